@@ -1,0 +1,73 @@
+"""Train an encoder-decoder with `model.fit`; ship one file that generates by itself.
+
+Names are imported on first use, so that what needs no TensorFlow does not wait for it.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "Decoder": "models.contracts",
+    "DecoderState": "search.contract",
+    "Encoder": "models.contracts",
+    "OnnxGenerator": "runtime.onnx_generator",
+    "ParallelDecoder": "models.parallel_decoder",
+    "RecurrentDecoder": "models.recurrent_decoder",
+    "RecurrentEncoder": "models.recurrent_encoder",
+    "Seq2Seq": "models.seq2seq",
+    "TokenAndPositionEmbedding": "layers.embeddings",
+    "Tokenizer": "text.tokenizer",
+    "TransformerDecoder": "models.transformer_decoder",
+    "TransformerDecoderBlock": "layers.transformer_decoder_block",
+    "TransformerEncoder": "models.transformer_encoder",
+    "TransformerEncoderBlock": "layers.transformer_encoder_block",
+    "WarmupSchedule": "objectives.schedule",
+    "export_onnx": "exporting.onnx_export",
+    "export_saved_model": "exporting.saved_model",
+    "load_model": "models.loading",
+    "make_dataset": "data.dataset",
+    "plot_attention": "plotting.attention",
+    "read_pairs": "data.pairs",
+}
+__all__ = list(_MODULES)
+
+if TYPE_CHECKING:
+    from keras_seq2seq.data.dataset import make_dataset as make_dataset
+    from keras_seq2seq.data.pairs import read_pairs as read_pairs
+    from keras_seq2seq.exporting.onnx_export import export_onnx as export_onnx
+    from keras_seq2seq.exporting.saved_model import export_saved_model as export_saved_model
+    from keras_seq2seq.layers.embeddings import (
+        TokenAndPositionEmbedding as TokenAndPositionEmbedding,
+    )
+    from keras_seq2seq.layers.transformer_decoder_block import (
+        TransformerDecoderBlock as TransformerDecoderBlock,
+    )
+    from keras_seq2seq.layers.transformer_encoder_block import (
+        TransformerEncoderBlock as TransformerEncoderBlock,
+    )
+    from keras_seq2seq.models.contracts import Decoder as Decoder
+    from keras_seq2seq.models.contracts import Encoder as Encoder
+    from keras_seq2seq.models.loading import load_model as load_model
+    from keras_seq2seq.models.parallel_decoder import ParallelDecoder as ParallelDecoder
+    from keras_seq2seq.models.recurrent_decoder import RecurrentDecoder as RecurrentDecoder
+    from keras_seq2seq.models.recurrent_encoder import RecurrentEncoder as RecurrentEncoder
+    from keras_seq2seq.models.seq2seq import Seq2Seq as Seq2Seq
+    from keras_seq2seq.models.transformer_decoder import TransformerDecoder as TransformerDecoder
+    from keras_seq2seq.models.transformer_encoder import TransformerEncoder as TransformerEncoder
+    from keras_seq2seq.objectives.schedule import WarmupSchedule as WarmupSchedule
+    from keras_seq2seq.plotting.attention import plot_attention as plot_attention
+    from keras_seq2seq.runtime.onnx_generator import OnnxGenerator as OnnxGenerator
+    from keras_seq2seq.search.contract import DecoderState as DecoderState
+    from keras_seq2seq.text.tokenizer import Tokenizer as Tokenizer
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_MODULES])

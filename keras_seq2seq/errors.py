@@ -1,0 +1,46 @@
+"""The ways in which the package tells a user that something is wrong."""
+
+import warnings
+from collections.abc import Collection, Sequence
+
+
+class InputError(ValueError):
+    """A mistake in the user's data, options or files. The command line shows only its message."""
+
+
+class ExportError(RuntimeError):
+    """An exported file does not do what its model does."""
+
+
+class Notice(UserWarning):
+    """Work goes on, but not quite as it was asked for."""
+
+
+def notify(message: str) -> None:
+    warnings.warn(message, Notice, stacklevel=3)
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_positive(**values: float | None) -> None:
+    """Refuses each value that is given and not above zero."""
+    for name, value in values.items():
+        if value is not None and not value > 0:
+            raise InputError(f"{name} must be above 0; got {value!r}.")
+
+
+def check_format_version(what: str, found: object, newest: int) -> None:
+    if not isinstance(found, int) or not 1 <= found <= newest:
+        raise InputError(
+            f"{what} has format version {found!r}, but this keras-seq2seq reads versions up to "
+            f"{newest}. Upgrade keras-seq2seq."
+        )
+
+
+def first_few(numbers: Sequence[int], count: int = 10) -> str:
+    """Lists line or row numbers for a message."""
+    rest = f" and {len(numbers) - count:,} more" if len(numbers) > count else ""
+    return ", ".join(map(str, numbers[:count])) + rest
