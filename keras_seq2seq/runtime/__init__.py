@@ -1,0 +1,1 @@
+"""What surrounds a search in Python. Imports neither TensorFlow nor Keras."""

@@ -1,0 +1,95 @@
+"""The two kinds of source, token ids and float vectors, and how each becomes a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.tokenizer import Tokenizer
+
+
+class InputSpec(NamedTuple):
+    shape: tuple[int | None, ...]
+    dtype: str
+
+
+@dataclass(frozen=True)
+class TokenSources:
+    """Texts or lists of ids. `blank_ids` are those that the tokenizer adds to every text."""
+
+    kind: ClassVar[str] = "tokens"
+    vocab_size: int
+    pad_id: int
+    blank_ids: Sequence[int] = ()
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer) -> "TokenSources":
+        side = tokenizer.source
+        added = (*side.prefix_ids, *side.suffix_ids)
+        return cls(tokenizer.source_vocab_size, tokenizer.pad_id, added)
+
+    @property
+    def inputs(self) -> dict[str, InputSpec]:
+        return {"source_ids": InputSpec((None, None), "int64")}
+
+    def prepare(self, source: Any, tokenizer: Tokenizer | None) -> np.ndarray:
+        if isinstance(source, str):
+            if tokenizer is None:
+                raise InputError("This model has no tokenizer, so it takes ids and not text.")
+            return np.array(tokenizer.encode(source), np.int32)
+        ids = np.asarray(source)
+        if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
+            raise InputError(f"Expected a str or a list of ids; got {source!r:.80}.")
+        outside = ids[(ids < 0) | (ids >= self.vocab_size)]
+        if outside.size:
+            raise InputError(f"Id {outside[0]} is outside the vocabulary of {self.vocab_size}.")
+        length = np.flatnonzero(ids != self.pad_id).max(initial=-1) + 1
+        return ids[:length].astype(np.int32)
+
+    def batch(self, sources: Sequence[np.ndarray], rows: int, length: int) -> list[np.ndarray]:
+        """Returns an array for each of `inputs`."""
+        return [pad(sources, (rows, length), self.pad_id, np.int64)]
+
+
+@dataclass(frozen=True)
+class VectorSources:
+    """Sequences of float vectors, each an array of [length, features]."""
+
+    kind: ClassVar[str] = "vectors"
+    features: int
+
+    @property
+    def inputs(self) -> dict[str, InputSpec]:
+        return {
+            "source_features": InputSpec((None, None, self.features), "float32"),
+            "source_lengths": InputSpec((None,), "int64"),
+        }
+
+    def prepare(self, source: Any, tokenizer: Tokenizer | None) -> np.ndarray:
+        vectors = np.asarray(source)
+        if vectors.shape[1:] != (self.features,) or vectors.dtype.kind not in "fiu":
+            raise InputError(
+                f"Expected numbers of shape [length, {self.features}]; got {vectors.dtype} of "
+                f"shape {list(vectors.shape)}."
+            )
+        if not np.isfinite(vectors).all():
+            raise InputError("The vectors hold NaN or infinity.")
+        return vectors.astype(np.float32, copy=False)
+
+    def batch(self, sources: Sequence[np.ndarray], rows: int, length: int) -> list[np.ndarray]:
+        lengths = np.zeros(rows, np.int64)
+        lengths[: len(sources)] = [len(source) for source in sources]
+        return [pad(sources, (rows, length, self.features), 0, np.float32), lengths]
+
+
+Sources = TokenSources | VectorSources
+SOURCE_KINDS: dict[str, type[Sources]] = {"tokens": TokenSources, "vectors": VectorSources}
+
+
+def pad(rows: Sequence[np.ndarray], shape: tuple[int, ...], value: int, dtype: type) -> np.ndarray:
+    padded: np.ndarray = np.full(shape, value, dtype)
+    for i, row in enumerate(rows):
+        padded[i, : len(row)] = row
+    return padded

@@ -1,0 +1,1 @@
+"""Text to ids and back. Imports neither TensorFlow nor Keras."""

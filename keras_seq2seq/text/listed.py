@@ -1,0 +1,81 @@
+"""Vocabularies that are a plain list: of characters, or of words."""
+
+import re
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.text.vocabulary import SPECIAL_TOKENS, UNKNOWN_ID, Vocabulary
+
+
+class ListedVocabulary(Vocabulary):
+    """A token's id is its place in `tokens`. Anything else becomes `<unk>`."""
+
+    separator: ClassVar[str]
+
+    def __init__(self, tokens: Sequence[str]) -> None:
+        self.tokens = list(tokens)
+        # A text that spells "<pad>" or "</s>" must not turn into padding or an end.
+        self.ids = {token: i for i, token in enumerate(tokens) if i >= len(SPECIAL_TOKENS)}
+
+    @staticmethod
+    @abstractmethod
+    def split(text: str) -> list[str]: ...
+
+    @classmethod
+    def train(cls, texts: Sequence[str], size: int | None) -> Self:
+        size = 32_000 if size is None else size
+        if size <= len(SPECIAL_TOKENS):
+            raise InputError(
+                f"vocab_size must be above {len(SPECIAL_TOKENS)}, the number of special tokens; "
+                f"got {size}."
+            )
+        counts = Counter(token for text in texts for token in cls.split(text))
+        ranked = sorted(counts, key=lambda token: (-counts[token], token))
+        tokens = [*SPECIAL_TOKENS, *ranked]
+        if len(tokens) > size:
+            notify(
+                f"The {len(tokens) - size:,} rarest {cls.kind} tokens do not fit a vocabulary of "
+                f"{size:,} and become <unk>. Raise vocab_size to keep them."
+            )
+        return cls(tokens[:size])
+
+    @classmethod
+    def from_assets(cls, assets: dict[str, Any]) -> Self:
+        return cls(assets["tokens"])
+
+    def assets(self) -> dict[str, Any]:
+        return {"tokens": self.tokens}
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def encode(self, text: str) -> list[int]:
+        return [self.ids.get(token, UNKNOWN_ID) for token in self.split(text)]
+
+    def decode(self, ids: list[int]) -> str:
+        return self.separator.join(self.tokens[i] for i in ids)
+
+    def token(self, token_id: int) -> str:
+        return self.tokens[token_id]
+
+
+class CharacterVocabulary(ListedVocabulary):
+    kind = "char"
+    separator = ""
+
+    @staticmethod
+    def split(text: str) -> list[str]:
+        return list(text)
+
+
+class WordVocabulary(ListedVocabulary):
+    kind = "word"
+    separator = " "
+
+    @staticmethod
+    def split(text: str) -> list[str]:
+        """Splits at ASCII white space only, which every runtime agrees on."""
+        return re.findall(r"\S+", text, flags=re.ASCII)

@@ -1,0 +1,111 @@
+"""A SentencePiece vocabulary that gives back exactly the text it was given."""
+
+import base64
+import io
+import math
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import sentencepiece
+
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.vocabulary import (
+    BOS_ID,
+    EOS_ID,
+    PAD_ID,
+    SPECIAL_TOKENS,
+    UNKNOWN_ID,
+    Vocabulary,
+)
+
+_RESERVED = len(SPECIAL_TOKENS) + 256  # one token for each byte spells what the rest cannot
+_SMALLEST = _RESERVED + 12
+
+# SentencePiece writes a space as U+2581, so a real U+2581 would come back as a space. These rules
+# hide it behind Unicode noncharacters. They are stored in the model, so every runtime applies them.
+_ESCAPES = {"2581": "FDD0 FDD1", "FDD0": "FDD0 FDD0"}
+
+
+class SubwordVocabulary(Vocabulary):
+    kind = "sentencepiece"
+
+    def __init__(self, model: bytes) -> None:
+        self.model = model
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+
+    @classmethod
+    def train(cls, texts: Sequence[str], size: int | None) -> Self:
+        characters: Counter[str] = Counter()
+        for text in texts:
+            characters.update(text)
+        if size is None:
+            size = _suitable_size(characters)
+        if size < _SMALLEST:
+            raise InputError(
+                f"vocab_size must be at least {_SMALLEST}, since {_RESERVED} tokens are kept for "
+                f"bytes and special tokens; got {size}."
+            )
+        model = io.BytesIO()
+        with tempfile.TemporaryDirectory() as folder:
+            escape, unescape = Path(folder, "escape.tsv"), Path(folder, "unescape.tsv")
+            escape.write_text("".join(f"{raw}\t{safe}\n" for raw, safe in _ESCAPES.items()))
+            unescape.write_text("".join(f"{safe}\t{raw}\n" for raw, safe in _ESCAPES.items()))
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=_spellable(texts, characters, room=size - _SMALLEST + 8),
+                model_writer=model,
+                model_type="bpe",
+                vocab_size=size,
+                hard_vocab_limit=False,
+                byte_fallback=True,
+                character_coverage=0.9999,
+                split_digits=True,
+                normalization_rule_tsv=str(escape),
+                denormalization_rule_tsv=str(unescape),
+                remove_extra_whitespaces=False,
+                pad_id=PAD_ID,
+                bos_id=BOS_ID,
+                eos_id=EOS_ID,
+                unk_id=UNKNOWN_ID,
+                minloglevel=2,
+            )
+        return cls(model.getvalue())
+
+    @classmethod
+    def from_assets(cls, assets: dict[str, Any]) -> Self:
+        return cls(base64.b64decode(assets["model"]))
+
+    def assets(self) -> dict[str, Any]:
+        return {"model": base64.b64encode(self.model).decode("ascii")}
+
+    def __len__(self) -> int:
+        return self._processor.get_piece_size()
+
+    def encode(self, text: str) -> list[int]:
+        return self._processor.encode(text)
+
+    def decode(self, ids: list[int]) -> str:
+        return self._processor.decode(ids)
+
+    def token(self, token_id: int) -> str:
+        return self._processor.id_to_piece(token_id)
+
+
+def _suitable_size(characters: Counter[str]) -> int:
+    """Grows with the root of the corpus size, as the number of distinct words does."""
+    size = _SMALLEST + len(characters) + 2.5 * math.sqrt(characters.total())
+    return min(32_000, 8 * math.ceil(size / 8))
+
+
+def _spellable(texts: Sequence[str], characters: Counter[str], room: int) -> Iterator[str]:
+    """Yields the texts in a form that the trainer takes whole.
+
+    It refuses an alphabet larger than the vocabulary, so the rarest characters are left to the
+    byte tokens. It also ignores lines over 4,192 bytes, so long ones are passed in parts.
+    """
+    rare = {ord(character): " " for character, _ in characters.most_common()[room:]}
+    for text in texts:
+        for start in range(0, len(text), 1000):
+            yield text[start : start + 1000].translate(rare)

@@ -1,0 +1,220 @@
+"""The tokenizer: a description, for each side of a pair, of how text becomes ids."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from keras_seq2seq.atomic import PathLike, atomic_path
+from keras_seq2seq.errors import InputError, check_choice, check_format_version, notify
+from keras_seq2seq.text.listed import CharacterVocabulary, WordVocabulary
+from keras_seq2seq.text.subwords import SubwordVocabulary
+from keras_seq2seq.text.vocabulary import BOS_ID, EOS_ID, PAD_ID, Vocabulary
+
+FORMAT_VERSION = 1
+
+KINDS: dict[str, type[Vocabulary]] = {
+    SubwordVocabulary.kind: SubwordVocabulary,
+    CharacterVocabulary.kind: CharacterVocabulary,
+    WordVocabulary.kind: WordVocabulary,
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    """How the sources, or the targets, are turned into ids."""
+
+    vocabulary: Vocabulary
+    lowercase: bool = False
+    prefix_ids: tuple[int, ...] = ()
+    suffix_ids: tuple[int, ...] = ()
+
+    def encode(self, text: str) -> list[int]:
+        _check_text(text)
+        ids = self.vocabulary.encode(text.lower() if self.lowercase else text)
+        return [*self.prefix_ids, *ids, *self.suffix_ids]
+
+
+@dataclass(frozen=True, repr=False)
+class Tokenizer:
+    """Turns sources and targets into ids and back. Make one with `train` or `load`.
+
+    >>> tokenizer = Tokenizer.train([("A dog runs.", "Ein Hund rennt.")])
+    >>> tokenizer.decode(tokenizer.encode("狗在跑！🐕"))
+    '狗在跑！🐕'
+    """
+
+    source: Side
+    target: Side
+    pad_id: int = PAD_ID
+    bos_id: int = BOS_ID
+    eos_id: int = EOS_ID
+
+    @classmethod
+    def train(
+        cls,
+        pairs: Iterable[tuple[Any, str]],
+        vocab_size: int | None = None,
+        *,
+        source_tokens: str = "sentencepiece",
+        target_tokens: str = "sentencepiece",
+        lowercase: bool = False,
+    ) -> Self:
+        """Learns the vocabularies. Two sides of the same kind share one.
+
+        Args:
+            pairs: (source, target) pairs. Sources that are vectors are passed over.
+            vocab_size: The most tokens in a vocabulary. By default it suits the corpus.
+            source_tokens: "sentencepiece", "char" or "word".
+            target_tokens: Likewise.
+            lowercase: Whether both sides are folded to lower case.
+        """
+        check_choice("source_tokens", source_tokens, KINDS)
+        check_choice("target_tokens", target_tokens, KINDS)
+        texts: dict[str, list[str]] = {source_tokens: [], target_tokens: []}
+        for source, target in checked_pairs(pairs):
+            if isinstance(source, str):
+                texts[source_tokens].append(_check_text(source))
+            texts[target_tokens].append(_check_text(target))
+        if not texts[source_tokens]:
+            del texts[source_tokens]
+            source_tokens = target_tokens
+        vocabularies = {
+            kind: _train_vocabulary(
+                kind, [t.lower() for t in some] if lowercase else some, vocab_size
+            )
+            for kind, some in texts.items()
+        }
+        return cls(
+            source=Side(vocabularies[source_tokens], lowercase, suffix_ids=(EOS_ID,)),
+            target=Side(vocabularies[target_tokens], lowercase, suffix_ids=(EOS_ID,)),
+        )
+
+    @property
+    def vocab_size(self) -> int:
+        """The size of the target vocabulary."""
+        return len(self.target.vocabulary)
+
+    @property
+    def source_vocab_size(self) -> int:
+        return len(self.source.vocabulary)
+
+    @property
+    def shares_vocabulary(self) -> bool:
+        return self.source.vocabulary is self.target.vocabulary
+
+    def encode(self, text: str, side: str = "source") -> list[int]:
+        """Returns the ids that a model takes for `text`, the end token included."""
+        return self._side(side).encode(text)
+
+    def decode(self, ids: Iterable[int], side: str = "target") -> str:
+        """Returns the text of `ids`, without padding, start and end tokens."""
+        special = {self.pad_id, self.bos_id, self.eos_id}
+        kept = [i for i in self._checked_ids(ids, side) if i not in special]
+        return self._side(side).vocabulary.decode(kept)
+
+    def tokens(self, ids: Iterable[int], side: str = "target") -> list[str]:
+        """Returns the token that each id stands for."""
+        return [self._side(side).vocabulary.token(i) for i in self._checked_ids(ids, side)]
+
+    def save(self, path: PathLike) -> None:
+        with atomic_path(path) as draft:
+            draft.write_text(json.dumps(self.describe()), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        try:
+            return cls.from_description(json.loads(Path(path).read_bytes()))
+        except (ValueError, KeyError, TypeError, IndexError, RuntimeError) as error:
+            raise InputError(f"{path} is not a tokenizer that can be read: {error}") from error
+
+    def describe(self) -> dict[str, Any]:
+        """Returns the whole tokenizer as JSON values, the form in which every file stores it."""
+        vocabularies = list(dict.fromkeys([self.source.vocabulary, self.target.vocabulary]))
+        sides = {
+            name: {
+                "vocabulary": vocabularies.index(side.vocabulary),
+                "lowercase": side.lowercase,
+                "prefix_ids": list(side.prefix_ids),
+                "suffix_ids": list(side.suffix_ids),
+            }
+            for name, side in (("source", self.source), ("target", self.target))
+        }
+        return {
+            "format_version": FORMAT_VERSION,
+            "pad_id": self.pad_id,
+            "bos_id": self.bos_id,
+            "eos_id": self.eos_id,
+            **sides,
+            "vocabularies": [{"kind": each.kind, **each.assets()} for each in vocabularies],
+        }
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any]) -> Self:
+        check_format_version("The tokenizer", description["format_version"], FORMAT_VERSION)
+        vocabularies = [
+            KINDS[each["kind"]].from_assets(each) for each in description["vocabularies"]
+        ]
+        source, target = (
+            Side(
+                vocabularies[side["vocabulary"]],
+                side["lowercase"],
+                tuple(side["prefix_ids"]),
+                tuple(side["suffix_ids"]),
+            )
+            for side in (description["source"], description["target"])
+        )
+        return cls(
+            source, target, description["pad_id"], description["bos_id"], description["eos_id"]
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Tokenizer: {self.source_vocab_size} {self.source.vocabulary.kind} tokens to "
+            f"{self.vocab_size} {self.target.vocabulary.kind} tokens>"
+        )
+
+    def _side(self, name: str) -> Side:
+        check_choice("side", name, ("source", "target"))
+        return self.source if name == "source" else self.target
+
+    def _checked_ids(self, ids: Iterable[int], side: str) -> list[int]:
+        size = len(self._side(side).vocabulary)
+        checked = [int(i) for i in ids]
+        for i in checked:
+            if not 0 <= i < size:
+                raise InputError(f"Id {i} is outside the {side} vocabulary of {size} tokens.")
+        return checked
+
+
+def checked_pairs(pairs: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    for number, pair in enumerate(pairs, start=1):
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(f"Pair {number} must be a (source, target) tuple; got {pair!r:.80}.")
+        yield pair[0], pair[1]
+
+
+def _train_vocabulary(kind: str, texts: Sequence[str], size: int | None) -> Vocabulary:
+    if not any(text.strip() for text in texts):
+        raise InputError(
+            "There is no text to learn a vocabulary from. If the pairs come from a generator that "
+            "was already used up, pass a list."
+        )
+    vocabulary = KINDS[kind].train(texts, size)
+    if size is not None and len(vocabulary) < size:
+        notify(
+            f"The corpus is too small for a vocabulary of {size:,} tokens; "
+            f"it gets {len(vocabulary):,}."
+        )
+    return vocabulary
+
+
+def _check_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"Expected a str; got {type(text).__name__}: {text!r:.80}.")
+    try:
+        text.encode("utf-8")
+    except UnicodeEncodeError as error:
+        raise InputError(f"{text!r:.80} is not valid Unicode: {error.reason}.") from error
+    return text

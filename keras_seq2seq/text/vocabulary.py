@@ -1,0 +1,41 @@
+"""What every kind of vocabulary offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+# Every vocabulary trained here starts with these tokens. Code elsewhere asks the tokenizer for
+# its ids, since vocabularies from other sources place them differently.
+SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
+PAD_ID, BOS_ID, EOS_ID, UNKNOWN_ID = range(len(SPECIAL_TOKENS))
+
+
+class Vocabulary(ABC):
+    """Cuts a text into tokens and numbers them. It adds no start or end token."""
+
+    kind: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def train(cls, texts: Sequence[str], size: int | None) -> Self:
+        """Learns at most `size` tokens; None picks a size that suits `texts`."""
+
+    @classmethod
+    @abstractmethod
+    def from_assets(cls, assets: dict[str, Any]) -> Self: ...
+
+    @abstractmethod
+    def assets(self) -> dict[str, Any]:
+        """All that `from_assets` needs, as JSON values."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def encode(self, text: str) -> list[int]: ...
+
+    @abstractmethod
+    def decode(self, ids: list[int]) -> str: ...
+
+    @abstractmethod
+    def token(self, token_id: int) -> str: ...
