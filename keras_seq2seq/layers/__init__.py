@@ -1,0 +1,1 @@
+"""Layers, written with `keras.ops` alone."""

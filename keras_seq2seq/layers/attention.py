@@ -1,0 +1,92 @@
+"""Multi-head attention, split in two so that keys and values can be cached."""
+
+from typing import Any, NamedTuple
+
+import keras
+from keras import ops
+
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.layers.base import Layer
+from keras_seq2seq.layers.recording import report_attention
+from keras_seq2seq.tensors import Shape, Tensor
+
+
+class KeysValues(NamedTuple):
+    keys: Tensor  # [batch, heads, length, head_dim]
+    values: Tensor  # [batch, heads, length, head_dim]
+
+    def extend(self, newer: "KeysValues") -> "KeysValues":
+        return KeysValues(
+            ops.concatenate([self.keys, newer.keys], axis=2),
+            ops.concatenate([self.values, newer.values], axis=2),
+        )
+
+
+class MultiHeadAttention(Layer):
+    """softmax(Q Kᵀ / √head_dim + bias) V, for each head.
+
+    `cross` marks attention from the target to the source, whose weights can be recorded.
+    """
+
+    def __init__(
+        self, num_heads: int, head_dim: int | None = None, cross: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(autocast=False, **kwargs)  # the bias must stay float32
+        self.num_heads = num_heads
+        self.head_dim = head_dim
+        self.cross = cross
+
+    def build(self, queries_shape: Shape, memory_shape: Shape) -> None:
+        width = queries_shape[-1]
+        if self.head_dim is None:
+            if width % self.num_heads:
+                raise InputError(
+                    f"{width} features cannot be split evenly among {self.num_heads} heads. "
+                    "Change num_heads, or give head_dim."
+                )
+            self.head_dim = width // self.num_heads
+        self.inner_dim = self.num_heads * self.head_dim
+        self.query_dense = self.sublayer(keras.layers.Dense, self.inner_dim, name="query")
+        self.key_dense = self.sublayer(keras.layers.Dense, self.inner_dim, name="key")
+        self.value_dense = self.sublayer(keras.layers.Dense, self.inner_dim, name="value")
+        self.output_dense = self.sublayer(keras.layers.Dense, width, name="output")
+        self.query_dense.build(queries_shape)
+        self.key_dense.build(memory_shape)
+        self.value_dense.build(memory_shape)
+        self.output_dense.build((None, self.inner_dim))
+
+    def call(self, queries: Tensor, memory: Tensor, bias: Tensor = 0.0) -> Tensor:
+        return self.attend(queries, self.project(memory), bias)
+
+    def project(self, memory: Tensor) -> KeysValues:
+        """Takes [batch, length, features], or [batch, features] for a single position."""
+        batch = ops.shape(memory)[0]
+        return KeysValues(
+            self._split_heads(self.key_dense(memory), batch),
+            self._split_heads(self.value_dense(memory), batch),
+        )
+
+    def empty_cache(self, batch: Tensor) -> KeysValues:
+        nothing = ops.zeros((batch, self.num_heads, 0, self.head_dim), self.compute_dtype)
+        return KeysValues(nothing, nothing)
+
+    def attend(self, queries: Tensor, memory: KeysValues, bias: Tensor = 0.0) -> Tensor:
+        """Takes queries as [batch, length, features] or as [batch * beams, features].
+
+        In the second form a source's beams take the place of positions, so they all read one
+        copy of its keys and values.
+        """
+        projected = self.query_dense(queries)
+        heads = self._split_heads(projected, ops.shape(memory.keys)[0])
+        scores = ops.matmul(heads, ops.transpose(memory.keys, (0, 1, 3, 2)))
+        scale = heads.shape[-1] ** -0.5
+        weights = ops.softmax(ops.cast(scores, "float32") * scale + bias)
+        if self.cross:
+            report_attention(weights)
+        mixed = ops.matmul(ops.cast(weights, self.compute_dtype), memory.values)
+        merged = ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), ops.shape(projected))
+        return self.output_dense(merged)
+
+    def _split_heads(self, x: Tensor, batch: Tensor) -> Tensor:
+        x = ops.reshape(x, (batch, -1, self.num_heads, self.head_dim))
+        return ops.transpose(x, (0, 2, 1, 3))

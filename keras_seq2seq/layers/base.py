@@ -1,0 +1,32 @@
+"""What all layers of the package have in common."""
+
+from typing import Any, Self, TypeVar
+
+import keras
+
+T = TypeVar("T")
+
+
+def register(cls: type[T]) -> type[T]:
+    """Saved files name the class "keras_seq2seq>Name", whichever module it lives in."""
+    return keras.saving.register_keras_serializable(package="keras_seq2seq")(cls)
+
+
+class Layer(keras.layers.Layer):
+    """A layer that passes Keras masks on.
+
+    Subclasses need no `get_config`: Keras records constructor arguments that are plain values.
+    """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        if isinstance(kwargs.get("dtype"), keras.DTypePolicy):
+            kwargs["dtype"] = kwargs["dtype"].name  # a plain value, for that record
+        return super().__new__(cls, *args, **kwargs)
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.supports_masking = True
+
+    def sublayer(self, cls: type[T], *args: Any, **kwargs: Any) -> T:
+        """Makes a layer that computes in the same precision as this one."""
+        return cls(*args, dtype=self.dtype_policy, **kwargs)  # type: ignore[call-arg]

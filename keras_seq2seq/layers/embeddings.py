@@ -1,0 +1,94 @@
+"""From token ids to features, and from features back to a logit for each token."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_seq2seq.errors import check_positive
+from keras_seq2seq.layers.base import Layer, register
+from keras_seq2seq.layers.positions import positions_class
+from keras_seq2seq.tensors import Shape, Tensor
+
+
+class TokenEmbedding(Layer):
+    """Looks ids up and scales by √hidden_dim, so that one table can also be the output layer."""
+
+    def __init__(self, vocab_size: int, hidden_dim: int, **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)
+        check_positive(vocab_size=vocab_size, hidden_dim=hidden_dim)
+        self.vocab_size = vocab_size
+        self.hidden_dim = hidden_dim
+        self.table = self.add_weight(
+            shape=(vocab_size, hidden_dim),
+            initializer=keras.initializers.RandomNormal(stddev=hidden_dim**-0.5),
+            name="table",
+        )
+        self.built = True
+
+    def call(self, ids: Tensor) -> Tensor:
+        rows = ops.take(self.table, ops.cast(ids, "int32"), axis=0)
+        return ops.cast(rows * self.hidden_dim**0.5, self.compute_dtype)
+
+    def compute_output_shape(self, ids_shape: Shape) -> Shape:
+        return (*ids_shape, self.hidden_dim)
+
+
+class TiedProjection(Layer):
+    """An output layer whose matrix is an embedding's table."""
+
+    def __init__(self, embedding: TokenEmbedding, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.embedding = embedding
+        self.built = True
+
+    def call(self, features: Tensor) -> Tensor:
+        table = ops.cast(self.embedding.table, features.dtype)
+        return ops.matmul(features, ops.transpose(table))
+
+    def compute_output_shape(self, features_shape: Shape) -> Shape:
+        return (*features_shape[:-1], self.embedding.vocab_size)
+
+
+@register
+class TokenAndPositionEmbedding(Layer):
+    """Turns [batch, length] ids into [batch, length, hidden_dim] features with a Keras mask.
+
+    >>> TokenAndPositionEmbedding(vocab_size=1000, hidden_dim=64)(keras.Input((None,))).shape
+    (None, None, 64)
+
+    Args:
+        vocab_size: The number of ids.
+        hidden_dim: The number of features.
+        positions: "sinusoidal" or "learned".
+        max_length: The longest sequence. By default 512 if learned, and unlimited if sinusoidal.
+        pad_id: The id that is masked, or None for no mask.
+    """
+
+    def __init__(
+        self,
+        vocab_size: int,
+        hidden_dim: int,
+        *,
+        positions: str = "sinusoidal",
+        max_length: int | None = None,
+        pad_id: int | None = 0,
+        **kwargs: Any,
+    ) -> None:
+        kwargs["autocast"] = False  # ids that arrive as floats must not be rounded to 16 bits
+        super().__init__(**kwargs)
+        self.pad_id = pad_id
+        self.tokens = self.sublayer(TokenEmbedding, vocab_size, hidden_dim, name="tokens")
+        self.positions = self.sublayer(positions_class(positions), max_length, name="positions")
+
+    def build(self, ids_shape: Shape) -> None:
+        self.positions.build(self.compute_output_shape(ids_shape))
+
+    def call(self, ids: Tensor) -> Tensor:
+        return self.positions(self.tokens(ids))
+
+    def compute_mask(self, ids: Tensor, previous_mask: Tensor | None = None) -> Tensor | None:
+        return None if self.pad_id is None else ops.not_equal(ids, self.pad_id)
+
+    def compute_output_shape(self, ids_shape: Shape) -> Shape:
+        return self.tokens.compute_output_shape(ids_shape)

@@ -1,0 +1,33 @@
+"""Boolean masks, turned into biases that are added to attention scores.
+
+A mask is True where attention is allowed. Biases are float32 and broadcast to
+[batch, heads, queries, keys], so any number of them combine by addition.
+"""
+
+from keras import ops
+
+from keras_seq2seq.tensors import Tensor
+
+# Finite, so that a row with every key masked gets even weights instead of NaN.
+MASKED = -1e9
+
+
+def attention_bias(padding_mask: Tensor | None, pair_mask: Tensor | None = None) -> Tensor:
+    """Joins a [batch, keys] mask and a [(batch,) queries, keys] mask. Either may be None."""
+    bias = 0.0
+    if padding_mask is not None:
+        bias = _bias(padding_mask)[:, None, None, :]
+    if pair_mask is not None:
+        bias = bias + ops.expand_dims(_bias(pair_mask), -3)
+    return bias
+
+
+def causal_bias(length: Tensor) -> Tensor:
+    """Hides later positions from earlier ones: [length, length]."""
+    positions = ops.arange(length, dtype="int32")
+    # Deeper than the other masks together, so that even a padded position cannot look ahead.
+    return 4 * _bias(positions[None, :] <= positions[:, None])
+
+
+def _bias(mask: Tensor) -> Tensor:
+    return (1.0 - ops.cast(ops.cast(mask, "bool"), "float32")) * MASKED
