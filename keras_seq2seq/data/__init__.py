@@ -1,0 +1,1 @@
+"""Reading pairs and batching them. Only `dataset` imports TensorFlow."""
