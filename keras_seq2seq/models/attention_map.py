@@ -1,0 +1,60 @@
+"""Where in the source a decoder looks for each target token."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from keras import ops
+
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.layers.recording import record_attention
+from keras_seq2seq.runtime.sources import TokenSources
+
+if TYPE_CHECKING:
+    from keras_seq2seq.models.seq2seq import Seq2Seq
+
+
+class AttentionMap(NamedTuple):
+    weights: np.ndarray  # [target, source]
+    source_labels: list[str]
+    target_labels: list[str]
+
+
+def attention_map(
+    model: "Seq2Seq", source: Any, target: Any, layer: int, head: int | None
+) -> AttentionMap:
+    space, tokenizer = model._space, model.tokenizer
+    source = space.sources.prepare(source, tokenizer)
+    if target is None:
+        target = [*model.search([source])[0].hypotheses[0].ids, space.ids.end]
+    elif isinstance(target, str) and tokenizer:
+        target = tokenizer.encode(target, "target")
+    target = TokenSources(space.vocab_size, space.ids.pad).prepare(target, None)
+    if not len(source) or not len(target):
+        raise InputError("Attention needs a source and a target that are not empty.")
+
+    with record_attention() as layers:
+        logits = model(
+            [*space.sources.batch([source], 1, len(source)), target[None]], training=False
+        )
+    if not layers:
+        raise InputError("This model's decoder has no attention.")
+    heads = model.decoder.attention_by_token(
+        _pick("layer", layers, layer), logits, target[None], space.ids.pad
+    )
+    heads = ops.convert_to_numpy(ops.cast(heads, "float32"))[0]
+    weights = heads.mean(axis=0) if head is None else _pick("head", heads, head)
+
+    def labels(sequence: np.ndarray, side: str) -> list[str]:
+        if sequence.ndim > 1:
+            return [str(position) for position in range(len(sequence))]
+        return tokenizer.tokens(sequence, side) if tokenizer else [str(i) for i in sequence]
+
+    return AttentionMap(weights, labels(source, "source"), labels(target, "target"))
+
+
+def _pick(name: str, choices: Any, index: int) -> Any:
+    if not -len(choices) <= index < len(choices):
+        raise InputError(
+            f"{name}={index} does not exist: there are {len(choices)}, counted from 0."
+        )
+    return choices[index]

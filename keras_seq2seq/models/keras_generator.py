@@ -1,0 +1,64 @@
+"""Running a model's search in this process."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_seq2seq.runtime.generator import Generator
+from keras_seq2seq.runtime.manifest import LengthRule, Manifest
+from keras_seq2seq.search import graph
+from keras_seq2seq.tensors import Tensor
+
+if TYPE_CHECKING:
+    from keras_seq2seq.models.seq2seq import Seq2Seq
+
+
+class KerasGenerator(Generator):
+    """Traces the search once. The length rule is an input, since training changes it."""
+
+    def __init__(self, model: "Seq2Seq") -> None:
+        self._model = model
+        self.manifest = model._manifest()
+        rule = LengthRule(tf.TensorSpec([], tf.float32), tf.TensorSpec([], tf.int32))
+        self.function = tf.function(
+            lambda inputs, rule: trace_search(model, self.manifest, inputs, rule),
+            input_signature=[graph.input_specs(self.manifest), rule],
+            autograph=False,
+        )
+
+    def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        outputs = self.function(inputs, self._model.length_statistics.rule())
+        return {name: tensor.numpy() for name, tensor in outputs.items()}
+
+
+def trace_search(
+    model: "Seq2Seq", manifest: Manifest, inputs: Mapping[str, Tensor], rule: LengthRule
+) -> dict[str, Tensor]:
+    with _in_float32(model):
+        return graph.generate(model._search_tensors, manifest, inputs, rule)
+
+
+def generation_weights(model: "Seq2Seq") -> list[keras.Variable]:
+    """The variables that a search can read, each once."""
+    return [weight for weight in model.weights if weight is not model.length_statistics.counts]
+
+
+@contextmanager
+def _in_float32(model: keras.Model) -> Iterator[None]:
+    """However a model was trained, it generates in float32, which every runtime supports."""
+    mixed: list[tuple[Any, Any]] = [
+        (layer, layer.dtype_policy)
+        for layer in model._flatten_layers()
+        if layer.compute_dtype != "float32"
+    ]
+    try:
+        for layer, _ in mixed:
+            layer.dtype_policy = "float32"
+        yield
+    finally:
+        for layer, policy in mixed:
+            layer.dtype_policy = policy

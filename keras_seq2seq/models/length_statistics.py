@@ -1,0 +1,61 @@
+"""Learning, while the model trains, how long an output can be for a source of a given length."""
+
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from keras_seq2seq.layers.base import Layer
+from keras_seq2seq.runtime.manifest import LengthRule
+from keras_seq2seq.runtime.options import MAX_LENGTH
+from keras_seq2seq.tensors import Tensor
+
+# Bin i counts the lengths up to _EDGES[i]: one length a bin at first, then steps of about 15%.
+_EDGES = np.r_[np.arange(1, 16), np.geomspace(16, MAX_LENGTH, 41).round()].astype("int32")
+_UNTRAINED = LengthRule(ratio=2.0, margin=10)
+_HEADROOM = 1.2
+_SPARE_TOKENS = 3
+_COVERED = 0.9999  # the rest are likely misaligned pairs, and a loose limit slows beam search
+
+
+class LengthStatistics(Layer):
+    """Counts training pairs by (source length, target length).
+
+    Counts add up in any order and across devices, and they are saved with the weights.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(dtype="float32", **kwargs)
+        self.counts = self.add_weight(
+            shape=(len(_EDGES), len(_EDGES)),
+            initializer="zeros",
+            trainable=False,
+            aggregation="sum",
+            autocast=False,
+            name="counts",
+        )
+        self.built = True
+
+    def observe(self, source_lengths: Tensor, target_lengths: Tensor) -> None:
+        sources, targets = _one_hot_bins(source_lengths), _one_hot_bins(target_lengths)
+        self.counts.assign_add(ops.matmul(ops.transpose(sources), targets))
+
+    def rule(self) -> LengthRule:
+        """The mean ratio with some headroom, and the margin that then covers the pairs seen."""
+        counts = ops.convert_to_numpy(self.counts).astype("float64")
+        if not counts.any():
+            return _UNTRAINED
+        ratio = _HEADROOM * (counts.sum(axis=0) @ _EDGES) / (counts.sum(axis=1) @ _EDGES)
+        shortest_source = np.r_[1, _EDGES[:-1] + 1]
+        excess = (_EDGES[None, :] - ratio * shortest_source[:, None]).ravel()
+        order = np.argsort(excess)
+        covering = np.searchsorted(counts.ravel()[order].cumsum(), _COVERED * counts.sum())
+        margin = max(0, int(np.ceil(excess[order[covering]]))) + _SPARE_TOKENS
+        return LengthRule(round(float(ratio), 3), margin)
+
+
+def _one_hot_bins(lengths: Tensor) -> Tensor:
+    """A length of 0, a row of padding, falls in no bin."""
+    lengths = ops.minimum(ops.cast(lengths, "int32"), MAX_LENGTH)[:, None]
+    below = np.r_[0, _EDGES[:-1]].astype("int32")
+    return ops.cast(ops.logical_and(lengths > below, lengths <= _EDGES), "float32")

@@ -1,0 +1,44 @@
+"""Opening a saved model."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.models.seq2seq import Seq2Seq
+
+MODEL_FILE = "model.keras"  # its name inside a run folder
+
+
+def load_model(
+    path: PathLike, *, compile: bool = True, custom_objects: dict[str, Any] | None = None
+) -> Seq2Seq:
+    """Loads a `.keras` file or a run folder's model. It never runs code from the file.
+
+    Args:
+        path: The file or folder.
+        compile: Whether to restore the optimizer, with its state and step.
+        custom_objects: Classes of your own that are not registered with Keras, by name.
+    """
+    path = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no model at {path}.")
+    if path.suffix != ".keras" or not zipfile.is_zipfile(path):
+        raise InputError(f"{path} is not a .keras file, or only part of one.")
+    try:
+        model = keras.saving.load_model(path, custom_objects, compile=compile, safe_mode=True)
+    except Exception as error:  # Keras, h5py, json and zipfile each have their own
+        raise InputError(f"{path} cannot be loaded: {_first_cause(error)}") from error
+    if not isinstance(model, Seq2Seq):
+        raise InputError(f"{path} holds a {type(model).__name__}, not a Seq2Seq.")
+    return model
+
+
+def _first_cause(error: BaseException) -> str:
+    """Keras wraps the cause in messages that print the whole config, tokenizer and all."""
+    while error.__context__ is not None and not isinstance(error, InputError):
+        error = error.__context__
+    return str(error).split(" Full object config")[0][:600]

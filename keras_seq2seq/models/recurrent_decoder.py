@@ -1,0 +1,120 @@
+"""A decoder of Keras's own recurrent layers, with attention or with one fixed context vector."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_seq2seq.errors import check_choice, check_positive
+from keras_seq2seq.layers.base import register
+from keras_seq2seq.layers.dropout import Dropout
+from keras_seq2seq.layers.recurrent import recurrent_class
+from keras_seq2seq.layers.recurrent_attention import ATTENTIONS, summarise
+from keras_seq2seq.models.contracts import Decoder
+from keras_seq2seq.objectives.schedule import WarmupSchedule, recurrent_schedule
+from keras_seq2seq.search.contract import DecoderState
+from keras_seq2seq.tensors import Shape, Tensor
+
+
+@register
+class RecurrentDecoder(Decoder):
+    """The first layer's output asks for a context, which every later layer and the output read.
+
+    That is the wiring of Wu et al. (2016) without feedback into the first layer, so training runs
+    each Keras layer once over the whole target. All states start from a summary of the source.
+
+    Args:
+        cell: "rnn", "lstm" or "gru".
+        num_layers: The number of layers.
+        hidden_dim: The width of the embeddings and of each layer.
+        attention: "dot", "additive", or None, where that summary is also the only context.
+        dropout: The rate on each layer's input.
+    """
+
+    def __init__(
+        self,
+        cell: str = "lstm",
+        num_layers: int = 2,
+        hidden_dim: int = 192,
+        *,
+        attention: str | None = "dot",
+        dropout: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(hidden_dim, **kwargs)
+        check_positive(num_layers=num_layers)
+        check_choice("attention", attention, ATTENTIONS)
+        self.cell = cell
+        self.dropout = self.sublayer(Dropout, dropout, name="dropout")
+        self.rnns = [
+            self.sublayer(recurrent_class(cell), hidden_dim, return_sequences=True, name=f"rnn_{i}")
+            for i in range(num_layers)
+        ]
+        self.attention = self.sublayer(ATTENTIONS[attention], hidden_dim, name="attention")
+        self._states_per_layer = len(self.rnns[0].state_size)  # an LSTM has two
+        state_dim = num_layers * self._states_per_layer * hidden_dim
+        self.bridge = self.sublayer(keras.layers.Dense, state_dim, "tanh", name="bridge")
+        self.combine = self.sublayer(keras.layers.Dense, hidden_dim, "tanh", name="combine")
+
+    def build(self, inputs_shape: Shape, memory_shape: Shape) -> None:
+        self.attention.build(memory_shape)
+        self.bridge.build((None, 2 * memory_shape[-1]))
+        joined = (None, None, self.hidden_dim + self.attention.context_dim)
+        self.rnns[0].build((None, None, self.hidden_dim))
+        for rnn in self.rnns[1:]:
+            rnn.build(joined)
+        self.combine.build(joined)
+
+    def call(
+        self,
+        inputs: Tensor,
+        memory: Tensor,
+        memory_mask: Tensor = None,
+        training: bool | None = None,
+    ) -> Tensor:
+        states, source = self.initial_state(memory, memory_mask)
+        return self._through_layers(
+            ops.copy(inputs),  # without its Keras mask: padding comes last, so none is needed
+            recur=lambda i, x: self.rnns[i](x, initial_state=states[i]),
+            attend=lambda queries: self.attention.attend(queries, *source),
+        )
+
+    def initial_state(self, memory: Tensor, memory_mask: Tensor) -> DecoderState:
+        per_layer = ops.split(self.bridge(summarise(memory, memory_mask)), len(self.rnns), axis=-1)
+        states = [list(ops.split(each, self._states_per_layer, axis=-1)) for each in per_layer]
+        return DecoderState(states, self.attention.prepare(memory, memory_mask))
+
+    def step(self, inputs: Tensor, position: Tensor, state: DecoderState) -> tuple[Tensor, Any]:
+        states = list(state.per_hypothesis)
+
+        def recur(i: int, x: Tensor) -> Tensor:
+            x, states[i] = self.rnns[i].cell(x, states[i])
+            return x
+
+        def attend(queries: Tensor) -> Tensor:
+            by_source = ops.reshape(
+                queries, (ops.shape(state.per_source[0])[0], -1, self.hidden_dim)
+            )
+            context = self.attention.attend(by_source, *state.per_source)
+            return ops.reshape(context, (-1, self.attention.context_dim))
+
+        return self._through_layers(inputs, recur, attend), states
+
+    def _through_layers(
+        self,
+        inputs: Tensor,
+        recur: Callable[[int, Tensor], Tensor],
+        attend: Callable[[Tensor], Tensor],
+    ) -> Tensor:
+        x = recur(0, self.dropout(inputs))
+        context = attend(x)
+        for i in range(1, len(self.rnns)):
+            x = x + recur(i, self.dropout(ops.concatenate([x, context], axis=-1)))
+        return self.combine(self.dropout(ops.concatenate([x, context], axis=-1)))
+
+    def default_schedule(self) -> WarmupSchedule:
+        return recurrent_schedule(self.hidden_dim, gated=self.cell != "rnn")
+
+    def compute_output_shape(self, inputs_shape: Shape, memory_shape: Shape) -> Shape:
+        return inputs_shape

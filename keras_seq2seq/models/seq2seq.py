@@ -1,0 +1,278 @@
+"""The model: embeddings, any encoder and any decoder, as one functional `keras.Model`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_seq2seq.atomic import PathLike, atomic_path
+from keras_seq2seq.errors import InputError, check_format_version
+from keras_seq2seq.layers.base import register
+from keras_seq2seq.layers.vector_embedding import LengthMask
+from keras_seq2seq.models.attention_map import attention_map
+from keras_seq2seq.models.contracts import Decoder, Encoder, TargetTokens
+from keras_seq2seq.models.keras_generator import KerasGenerator
+from keras_seq2seq.models.length_statistics import LengthStatistics
+from keras_seq2seq.models.presets import preset_halves
+from keras_seq2seq.models.token_space import TokenSpace
+from keras_seq2seq.models.tying import outer_layers
+from keras_seq2seq.models.wrapped import UnchangedSource, WholeModel
+from keras_seq2seq.objectives.schedule import WarmupSchedule, default_optimizer
+from keras_seq2seq.objectives.stock_losses import checked_loss, token_weights
+from keras_seq2seq.runtime.generator import Result
+from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.options import MAX_LENGTH, SearchOptions
+from keras_seq2seq.runtime.sources import VectorSources
+from keras_seq2seq.search.contract import Hypotheses, Request
+from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.tokenizer import Tokenizer
+
+FORMAT_VERSION = 1
+
+
+@register
+class Seq2Seq(keras.Model):
+    """Maps (source ids, target ids) to a logit for each target position and token.
+
+    Both are padded on the right. The target is *not* shifted, and ends with the end token.
+
+    >>> model = Seq2Seq(TransformerEncoder(), TransformerDecoder(), vocab_size=100)
+    >>> model.compile()
+    >>> model.fit((source_ids, target_ids), target_ids)  # doctest: +SKIP
+
+    Args:
+        encoder: Any `Encoder`.
+        decoder: Any `Decoder`.
+        tokenizer: Lets the model take and return text. It is saved with the model.
+        vocab_size: Without a tokenizer, the number of ids.
+        source_vocab_size: Without a tokenizer, gives the source a vocabulary of its own.
+        source_features: Makes the source float vectors of this width. The inputs are then
+            (vectors, lengths, target ids).
+        tie_embeddings: Use one matrix for the target embedding and the output layer, and for the
+            source embedding too if its vocabulary and width are the same.
+        share_bos_eos: Start decoding from the end token.
+        pad_id, bos_id, eos_id: Without a tokenizer, the special ids. By default 0, 1 and 2.
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        decoder: Decoder,
+        tokenizer: Tokenizer | None = None,
+        *,
+        vocab_size: int | None = None,
+        source_vocab_size: int | None = None,
+        source_features: int | None = None,
+        tie_embeddings: bool = True,
+        share_bos_eos: bool = False,
+        pad_id: int | None = None,
+        bos_id: int | None = None,
+        eos_id: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(encoder, Encoder) or not isinstance(decoder, Decoder):
+            raise InputError(
+                "Seq2Seq takes an Encoder and a Decoder; got "
+                f"{type(encoder).__name__} and {type(decoder).__name__}."
+            )
+        token_options: dict[str, Any] = {
+            "share_bos_eos": share_bos_eos,
+            "source_features": source_features,
+            "vocab_size": vocab_size,
+            "source_vocab_size": source_vocab_size,
+            "pad_id": pad_id,
+            "bos_id": bos_id,
+            "eos_id": eos_id,
+        }
+        space = TokenSpace.resolve(tokenizer, **token_options)
+        self._space = space
+        self.encoder = encoder
+        self.decoder = decoder
+        self.source_embedding, self.target_embedding, self.projection = outer_layers(
+            space, encoder, decoder, tie_embeddings
+        )
+
+        source = [
+            keras.Input(shape[1:], dtype=dtype.replace("int64", "int32"), name=name)
+            for name, (shape, dtype) in space.sources.inputs.items()
+        ]
+        target = keras.Input((None,), dtype="int32", name="target_ids")
+        logits = decoder.connect(target, *self._encode(source), self._target_tokens())
+        if logits.shape[-1] != space.vocab_size:
+            raise InputError(
+                f"The model gives {logits.shape[-1]} logits, but the vocabulary has "
+                f"{space.vocab_size} tokens."
+            )
+        super().__init__(inputs=[*source, target], outputs=logits, **kwargs)
+
+        self.tokenizer = tokenizer
+        self.length_statistics = LengthStatistics(name="length_statistics")
+        self._options = {**token_options, "tie_embeddings": tie_embeddings}
+        self._generator = KerasGenerator(self)
+
+    @classmethod
+    def from_preset(
+        cls,
+        preset: str,
+        tokenizer: Tokenizer | None = None,
+        *,
+        encoder: str = "transformer",
+        decoder: str = "transformer",
+        **kwargs: Any,
+    ) -> Self:
+        """Makes a "tiny", "small" or "base" model of the named halves. `kwargs` go to `Seq2Seq`."""
+        return cls(*preset_halves(preset, encoder, decoder), tokenizer, **kwargs)
+
+    @classmethod
+    def from_model(
+        cls, model: keras.Model, tokenizer: Tokenizer | None = None, **kwargs: Any
+    ) -> Self:
+        """Wraps a functional model from [source ids, shifted target ids] to logits.
+
+        It decodes without a cache. `kwargs` go to `Seq2Seq`.
+        """
+        decoder = WholeModel(model)
+        if tokenizer is None:
+            kwargs.setdefault("vocab_size", model.outputs[0].shape[-1])
+        return cls(UnchangedSource(decoder.max_length), decoder, tokenizer, **kwargs)
+
+    # Training
+
+    def compile(self, optimizer: Any = None, loss: Any = None, *args: Any, **kwargs: Any) -> None:
+        """Keras's `compile`, with a default for each of `optimizer`, `loss` and `metrics`."""
+        default_loss, default_metrics = self.decoder.default_objective(self._space.ids.pad)
+        if len(args) < 2:
+            kwargs.setdefault("metrics", default_metrics)
+        super().compile(
+            default_optimizer(self.default_schedule()) if optimizer is None else optimizer,
+            default_loss if loss is None else checked_loss(loss),
+            *args,
+            **kwargs,
+        )
+
+    def default_schedule(self) -> WarmupSchedule:
+        """The learning rate that a bare `compile()` uses."""
+        halves = self.encoder.default_schedule(), self.decoder.default_schedule()
+        return WarmupSchedule(
+            min(half.peak for half in halves), max(half.warmup_steps for half in halves)
+        )
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Tensor = None,
+        y_pred: Tensor = None,
+        sample_weight: Tensor = None,
+        training: bool = True,
+    ) -> Tensor:
+        """Makes any loss a mean over real tokens, and counts lengths for the default limit."""
+        if y is None:
+            raise InputError("Give the target as y too: fit((source, target), target).")
+        real = ops.cast(ops.not_equal(y, self._space.ids.pad), "float32")
+        if training:
+            names = self._space.sources.inputs
+            source = [x[name] for name in names] if isinstance(x, dict) else x[: len(names)]
+            source_lengths = ops.sum(ops.cast(self._source_mask(source), "int32"), axis=1)
+            self.length_statistics.observe(source_lengths, ops.sum(real, axis=1))
+        # The copy sheds the logits' Keras mask, for which Keras would rescale the weights again.
+        weights = token_weights(real, sample_weight)
+        return super().compute_loss(x, y, ops.copy(y_pred), weights, training)
+
+    # Generating
+
+    def generate(self, sources: Iterable[Any], **options: Any) -> list[Any]:
+        """Returns an output for each source: a text for a text, and ids for ids.
+
+        With `n_best` above 1 each output is a list of them, best first. The other options are
+        `beam_size`, `max_length`, `length_penalty` and `batch_size`.
+        """
+        return self._generator.generate(sources, **options)
+
+    def search(self, sources: Iterable[Any], **options: Any) -> list[Result]:
+        """Like `generate`, but returns ids, scores and status too."""
+        return self._generator.search(sources, **options)
+
+    def attention(
+        self, source: Any, target: Any = None, *, layer: int = -1, head: int | None = None
+    ) -> np.ndarray:
+        """Returns [target tokens, source positions] weights, end tokens included.
+
+        Args:
+            source: One text, list of ids or array of vectors.
+            target: One text or list of ids. By default, what the model generates.
+            layer: Which of the decoder's layers.
+            head: Which head. By default, the mean of all.
+        """
+        return attention_map(self, source, target, layer, head).weights
+
+    def _source_mask(self, source: Sequence[Tensor]) -> Tensor:
+        if isinstance(self._space.sources, VectorSources):
+            return LengthMask()(*source)
+        return ops.not_equal(source[0], self._space.ids.pad)
+
+    def _encode(self, source: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Returns the memory and its mask."""
+        mask = self._source_mask(source)
+        return self.encoder(self.source_embedding(*source), mask=mask), mask
+
+    def _target_tokens(self) -> TargetTokens:
+        return TargetTokens(self.target_embedding, self.projection, self._space.ids)
+
+    def _search_tensors(self, source: Sequence[Tensor], request: Request) -> Hypotheses:
+        return self.decoder.search(*self._encode(source), self._target_tokens(), request)
+
+    def _manifest(self) -> Manifest:
+        return Manifest(
+            tokenizer=self.tokenizer,
+            sources=self._space.sources,
+            pad_id=self._space.ids.pad,
+            eos_id=self._space.ids.end,
+            max_source_length=_tightest(self.encoder.max_length, self.decoder.longest_source()),
+            max_target_length=_tightest(self.decoder.max_length),
+            length_rule=self.length_statistics.rule(),
+            defaults=SearchOptions(**self.decoder.fixed_options),
+            fixed_options=tuple(self.decoder.fixed_options),
+        )
+
+    # Saving
+
+    def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
+        """Keras's `save`, made atomic: a failure leaves the previous file whole."""
+        if Path(filepath).suffix != ".keras":
+            raise InputError(f"A Seq2Seq is saved as a .keras file; got {filepath}.")
+        if "://" in str(filepath) or not overwrite and Path(filepath).exists():
+            super().save(filepath, overwrite, **kwargs)  # Keras uploads it, or asks first
+            return
+        with atomic_path(filepath) as draft:
+            super().save(draft, **kwargs)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "name": self.name,
+            "encoder": keras.saving.serialize_keras_object(self.encoder),
+            "decoder": keras.saving.serialize_keras_object(self.decoder),
+            **self._options,
+            "tokenizer": self.tokenizer and self.tokenizer.describe(),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        config = dict(config)
+        check_format_version("The model", config.pop("format_version", None), FORMAT_VERSION)
+        for half in ("encoder", "decoder"):
+            config[half] = keras.saving.deserialize_keras_object(config[half], custom_objects)
+        tokenizer = config.pop("tokenizer")
+        return cls(tokenizer=tokenizer and Tokenizer.from_description(tokenizer), **config)
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Without this, Keras skips the optimizer of a model that overrides `compile`."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.trainable_variables)
+
+
+def _tightest(*limits: int | None) -> int:
+    return min(limit for limit in (*limits, MAX_LENGTH) if limit is not None)

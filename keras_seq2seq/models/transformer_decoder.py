@@ -1,0 +1,52 @@
+"""The autoregressive Transformer decoder."""
+
+from typing import Any
+
+from keras import ops
+
+from keras_seq2seq.layers.base import register
+from keras_seq2seq.layers.masks import attention_bias
+from keras_seq2seq.layers.transformer_decoder_block import TransformerDecoderBlock
+from keras_seq2seq.models.contracts import Decoder
+from keras_seq2seq.models.transformer_stack import TransformerStack
+from keras_seq2seq.search.contract import DecoderState
+from keras_seq2seq.tensors import Shape, Tensor
+
+
+@register
+class TransformerDecoder(TransformerStack, Decoder):
+    """A stack of `TransformerDecoderBlock`. `TransformerStack` lists the arguments."""
+
+    def _make_block(self, **options: Any) -> TransformerDecoderBlock:
+        return self.sublayer(TransformerDecoderBlock, **options)
+
+    def build(self, inputs_shape: Shape, memory_shape: Shape) -> None:
+        self._build_stack(memory_shape)
+
+    def call(
+        self,
+        inputs: Tensor,
+        memory: Tensor,
+        memory_mask: Tensor = None,
+        training: bool | None = None,
+    ) -> Tensor:
+        return self._run_stack(inputs, memory, memory_mask=memory_mask)
+
+    def initial_state(self, memory: Tensor, memory_mask: Tensor) -> DecoderState:
+        caches = [block.self_attention.empty_cache(ops.shape(memory)[0]) for block in self.blocks]
+        memories = [block.cross_attention.project(memory) for block in self.blocks]
+        return DecoderState(
+            per_hypothesis=caches, per_source=(memories, attention_bias(memory_mask))
+        )
+
+    def step(self, inputs: Tensor, position: Tensor, state: DecoderState) -> tuple[Tensor, Any]:
+        memories, memory_bias = state.per_source
+        x = self.positions.step(inputs, position)
+        caches = []
+        for block, cache, memory in zip(self.blocks, state.per_hypothesis, memories, strict=True):
+            x, cache = block.step(x, cache, memory, memory_bias)
+            caches.append(cache)
+        return self._finish(x), caches
+
+    def compute_output_shape(self, inputs_shape: Shape, memory_shape: Shape) -> Shape:
+        return inputs_shape

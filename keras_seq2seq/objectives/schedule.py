@@ -1,0 +1,43 @@
+"""The learning-rate schedule. It depends on the step alone, so training can go on at any time."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_seq2seq.errors import check_positive
+from keras_seq2seq.layers.base import register
+from keras_seq2seq.tensors import Tensor
+
+
+@register
+class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
+    """Rises in a line to `peak` at `warmup_steps`, then falls as one over the step's root."""
+
+    def __init__(self, peak: float, warmup_steps: int) -> None:
+        check_positive(peak=peak, warmup_steps=warmup_steps)
+        self.peak = peak
+        self.warmup_steps = warmup_steps
+
+    def __call__(self, step: Tensor) -> Tensor:
+        progress = (ops.cast(step, "float32") + 1) / self.warmup_steps
+        return self.peak * ops.minimum(progress, ops.rsqrt(progress))
+
+    def get_config(self) -> dict[str, Any]:
+        return {"peak": self.peak, "warmup_steps": self.warmup_steps}
+
+
+def transformer_schedule(width: int, normalize_first: bool) -> WarmupSchedule:
+    """At width 512 this is close to the original paper's 7e-4 after 4,000 steps."""
+    peak = min(0.4 / width, 5e-3)
+    warmup = 400 * (max(width, 64) / 128) ** 1.5
+    return WarmupSchedule(peak if normalize_first else 0.6 * peak, round(warmup))
+
+
+def recurrent_schedule(width: int, gated: bool) -> WarmupSchedule:
+    """A cell without gates is easier to unsettle, so it gets a lower rate."""
+    return WarmupSchedule(min(1 / width, 1e-2) * (1 if gated else 0.4), warmup_steps=200)
+
+
+def default_optimizer(schedule: WarmupSchedule, **kwargs: Any) -> keras.optimizers.Adam:
+    return keras.optimizers.Adam(schedule, beta_2=0.98, epsilon=1e-9, global_clipnorm=1.0, **kwargs)

@@ -1,0 +1,1 @@
+"""The one search. It uses only TensorFlow ops that tf2onnx converts."""

@@ -1,0 +1,67 @@
+"""The whole generating graph. `model.generate`, the SavedModel and the ONNX file all trace this."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import tensorflow as tf
+
+from keras_seq2seq.runtime.generator import option_array
+from keras_seq2seq.runtime.manifest import LengthRule, Manifest
+from keras_seq2seq.runtime.options import NO_SCORE, Status
+from keras_seq2seq.search.contract import Hypotheses, Request
+from keras_seq2seq.search.screening import screen_options, screen_sources
+from keras_seq2seq.tensors import Tensor
+
+Search = Callable[[Sequence[Tensor], Request], Hypotheses]
+
+OUTPUTS = ("output_ids", "token_scores", "output_lengths", "scores", "status")
+
+
+def input_specs(manifest: Manifest) -> dict[str, tf.TensorSpec]:
+    """The source's inputs, then a scalar for each search option."""
+    specs = {
+        name: tf.TensorSpec(shape, dtype, name)
+        for name, (shape, dtype) in manifest.sources.inputs.items()
+    }
+    for name, value in manifest.option_inputs(manifest.defaults).items():
+        specs[name] = tf.TensorSpec([], option_array(value).dtype, name)
+    return specs
+
+
+def generate(
+    search: Search, manifest: Manifest, inputs: Mapping[str, Tensor], rule: LengthRule
+) -> dict[str, Tensor]:
+    """Returns the tensors named in `OUTPUTS`. The numbers in `rule` may be tensors too."""
+    sources = screen_sources(inputs, manifest)
+    options, options_valid = screen_options(inputs, manifest)
+    valid = sources.valid & options_valid
+
+    learnt = tf.math.ceil(rule.ratio * tf.cast(sources.lengths, tf.float32))
+    asked = options.pop("max_length")
+    limits = tf.where(asked > 0, asked, tf.cast(learnt, tf.int32) + rule.margin)
+    request = Request(
+        wanted=valid & ~sources.blank,
+        max_lengths=tf.minimum(limits, manifest.max_target_length),
+        **options,
+    )
+    outputs = _present(search(sources.inputs, request), request.wanted, valid, manifest.pad_id)
+    batch = tf.shape(inputs[next(iter(manifest.sources.inputs))])[0]  # screening may add a row
+    return {name: output[:batch] for name, output in zip(OUTPUTS, outputs, strict=True)}
+
+
+def _present(found: Hypotheses, searched: Tensor, valid: Tensor, pad_id: int) -> list[Tensor]:
+    lengths = tf.where(searched[:, None], found.lengths, 0)
+    width = tf.reduce_max(lengths)
+    real = tf.range(width)[None, None, :] < lengths[:, :, None]
+    # A blank source has one certain output, the empty one.
+    certain = valid[:, None] & (tf.range(tf.shape(lengths)[1])[None, :] == 0)
+    scores = tf.where(searched[:, None], found.scores, tf.where(certain, 0.0, NO_SCORE))
+    status = tf.where(searched, found.cut[:, 0], int(Status.FINISHED))
+    # Weights that hold NaN, or vectors so large that they overflow, leave no output at all.
+    valid &= scores[:, 0] > NO_SCORE
+    return [
+        tf.cast(tf.where(real, found.ids[:, :, :width], pad_id), tf.int64),
+        tf.where(real, found.token_scores[:, :, :width], 0.0),
+        tf.cast(lengths, tf.int64),
+        scores,
+        tf.cast(tf.where(valid, status, int(Status.INVALID_INPUT)), tf.int64),
+    ]
