@@ -1,0 +1,1 @@
+"""Writing a model as a SavedModel or an ONNX file that generates by itself."""

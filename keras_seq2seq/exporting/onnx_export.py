@@ -1,0 +1,42 @@
+"""The ONNX export."""
+
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from keras_seq2seq import __version__
+from keras_seq2seq.atomic import PathLike, atomic_path
+from keras_seq2seq.errors import ExportError, InputError
+from keras_seq2seq.exporting.onnx_conversion import convert
+from keras_seq2seq.exporting.verification import verify
+from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.runtime.onnx_generator import OnnxGenerator
+
+
+def export_onnx(model: Seq2Seq, path: PathLike, **defaults: Any) -> None:
+    """Writes one ONNX file with the encoder, the search loop and the tokenizer's description.
+
+    The file is loaded again and compared with the model before it takes its name.
+
+    Args:
+        model: The model.
+        path: Where to write. An earlier file there is replaced.
+        **defaults: Search options that apply when a call leaves them out.
+    """
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name the file, such as {Path(path, 'model.onnx')}.")
+    if Path(path).suffix == ".keras":
+        raise InputError(f"{path} is the name of a Keras model. End it in .onnx.")
+    manifest = model._manifest().with_defaults(defaults)
+    with atomic_path(path) as draft:
+        proto = convert(model, manifest)
+        proto.producer_name, proto.producer_version = "keras-seq2seq", __version__
+        onnx.helper.set_model_props(proto, manifest.to_metadata())
+        draft.write_bytes(proto.SerializeToString())
+        del proto  # a copy of every weight
+        try:
+            exported = OnnxGenerator(draft)
+        except InputError as error:
+            raise ExportError(str(error)) from error
+        verify(model._generator, exported)

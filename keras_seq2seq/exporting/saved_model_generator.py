@@ -1,0 +1,48 @@
+"""Generating with an exported SavedModel, as the commands and the export's own check do."""
+
+import importlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.exporting.graph_text import has_tensorflow_text
+from keras_seq2seq.runtime.generator import Generator
+from keras_seq2seq.runtime.manifest import Manifest
+
+METADATA_FILE = Path("assets.extra", "keras_seq2seq.json")
+
+
+class SavedModelGenerator(Generator):
+    def __init__(self, path: PathLike) -> None:
+        if has_tensorflow_text():
+            importlib.import_module("tensorflow_text")  # registers its ops
+        try:
+            metadata = json.loads(Path(path, METADATA_FILE).read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path} was not exported by keras-seq2seq: {error}") from error
+        self.manifest = Manifest.from_metadata(metadata, str(path))
+        try:
+            self.loaded = tf.saved_model.load(str(path))
+        except Exception as error:  # TensorFlow, protobuf and the file system each have their own
+            raise InputError(f"TensorFlow cannot load {path}: {error}") from error
+
+    def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        # In Python a signature ignores its stored defaults; the function of the same name has them.
+        return _as_arrays(self.loaded.generate_ids(**_as_tensors(inputs)))
+
+    def serve(self, inputs: Mapping[str, object]) -> dict[str, np.ndarray]:
+        """Calls the default signature."""
+        return _as_arrays(self.loaded.signatures["serving_default"](**_as_tensors(inputs)))
+
+
+def _as_tensors(values: Mapping[str, object]) -> dict[str, tf.Tensor]:
+    return {name: tf.constant(value) for name, value in values.items()}
+
+
+def _as_arrays(tensors: Mapping[str, tf.Tensor]) -> dict[str, np.ndarray]:
+    return {name: tensor.numpy() for name, tensor in tensors.items()}
