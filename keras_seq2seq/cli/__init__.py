@@ -1,0 +1,83 @@
+"""The command line. A command imports TensorFlow only once it needs it."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from keras_seq2seq import __version__
+from keras_seq2seq.cli import demo, evaluate, export, generate, plot, train
+from keras_seq2seq.errors import ExportError, InputError, Notice
+
+_COMMANDS = {
+    "demo": demo,
+    "train": train,
+    "generate": generate,
+    "evaluate": evaluate,
+    "export": export,
+    "plot": plot,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 2 for a user's mistake, 1 for an export that failed its check."""
+    args = _parser().parse_args(argv)
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as the input is, whatever the locale
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", Notice)
+            warnings.showwarning = _show_warning
+            _COMMANDS[args.command].run(args)
+            sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`; Python would try to flush again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except (InputError, OSError, ExportError) as error:
+        filename = getattr(error, "filename", None)
+        cause = f"{filename}: {getattr(error, 'strerror', '')}." if filename else error
+        print(f"keras-seq2seq: error: {cause}", file=sys.stderr)
+        return 1 if isinstance(error, ExportError) else 2
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="keras-seq2seq",
+        description="Train an encoder-decoder, and export one file that generates by itself.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, parser_class=_CommandParser)
+    for name, module in _COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(
+                name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+            )
+        )
+    return parser
+
+
+class _CommandParser(argparse.ArgumentParser):
+    """Lets flags stand between positional arguments, as in `generate MODEL --jsonl FILE`."""
+
+    _inside = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._inside:  # the intermixed parser calls back here
+            return super().parse_known_args(args, namespace)
+        self._inside = True
+        return self.parse_known_intermixed_args(args, namespace)
+
+
+def _show_warning(
+    message: Warning | str, category: type[Warning], *where: Any, **more: Any
+) -> None:
+    label = "notice" if category is Notice else "warning"
+    print(f"{label}: {message}", file=sys.stderr)

@@ -1,0 +1,76 @@
+"""Learn to read dates, export both formats, and test the exported files."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import keras_seq2seq as ks
+from keras_seq2seq.atomic import atomic_path
+from keras_seq2seq.cli.console import import_tensorflow, log
+from keras_seq2seq.data.dates import date_pairs
+from keras_seq2seq.data.pairs import Pair
+from keras_seq2seq.errors import InputError
+
+_HELD_OUT = 1000
+_HELD_OUT_FILE = "held-out-dates.tsv"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", default="demo", metavar="DIR", help="default: demo")
+    parser.add_argument("--steps", type=int, default=1500, metavar="N", help="default: 1500")
+
+
+def run(args: argparse.Namespace) -> None:
+    out = Path(args.out)
+    written = [out / name for name in ("model.keras", "model.onnx", "saved_model")]
+    if any(path.exists() for path in written) and not (out / _HELD_OUT_FILE).exists():
+        raise InputError(f"{out} holds a model that is not the demo's. Choose another --out.")
+    pairs = date_pairs(40_000 + _HELD_OUT)
+    held_out, pairs = pairs[:_HELD_OUT], pairs[_HELD_OUT:]
+    with atomic_path(out / _HELD_OUT_FILE) as draft:
+        draft.write_text("".join(f"{s}\t{t}\n" for s, t in held_out), encoding="utf-8")
+
+    log(f"Training a small Transformer on {len(pairs):,} dates...")
+    model = _trained_model(pairs, args.steps)
+    log("Exporting both formats and checking them...")
+    model.save(written[0])
+    ks.export_onnx(model, written[1])
+    ks.export_saved_model(model, written[2])
+
+    sources = [source for source, _ in held_out]
+    _report(written[1], held_out, ks.OnnxGenerator(written[1]).generate(sources))
+    _report(written[2], held_out, _saved_model_outputs(written[2], sources))
+    print(f'Try your own:  echo "March 3rd, 2031" | keras-seq2seq generate {written[1]}')
+
+
+def _trained_model(pairs: Sequence[Pair], steps: int) -> "ks.Seq2Seq":
+    import_tensorflow()
+    import keras
+
+    from keras_seq2seq.training.recipe import Recipe, train
+
+    keras.utils.set_random_seed(0)
+    model = ks.Seq2Seq(
+        ks.TransformerEncoder(num_layers=2, hidden_dim=64, intermediate_dim=128, dropout=0.0),
+        ks.TransformerDecoder(num_layers=2, hidden_dim=64, intermediate_dim=128, dropout=0.0),
+        ks.Tokenizer.train(pairs),
+    )
+    train(model, pairs, None, Recipe(steps=steps, batch_tokens=1024, max_shapes=1))
+    return model
+
+
+def _saved_model_outputs(path: Path, sources: list[str]) -> list[str]:
+    """Through the text signature, as a server would, where the platform has tensorflow-text."""
+    from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
+
+    exported = SavedModelGenerator(path)
+    if "generate_text" not in exported.loaded.signatures:
+        return exported.generate(sources)
+    return [text.decode() for text in exported.serve({"text": sources})["text"]]
+
+
+def _report(path: Path, held_out: Sequence[Pair], outputs: Sequence[str]) -> None:
+    right = sum(output == target for output, (_, target) in zip(outputs, held_out, strict=True))
+    print(f"{path}: {right / len(outputs):.1%} exact match on {len(outputs):,} unseen dates")
+    for (source, _), output in zip(held_out[:5], outputs, strict=False):
+        print(f"  {source:32} -> {output}")

@@ -1,0 +1,60 @@
+"""Score a model's outputs against references."""
+
+import argparse
+import json
+
+from keras_seq2seq.cli import arguments
+from keras_seq2seq.cli.models import open_generator, search_with_bar
+from keras_seq2seq.errors import InputError, check_choice, notify
+from keras_seq2seq.evaluation.metrics import METRICS, group_references, score
+from keras_seq2seq.runtime.generator import SourceError
+from keras_seq2seq.runtime.options import Status
+
+_DEFAULT_METRICS = ("bleu", "chrf", "exact_match")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    arguments.add_generating_model(parser)
+    arguments.add_data(parser)
+    parser.add_argument("--json", action="store_true", help="write one JSON object")
+    parser.add_argument(
+        "--metrics",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="more metrics, of: " + ", ".join(m for m in METRICS if m not in _DEFAULT_METRICS),
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    extra = [name for names in args.metrics for name in names.split(",")]
+    for name in extra:
+        check_choice("--metrics", name, METRICS)
+    examples = group_references(arguments.read_data(args.data, args))
+    sources = list(examples)
+    generator = open_generator(args.model)
+    options = arguments.search_options(args)
+    try:
+        results = search_with_bar(generator, sources, batch_size=args.batch_size, **options)
+    except SourceError as error:
+        start = sources[error.index][:60]
+        raise InputError(
+            f"{args.data[0]}, the source that starts {start!r}: {error.cause}"
+        ) from None
+    cut = sum(result.status == Status.HIT_LENGTH_LIMIT for result in results)
+    if cut:
+        notify(f"{cut:,} of {len(results):,} outputs hit the length limit. --max-length raises it.")
+
+    tokenizer = generator.manifest.tokenizer
+    scores = score(
+        dict.fromkeys([*_DEFAULT_METRICS, *extra]),
+        [result.hypotheses[0].text or "" for result in results],
+        list(examples.values()),
+        lowercase=tokenizer is not None and tokenizer.target.lowercase,
+    )
+    scores["sources"] = len(sources)
+    if args.json:
+        print(json.dumps(scores))
+        return
+    for name, value in scores.items():
+        print(f"{name:22}{value:.2f}" if isinstance(value, float) else f"{name:22}{value}")

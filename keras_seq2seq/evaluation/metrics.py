@@ -1,0 +1,110 @@
+"""The metrics of the `evaluate` command. Each is a percentage."""
+
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
+from typing import Any
+
+import sacrebleu
+from rapidfuzz.distance import Levenshtein
+
+from keras_seq2seq.evaluation.rouge import rouge_scores
+from keras_seq2seq.text.scripts import is_chinese
+
+References = Sequence[Sequence[str]]  # for each output, one or more
+Scores = dict[str, Any]
+
+
+def group_references(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """A source that occurs several times is one example with several references."""
+    grouped: dict[str, list[str]] = {}
+    for source, target in pairs:
+        grouped.setdefault(source, []).append(target)
+    return grouped
+
+
+def score(
+    names: Iterable[str], outputs: Sequence[str], references: References, lowercase: bool
+) -> Scores:
+    if lowercase:
+        references = [[each.lower() for each in several] for several in references]
+    return {
+        k: v for name in names for k, v in METRICS[name](outputs, references, lowercase).items()
+    }
+
+
+def _bleu(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
+    tokenize = "zh" if _mostly_chinese(references) else "13a"
+    metric = sacrebleu.BLEU(tokenize=tokenize, lowercase=lowercase)
+    return _sacrebleu("bleu", metric, outputs, references)
+
+
+def _chrf(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
+    return _sacrebleu("chrf", sacrebleu.CHRF(lowercase=lowercase), outputs, references)
+
+
+def _exact_match(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
+    hits = (
+        output.strip() in [each.strip() for each in several]
+        for output, several in zip(outputs, references, strict=True)
+    )
+    return {"exact_match": 100 * fmean(hits)}
+
+
+def _word_errors(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
+    """As in work on pronunciation, where a source is a word: outputs with any token wrong."""
+    errors = _closest(outputs, references, str.split)
+    return {"word_error_rate": 100 * fmean(edits > 0 for edits, _ in errors)}
+
+
+def _edit_rate(key: str, split: Callable[[str], Sequence[str]]) -> Callable[..., Scores]:
+    def metric(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
+        edits, lengths = zip(*_closest(outputs, references, split), strict=True)
+        return {key: 100 * sum(edits) / sum(lengths)}
+
+    return metric
+
+
+def _rouge(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
+    """The mean F-measure, taking each output's best reference."""
+    rows = [
+        [rouge_scores(output, each) for each in several]
+        for output, several in zip(outputs, references, strict=True)
+    ]
+    return {key: 100 * fmean(max(each[key] for each in row) for row in rows) for key in rows[0][0]}
+
+
+METRICS: dict[str, Callable[..., Scores]] = {
+    "bleu": _bleu,
+    "chrf": _chrf,
+    "exact_match": _exact_match,
+    "word_error_rate": _word_errors,
+    "token_error_rate": _edit_rate("token_error_rate", str.split),
+    "character_error_rate": _edit_rate("character_error_rate", list),
+    "rouge": _rouge,
+}
+
+
+def _sacrebleu(key: str, metric: Any, outputs: Sequence[str], references: References) -> Scores:
+    most = max(map(len, references))
+    streams = [
+        [several[i] if i < len(several) else None for several in references] for i in range(most)
+    ]
+    result = metric.corpus_score(list(outputs), streams)
+    return {key: result.score, f"{key}_signature": str(metric.get_signature())}
+
+
+def _closest(
+    outputs: Sequence[str], references: References, split: Callable[[str], Sequence[str]]
+) -> list[tuple[int, int]]:
+    """For each output, the edits to its nearest reference and that reference's length."""
+    return [
+        min(
+            (Levenshtein.distance(split(output), split(each)), len(split(each))) for each in several
+        )
+        for output, several in zip(outputs, references, strict=True)
+    ]
+
+
+def _mostly_chinese(references: References) -> bool:
+    letters = [c for several in references for c in several[0] if c.isalpha()]
+    return sum(map(is_chinese, letters)) > 0.3 * len(letters)

@@ -1,0 +1,33 @@
+"""ROUGE-1, ROUGE-2 and ROUGE-L (Lin, 2004), without stemming.
+
+On ASCII text this equals the rouge-score package, which drops every other letter and so gives
+German the wrong words and Chinese none.
+"""
+
+from collections import Counter
+from itertools import pairwise
+from unicodedata import category
+
+from rapidfuzz.distance import LCSseq
+
+from keras_seq2seq.text.scripts import is_chinese
+
+
+def rouge_scores(output: str, reference: str) -> dict[str, float]:
+    """Each is an F-measure from 0 to 1."""
+    ours, theirs = _words(output), _words(reference)
+    our_pairs, their_pairs = Counter(pairwise(ours)), Counter(pairwise(theirs))
+    words = max(len(ours) + len(theirs), 1)
+    return {
+        "rouge1": 2 * (Counter(ours) & Counter(theirs)).total() / words,
+        "rouge2": 2 * (our_pairs & their_pairs).total() / max((our_pairs + their_pairs).total(), 1),
+        "rougeL": 2 * LCSseq.similarity(ours, theirs) / words,
+    }
+
+
+def _words(text: str) -> list[str]:
+    """Runs of letters, digits and marks. Each Chinese character counts as a word."""
+    spaced = (
+        f" {c} " if is_chinese(c) else c if category(c)[0] in "LNM" else " " for c in text.lower()
+    )
+    return "".join(spaced).split()

@@ -1,0 +1,54 @@
+"""Attention as a heat map."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from keras_seq2seq.atomic import PathLike, atomic_path
+from keras_seq2seq.errors import check_choice
+from keras_seq2seq.models.attention_map import attention_map
+from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.plotting.fonts import families_for
+
+_CELL_INCHES = 0.32
+_MAX_INCHES = 40
+
+
+def plot_attention(
+    model: Seq2Seq,
+    source: Any,
+    target: Any = None,
+    *,
+    path: PathLike | None = None,
+    layer: int = -1,
+    head: int | None = None,
+) -> Figure:
+    """Draws `model.attention(source, target)`, and saves it if given a .png, .svg or .pdf path."""
+    if path is not None:
+        check_choice("The picture's ending", Path(path).suffix.lower(), (".png", ".svg", ".pdf"))
+    weights, source_labels, target_labels = attention_map(model, source, target, layer, head)
+    source_labels, target_labels = _readable(source_labels), _readable(target_labels)
+    text: dict[str, Any] = {
+        "fontfamily": families_for(source_labels + target_labels),
+        "parse_math": False,  # "$" is a token like any other
+    }
+    width, height = (min(_CELL_INCHES * count + 2.5, _MAX_INCHES) for count in weights.shape[::-1])
+    figure = Figure((width, height), layout="constrained")
+    axes = figure.subplots()
+    figure.colorbar(
+        axes.imshow(weights, cmap="Blues", vmin=0), label="attention weight", shrink=0.7
+    )
+    axes.set_xticks(range(len(source_labels)), source_labels, rotation=90, **text)
+    axes.set_yticks(range(len(target_labels)), target_labels, **text)
+    axes.set(xlabel="source", ylabel="target")
+    if path is not None:
+        with atomic_path(path) as draft, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # the notice has said so once
+            figure.savefig(draft, dpi=150)
+    return figure
+
+
+def _readable(tokens: list[str]) -> list[str]:
+    return [token.replace("▁", " ").strip() or "␣" for token in tokens]

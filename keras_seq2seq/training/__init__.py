@@ -1,0 +1,1 @@
+"""What the `train` command adds to stock `model.fit`."""
