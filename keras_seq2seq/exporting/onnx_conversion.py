@@ -7,7 +7,6 @@ import numpy as np
 import onnx
 import tensorflow as tf
 import tf2onnx
-from tf2onnx.handler import tf_op
 
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.onnx_passes import hoist_loop_constants, set_initial_values
@@ -19,6 +18,7 @@ from keras_seq2seq.search.graph import input_specs
 from keras_seq2seq.tensors import Tensor
 
 OPSET = 18
+_BOOL = onnx.TensorProto.BOOL
 
 _AXES = {
     "source_ids": ("batch", "source_length"),
@@ -48,7 +48,7 @@ def convert(model: Seq2Seq, manifest: Manifest) -> onnx.ModelProto:
         with keras.StatelessScope([(v, inputs.pop(name)) for name, v in variables.items()]):
             return trace_search(model, manifest, inputs, manifest.length_rule)
 
-    proto, _ = tf2onnx.convert.from_function(generate, list(specs.values()), opset=OPSET)
+    proto = _run_tf2onnx(generate.get_concrete_function(*specs.values()), list(specs))
     hoist_loop_constants(proto.graph)
     _name_axes(proto.graph)
     defaults = manifest.option_inputs(manifest.defaults)
@@ -71,13 +71,37 @@ def _name_axes(graph: onnx.GraphProto) -> None:
             (dims[axis] if axis < len(dims) else dims.add()).dim_param = name
 
 
-@tf_op("Erfc")
-class _Erfc:
-    """Keras's exact GELU uses erfc x = 1 - erf x, which tf2onnx does not know."""
+def _run_tf2onnx(function: Any, input_names: list[str]) -> onnx.ModelProto:
+    """The steps of `tf2onnx.convert.from_function`, less its optimizers.
 
-    @classmethod
-    def version_9(cls, ctx: Any, node: Any, **kwargs: Any) -> None:
-        one = ctx.make_const(tf2onnx.utils.make_name("one"), np.array(1, np.float32))
-        erf = ctx.make_node("Erf", [node.input[0]])
-        node.type = "Sub"
-        ctx.replace_inputs(node, [one.output[0], erf.output[0]])
+    They would take four fifths of the time, for what a runtime does anyway when it loads a graph.
+    """
+    inputs = dict(zip((tensor.name for tensor in function.inputs), input_names, strict=True))
+    outputs = {tensor.name: name for name, tensor in function.structured_outputs.items()}
+    with tf.device("/cpu:0"):
+        graph_def = tf2onnx.tf_loader.from_function(function, list(inputs), list(outputs))
+        with tf.Graph().as_default() as tf_graph:
+            tf.import_graph_def(graph_def, name="")
+            graph = tf2onnx.tfonnx.process_tf_graph(
+                tf_graph,
+                continue_on_error=True,
+                opset=OPSET,
+                custom_rewriter=[_rewrite],
+                input_names=list(inputs),
+                output_names=list(outputs),
+                tensors_to_rename=inputs | outputs,
+            )
+    return graph.make_model("An encoder-decoder with its search loop.")
+
+
+def _rewrite(graph: Any, nodes: list[Any]) -> list[Any]:
+    for node in nodes:
+        if node.type == "Erfc":  # in Keras's exact GELU; tf2onnx knows only erf = 1 - erfc
+            one = graph.make_const(tf2onnx.utils.make_name("one"), np.array(1, np.float32))
+            erf = graph.make_node("Erf", [node.input[0]], skip_conversion=False)
+            node.type = "Sub"
+            graph.replace_inputs(node, [one.output[0], erf.output[0]])
+        elif node.type in ("Select", "SelectV2") and graph.get_dtype(node.output[0]) != _BOOL:
+            # Otherwise it multiplies by the condition, and a NaN that is not chosen gets through.
+            node.set_attr("handles_nan", True)
+    return graph.get_nodes()
