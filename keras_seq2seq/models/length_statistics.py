@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -26,10 +27,10 @@ class LengthStatistics(Layer):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
-        self.counts = self.add_weight(
-            shape=(len(_EDGES), len(_EDGES)),
-            initializer="zeros",
+        self.counts = keras.Variable(
+            np.zeros((len(_EDGES), len(_EDGES)), "float32"),
             trainable=False,
+            synchronization="on_read",  # each device counts its own pairs, as for a metric
             aggregation="sum",
             autocast=False,
             name="counts",

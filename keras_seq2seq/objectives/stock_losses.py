@@ -26,6 +26,7 @@ def checked_loss(loss: Any) -> Any:
     """Keras's cross-entropy expects probabilities by default, and learns nothing from logits."""
     if loss in ("sparse_categorical_crossentropy", keras.losses.sparse_categorical_crossentropy):
         return keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    if isinstance(loss, keras.losses.SparseCategoricalCrossentropy) and not loss.from_logits:
+    sparse = isinstance(loss, keras.losses.SparseCategoricalCrossentropy)
+    if sparse and not loss.get_config()["from_logits"]:
         raise InputError("A Seq2Seq returns logits. Give the loss from_logits=True.")
     return loss

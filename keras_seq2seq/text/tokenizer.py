@@ -77,7 +77,7 @@ class Tokenizer:
             if isinstance(source, str):
                 texts[source_tokens].append(_check_text(source))
             texts[target_tokens].append(_check_text(target))
-        if not texts[source_tokens]:
+        if not texts[source_tokens] and source_tokens != target_tokens:
             del texts[source_tokens]
             source_tokens = target_tokens
         vocabularies = {

@@ -1,0 +1,49 @@
+"""Times ONNX files on one sentence at a time, text in and text out.
+
+python benchmarks/latency.py test.en teacher.onnx student.onnx
+"""
+
+import argparse
+import platform
+import statistics
+import time
+from pathlib import Path
+
+import keras_seq2seq as ks
+from keras_seq2seq.data.lines import read_lines
+
+
+def milliseconds_per_source(paths, sources, threads, rounds=3):
+    """The files take turns, and each gets the median of its rounds."""
+    generators = [ks.OnnxGenerator(path, threads=threads) for path in paths]
+    times = [[] for _ in paths]
+    for generator in generators:
+        generator.search(sources[:20], batch_size=1)  # warm-up
+    for _ in range(rounds):
+        for generator, own in zip(generators, times, strict=True):
+            start = time.perf_counter()
+            generator.search(sources, batch_size=1)
+            own.append(1000 * (time.perf_counter() - start) / len(sources))
+    return [statistics.median(own) for own in times]
+
+
+def cpu_name():
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
+    return names[0] if names else platform.processor()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("text", help="a source on each line")
+    parser.add_argument("files", nargs="+", help="each runs with its own default search")
+    parser.add_argument("--lines", type=int, default=200)
+    args = parser.parse_args()
+
+    print(cpu_name())
+    sources = read_lines(args.text)[: args.lines]
+    for threads in (1, 2):
+        times = milliseconds_per_source(args.files, sources, threads)
+        for path, ms in zip(args.files, times, strict=True):
+            print(f"{threads} thread(s)  {ms:7.2f} ms  {times[0] / ms:5.1f}x  {path}")

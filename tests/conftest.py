@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-pairings", action="store_true", help="export every encoder with every decoder"
+    )
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    import keras
+
+    keras.utils.set_random_seed(0)
+
+
+@pytest.fixture
+def corpora():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real corpora are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dates_run(tmp_path_factory):
+    """The folder that a short demo writes, and what it prints."""
+    from tests.helpers import run_python
+
+    folder = tmp_path_factory.mktemp("demo")
+    return folder, run_python("-m", "keras_seq2seq", "demo", "--out", folder, "--steps", 800)

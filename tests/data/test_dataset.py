@@ -1,0 +1,77 @@
+import random
+
+import keras
+import numpy as np
+import pytest
+
+import keras_seq2seq as ks
+from keras_seq2seq.errors import Notice
+
+RANDOM = random.Random(0)
+LENGTHS = [int(RANDOM.lognormvariate(2.2, 0.5)) + 1 for _ in range(1500)]
+PAIRS = [(f"{i}" + "a" * n, "b" * (n + RANDOM.randint(0, 3))) for i, n in enumerate(LENGTHS)]
+TOKENIZER = ks.Tokenizer.train(PAIRS, source_tokens="char", target_tokens="char")
+
+
+def make(**options):
+    return ks.make_dataset(PAIRS, TOKENIZER, batch_tokens=600, **options)
+
+
+def sources(dataset):
+    return [source.tolist() for (source, _), _, _ in dataset.as_numpy_iterator()]
+
+
+def test_an_epoch_holds_each_pair_once_in_few_full_shapes():
+    dataset = make()
+    batches = list(dataset.as_numpy_iterator())
+    assert len(batches) == len(dataset)
+    seen = [
+        (TOKENIZER.decode(s), TOKENIZER.decode(t))
+        for (source, target), _, _ in batches
+        for s, t in zip(source, target, strict=True)
+        if t.any()
+    ]
+    assert sorted(seen) == sorted(PAIRS)
+    assert 1 < len({(source.shape, target.shape) for (source, target), _, _ in batches}) <= 4
+    assert sum((y > 0).sum() for _, y, _ in batches) > 0.6 * sum(y.size for _, y, _ in batches)
+    for (source, target), y, weights in batches:
+        assert max(source.size, target.size) <= 600
+        np.testing.assert_array_equal(y, target)
+        np.testing.assert_allclose(weights / weights.size, (y > 0) / (y > 0).sum(), rtol=1e-5)
+
+
+def test_batch_n_depends_only_on_the_seed_and_n():
+    dataset = make(seed=3)
+    steps = len(dataset)
+    stream = sources(dataset) + sources(dataset) + sources(dataset)
+    assert stream[:steps] != stream[steps : 2 * steps]
+    assert sources(make(seed=4)) != stream[:steps]
+    for start in (0, 5, steps + 7):
+        assert sources(make(seed=3, start_step=start)) == stream[start : start + steps]
+
+
+def test_without_shuffling_epochs_are_equal():
+    dataset = make(shuffle=False)
+    assert sources(dataset) == sources(dataset)
+
+
+def test_fit_walks_through_the_sequence():
+    dataset = make()
+    ids = [keras.Input((None,)), keras.Input((None,))]
+    model = keras.Model(ids, keras.layers.Embedding(20, 20)(ids[1]))
+    model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    model.fit(dataset, epochs=3, shuffle=False, verbose=0)
+    assert int(model.optimizer.iterations) == 3 * len(dataset)
+    assert sources(dataset) == sources(make(start_step=3 * len(dataset)))
+
+
+def test_long_pairs_are_skipped_with_a_notice():
+    with pytest.warns(Notice, match=r"Skipped 1 with more than 5 tokens on a side \(pair 2\)"):
+        dataset = ks.make_dataset([("a", "b"), ("a", "b" * 9)], TOKENIZER, max_length=5)
+    assert [row for row in sources(dataset)[0] if any(row)] == [TOKENIZER.encode("a")]
+    assert len(dataset) == 1
+
+
+def test_a_bad_pair_is_named():
+    with pytest.raises(ValueError, match="Pair 2: Expected a str; got NoneType"):
+        ks.make_dataset([("a", "b"), ("a", None)], TOKENIZER)

@@ -1,0 +1,165 @@
+import base64
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import sentencepiece
+import tensorflow as tf
+
+import keras_seq2seq as ks
+from keras_seq2seq.errors import ExportError, Notice
+from keras_seq2seq.exporting import graph_text, onnx_export, saved_model
+from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
+from tests.helpers import run_python, shake, small_transformer, without_modules
+
+TEXTS = ["March 3rd, 2031", "7/4/1976", "Friday, the 13th of May 2011", "", "▁ 二〇二四年 🐕\t"]
+
+
+@pytest.fixture(scope="module")
+def folder(dates_run):
+    return dates_run[0]
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return ks.load_model(folder)
+
+
+@pytest.fixture(scope="module", params=["model.onnx", "saved_model"])
+def exported(request, folder):
+    load = ks.OnnxGenerator if request.param == "model.onnx" else SavedModelGenerator
+    return load(folder / request.param)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"beam_size": 1}, {"beam_size": 5, "n_best": 3, "length_penalty": 0.3}, {"max_length": 3}],
+)
+def test_options_change_per_call_as_in_the_model(model, exported, options):
+    results = model.search(TEXTS, **options), exported.search(TEXTS, **options)
+    for want, have in zip(*results, strict=True):
+        assert have.status == want.status
+        assert [h.text for h in have.hypotheses] == [h.text for h in want.hypotheses]
+        np.testing.assert_allclose(
+            have.hypotheses[0].token_scores, want.hypotheses[0].token_scores, atol=1e-4
+        )
+
+
+def test_bad_rows_are_flagged_and_spare_the_others(model, exported):
+    good = model.tokenizer.encode(TEXTS[0])
+    ids = np.array([good, [-1, *good[1:]], [2**32 + 5, *good[1:]], [0] * len(good)])
+    outputs = exported.run({"source_ids": ids})
+    assert outputs["status"].tolist() == [0, 2, 2, 0]
+    assert outputs["output_lengths"][1:].tolist() == [[0]] * 3
+    assert model.tokenizer.decode(outputs["output_ids"][0, 0]) == model.generate(TEXTS[:1])[0]
+    assert np.isfinite(outputs["scores"]).all()
+    assert exported.run({"source_ids": np.full((1, 5000), 7)})["status"].tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    "option", [{"beam_size": 0}, {"beam_size": 2**40}, {"n_best": 9}, {"max_length": -1}]
+)
+def test_bad_options_are_flagged(exported, option):
+    inputs = {"source_ids": np.array([[7, 2]])} | {k: np.array(v) for k, v in option.items()}
+    assert exported.run(inputs)["status"].tolist() == [2]
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (0, 3), (2, 0)])
+def test_empty_input_gives_empty_output(exported, shape):
+    outputs = exported.run({"source_ids": np.zeros(shape, "int64")})
+    assert outputs["output_ids"].shape == (shape[0], 1, 0)
+    assert outputs["status"].tolist() == [0] * shape[0]
+
+
+def test_the_onnx_file_is_standard_and_complete_for_a_foreign_client(model, folder):
+    proto = onnx.load(folder / "model.onnx")
+    onnx.checker.check_model(proto, full_check=True)
+    (loop,) = [node for node in proto.graph.node if node.op_type == "Loop"]
+    assert {node.domain for node in [*proto.graph.node, *loop.attribute[0].g.node]} == {""}
+    assert not [name for name in loop.input if name.startswith("weight_")]
+
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    assert [each.name for each in session.get_inputs()] == ["source_ids"]
+    metadata = session.get_modelmeta().custom_metadata_map
+    assert (metadata["format_version"], metadata["pad_id"]) == ("1", "0")
+    pieces = sentencepiece.SentencePieceProcessor(
+        model_proto=base64.b64decode(metadata["sentencepiece_model"])
+    )
+    ids = np.array([[*pieces.encode(TEXTS[0]), int(metadata["eos_id"])]])
+    (output_ids,) = session.run(["output_ids"], {"source_ids": ids})
+    assert [pieces.decode(output_ids[0, 0].tolist())] == model.generate(TEXTS[:1])
+
+
+def test_onnx_generation_needs_no_tensorflow(model, folder):
+    script = without_modules("tensorflow", "keras", "tf2onnx", "onnx") + (
+        "import json, keras_seq2seq as ks\n"
+        f"print(json.dumps(ks.OnnxGenerator(sys.argv[1]).generate({TEXTS!a})))"
+    )
+    assert json.loads(run_python("-c", script, folder / "model.onnx")) == model.generate(TEXTS)
+
+
+def test_the_saved_model_needs_neither_keras_nor_this_package(model, folder):
+    """Once as Python loads it, and once as TF Serving does, where options have defaults."""
+    pytest.importorskip("tensorflow_text")
+    script = (
+        without_modules("keras_seq2seq", "keras")
+        + f"""
+import json, tensorflow as tf, tensorflow_text
+loaded = tf.saved_model.load(sys.argv[1])
+outputs = loaded.signatures["serving_default"](text=tf.constant({TEXTS!a}))
+assert sorted(outputs) == ["score", "status", "text"]
+with tf.compat.v1.Session(graph=tf.Graph()) as session:
+    graph = tf.compat.v1.saved_model.load(session, ["serve"], sys.argv[1])
+    signature = graph.signature_def["generate_text"]
+    assert sorted(signature.defaults) == ["beam_size", "length_penalty", "max_length", "n_best"]
+    feeds = {{signature.inputs["text"].name: {TEXTS!a}}}
+    texts = session.run(signature.outputs["text"].name, feeds)
+print(json.dumps([[t.decode() for t in each] for each in (outputs["text"].numpy(), texts[:, 0])]))
+"""
+    )
+    assert (
+        json.loads(run_python("-c", script, folder / "saved_model")) == [model.generate(TEXTS)] * 2
+    )
+
+
+def test_defaults_are_set_at_export_and_each_weight_is_stored_once(tmp_path):
+    model = small_transformer(vocab_size=60_000, stack={"num_layers": 1, "dtype": "mixed_float16"})
+    ks.export_onnx(model, tmp_path / "model.onnx", beam_size=3, n_best=2, max_length=4)
+    ks.export_saved_model(model, tmp_path / "1", beam_size=3, n_best=2, max_length=4)
+    ids = np.array([[5, 6]])
+    serve = tf.saved_model.load(tmp_path / "1").signatures["serving_default"]
+    for outputs in (
+        serve(tf.constant(ids)),
+        ks.OnnxGenerator(tmp_path / "model.onnx").run({"source_ids": ids}),
+    ):
+        assert outputs["output_ids"].shape == (1, 2, 4)
+    for files in [tmp_path / "model.onnx"], (tmp_path / "1").rglob("*"):
+        assert sum(file.stat().st_size for file in files) < 1.5 * 4 * model.count_params()
+
+
+def test_a_mismatch_is_an_error_and_keeps_the_old_file(tmp_path, monkeypatch):
+    model, other = (shake(small_transformer(stack={"num_layers": 1})) for _ in range(2))
+    convert, build = onnx_export.convert, saved_model._build
+    monkeypatch.setattr(onnx_export, "convert", lambda _, manifest: convert(other, manifest))
+    monkeypatch.setattr(saved_model, "_build", lambda _, manifest: build(other, manifest))
+    (tmp_path / "model.onnx").write_bytes(b"old")
+    with pytest.raises(ExportError, match="where the model gives"):
+        ks.export_onnx(model, tmp_path / "model.onnx")
+    with pytest.raises(ExportError, match="where the model gives"):
+        ks.export_saved_model(model, tmp_path / "1")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_folder_of_other_files_is_not_replaced(model, folder):
+    with pytest.raises(ValueError, match="which the export would delete"):
+        ks.export_saved_model(model, folder)
+
+
+def test_without_tensorflow_text_the_saved_model_takes_ids(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(graph_text, "has_tensorflow_text", lambda: False)
+    (tmp_path / "saved_model.pb").write_bytes(b"an earlier export")
+    with pytest.warns(Notice, match="takes ids and not text"):
+        ks.export_saved_model(model, tmp_path)
+    assert SavedModelGenerator(tmp_path).generate(TEXTS) == model.generate(TEXTS)

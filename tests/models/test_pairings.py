@@ -1,0 +1,110 @@
+"""Any encoder with any decoder."""
+
+import random
+
+import numpy as np
+import pytest
+
+import keras_seq2seq as ks
+from tests.helpers import (
+    DECODERS,
+    ENCODERS,
+    EOS,
+    assert_exports_agree,
+    assert_search_matches_full_pass,
+    make_half,
+    pad,
+    shake,
+)
+
+SOURCES = [[3, 4, 5, 6, 7], [8], [9, 10, 3]]
+TARGETS = [[4, 5, EOS], [EOS], [6, 7, 8, EOS]]
+ATTENTION = {"rnn": "additive", "lstm": "dot", "gru": None}
+
+every_pairing = pytest.mark.parametrize(
+    ("encoder", "decoder"), [(e, d) for e in ENCODERS for d in DECODERS]
+)
+
+
+def unequal_halves(encoder, decoder):
+    """They differ in width and depth, and the recurrent options take turns."""
+    turn = ENCODERS.index(encoder) + DECODERS.index(decoder)
+    reading = {"bidirectional": turn % 2 == 0} if encoder != "transformer" else {}
+    attending = {"attention": ["dot", "additive", None][turn % 3]} if decoder in ATTENTION else {}
+    halves = (
+        make_half("Encoder", encoder, 12, layers=1 + turn % 2, **reading),
+        make_half("Decoder", decoder, 8, layers=2 - turn % 2, **attending),
+    )
+    return shake(ks.Seq2Seq(*halves, vocab_size=11))
+
+
+@every_pairing
+def test_padding_caching_and_saving(encoder, decoder, tmp_path):
+    model = unequal_halves(encoder, decoder)
+    together = model([pad(SOURCES, extra=2), pad(TARGETS, extra=2)]).numpy()
+    alone = model([pad(SOURCES[2:]), pad(TARGETS[2:])]).numpy()[0]
+    np.testing.assert_allclose(together[2, : len(alone)], alone, atol=1e-4)
+
+    if decoder != "parallel":
+        assert_search_matches_full_pass(model, SOURCES)
+
+    model.save(tmp_path / "model.keras")
+    loaded = ks.load_model(tmp_path / "model.keras")
+    np.testing.assert_array_equal(loaded([pad(SOURCES, extra=2), pad(TARGETS, extra=2)]), together)
+
+
+@every_pairing
+def test_exports_of_every_pairing(encoder, decoder, tmp_path, request):
+    if not request.config.getoption("--all-pairings"):
+        pytest.skip("make test-all exports all twenty pairings")
+    assert_exports_agree(unequal_halves(encoder, decoder), SOURCES, tmp_path, max_length=8)
+
+
+@pytest.mark.parametrize(
+    ("encoder", "decoder"),
+    [
+        ("transformer", "rnn"),
+        ("rnn", "transformer"),
+        ("gru", "lstm"),
+        ("lstm", "gru"),
+        ("transformer", "parallel"),
+    ],
+)
+def test_learns_to_spell_backwards_and_exports(encoder, decoder, tmp_path):
+    generator = random.Random(0)
+    names = dict(zip("aäbcdeжg", ["ay", "ae", "bee", "cee", "dee", "e", "zhe", "gee"], strict=True))
+    words = [
+        "".join(generator.choices(list(names), k=generator.randint(2, 5))) for _ in range(7000)
+    ]
+    pairs = [(w.upper(), " ".join(names[c] for c in reversed(w))) for w in dict.fromkeys(words)]
+    pairs, unseen = pairs[:-200], dict(pairs[-200:])
+    tokenizer = ks.Tokenizer.train(
+        pairs, source_tokens="char", target_tokens="word", lowercase=True
+    )
+    attending = {"attention": ATTENTION[decoder]} if decoder in ATTENTION else {}
+    halves = make_half("Encoder", encoder, 64), make_half("Decoder", decoder, 48, **attending)
+    model = ks.Seq2Seq(*halves, tokenizer)
+    model.compile(jit_compile=True)
+    dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=400, max_shapes=1)
+    model.fit(dataset, epochs=20, shuffle=False, verbose=0)
+
+    outputs = model.generate(unseen)
+    assert np.mean([a == b for a, b in zip(outputs, unseen.values(), strict=True)]) >= 0.95
+    _, saved_model = assert_exports_agree(model, list(unseen), tmp_path)
+    served = saved_model.serve({"text": [*unseen, "A?Ж", ""]})["text"]
+    assert [text.decode() for text in served] == [*outputs, *model.generate(["a?ж", ""])]
+
+    if attending == {"attention": None}:
+        with pytest.raises(ValueError, match="no attention"):
+            model.attention("abc")
+    else:
+        weights = model.attention("abcd", "dee cee bee")
+        assert weights.shape == (4, 5)
+        np.testing.assert_allclose(weights.sum(axis=1), 1, atol=1e-4)
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_presets_exist_for_every_decoder(decoder):
+    model = ks.Seq2Seq.from_preset("tiny", vocab_size=20, encoder="gru", decoder=decoder)
+    assert getattr(model.decoder, "cell", decoder) == decoder
+    assert 0.3e6 < model.count_params() < 2e6

@@ -1,0 +1,88 @@
+import json
+import zipfile
+
+import keras
+import numpy as np
+import pytest
+
+import keras_seq2seq as ks
+from keras_seq2seq.data.dates import date_pairs
+from tests.helpers import ROOT, run_python, small_transformer
+
+PAIRS = date_pairs(40)
+SAMPLES = ROOT / "tests" / "samples" / "format-1"
+
+
+def test_a_new_process_goes_on_training_where_this_one_stopped(tmp_path):
+    tokenizer = ks.Tokenizer.train(PAIRS)
+    model = small_transformer(tokenizer=tokenizer, stack={"num_layers": 1})
+    model.compile()
+    dataset = ks.make_dataset(PAIRS, tokenizer, shuffle=False, max_shapes=1)
+    model.fit(dataset, epochs=3, verbose=0, shuffle=False)
+    model.save(tmp_path / "model.keras")
+    script = f"""
+import keras, keras_seq2seq as ks, keras_seq2seq.models
+from keras_seq2seq.data.dates import date_pairs
+model = keras.models.load_model({str(tmp_path / "model.keras")!r})
+print(int(model.optimizer.iterations))
+dataset = ks.make_dataset(date_pairs(40), model.tokenizer, shuffle=False, max_shapes=1)
+model.fit(dataset, epochs=2, verbose=0)
+model.save({str(tmp_path / "later.keras")!r})
+"""
+    assert run_python("-c", script) == "3\n"
+    model.fit(dataset, epochs=2, verbose=0, shuffle=False)
+    later = ks.load_model(tmp_path / "later.keras")
+    for ours, theirs in zip(model.get_weights(), later.get_weights(), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
+    def fill_the_disk(self, path, **options):
+        path.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    (tmp_path / "model.keras").write_bytes(b"old")
+    monkeypatch.setattr(keras.Model, "save", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        small_transformer().save(tmp_path / "model.keras")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def edited_sample(folder, edit):
+    path = folder / "edited.keras"
+    with zipfile.ZipFile(SAMPLES / "model.keras") as old, zipfile.ZipFile(path, "w") as new:
+        config = json.loads(old.read("config.json"))
+        edit(config["config"])
+        for name in old.namelist():
+            new.writestr(name, json.dumps(config) if name == "config.json" else old.read(name))
+    return path
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    path = edited_sample(tmp_path, lambda config: config.update(format_version=2))
+    with pytest.raises(ValueError, match="format version 2.*Upgrade keras-seq2seq.$"):
+        ks.load_model(path)
+
+
+def test_code_in_a_file_is_not_run(tmp_path):
+    layer = keras.saving.serialize_keras_object(keras.layers.Lambda(lambda x: x))
+    path = edited_sample(tmp_path, lambda config: config.update(encoder=layer))
+    with pytest.raises(ValueError, match="arbitrary code"):
+        ks.load_model(path)
+
+
+def test_a_cut_file_is_named(tmp_path):
+    (tmp_path / "model.keras").write_bytes((SAMPLES / "model.keras").read_bytes()[:5000])
+    with pytest.raises(ValueError, match="model.keras is not a .keras file, or only part"):
+        ks.load_model(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "load"), [("model.keras", ks.load_model), ("model.onnx", ks.OnnxGenerator)]
+)
+def test_stored_samples_keep_their_outputs(name, load):
+    expected = json.loads((SAMPLES / "outputs.json").read_text())
+    results = load(SAMPLES / name).search([row["source"] for row in expected])
+    for row, result in zip(expected, results, strict=True):
+        assert result.hypotheses[0].text == row["text"]
+        assert result.hypotheses[0].score == pytest.approx(row["score"], abs=1e-4)

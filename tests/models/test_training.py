@@ -1,0 +1,139 @@
+import keras
+import numpy as np
+import pytest
+
+import keras_seq2seq as ks
+from keras_seq2seq.data.dates import date_pairs
+from tests.helpers import EOS, log_softmax, pad, run_python, shake, small_transformer
+
+SOURCES = pad([[3, 4, 5, 6], [7], [8, 9]])
+TARGETS = pad([[5, EOS], [6, 7, 8, 9, EOS], [EOS]])
+SMALL = {"num_layers": 1}
+
+
+def expected_loss(model, source, target, smoothing):
+    log_probs = log_softmax(model([source, target]))[target > 0]
+    right = log_probs[np.arange(len(log_probs)), target[target > 0]]
+    return -((1 - smoothing) * right + smoothing * log_probs.mean(-1)).mean()
+
+
+def test_default_loss_and_accuracy_are_per_real_token():
+    model = shake(small_transformer(stack=SMALL))
+    model.compile()
+    target = TARGETS.copy()
+    target[1, 0] = model([SOURCES, target]).numpy()[1, 0].argmax()  # at least one is right
+    accuracy = (model([SOURCES, target]).numpy().argmax(-1) == target)[target > 0].mean()
+    assert accuracy > 0
+    for extra in (0, 4):
+        padded = pad(target, extra=extra)
+        logs = model.evaluate((SOURCES, padded), padded, verbose=0, return_dict=True)
+        assert logs["loss"] == pytest.approx(expected_loss(model, SOURCES, target, 0.1), rel=1e-4)
+        assert logs["token_accuracy"] == pytest.approx(accuracy)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "sparse_categorical_crossentropy",
+        keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+    ],
+)
+def test_stock_losses_and_metrics_skip_padding_with_or_without_weights(loss):
+    pairs = date_pairs(6)
+    tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="char")
+    pairs = [(source, target[: 2 + i]) for i, (source, target) in enumerate(pairs)]
+    model = small_transformer(tokenizer=tokenizer, stack=SMALL)
+    metric = keras.metrics.SparseCategoricalCrossentropy("plain", from_logits=True)
+    model.compile("sgd", loss, metrics=[metric])
+    dataset = ks.make_dataset(pairs, tokenizer, max_shapes=1)
+    (source, target), _, _ = next(dataset.as_numpy_iterator())
+    expected = [expected_loss(model, source, target, 0)] * 2
+    assert model.evaluate(dataset, verbose=0) == pytest.approx(expected, rel=1e-4)
+    assert model.evaluate((source, target), target, verbose=0) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_loss_that_expects_probabilities_is_refused():
+    with pytest.raises(ValueError, match="from_logits=True"):
+        small_transformer().compile(loss=keras.losses.SparseCategoricalCrossentropy())
+
+
+def test_plain_arrays_teach_copying_and_the_length_limit():
+    random = np.random.default_rng(0)
+    rows = [random.integers(3, 12, random.integers(1, 6)).tolist() for _ in range(3000)]
+    source, target = pad(rows), pad([[*row, *[row[-1]] * 12, EOS] for row in rows])
+    stack = {"num_layers": 1, "hidden_dim": 32, "num_heads": 4, "intermediate_dim": 64}
+    model = small_transformer(stack=stack, share_bos_eos=True, tie_embeddings=False)
+    model.compile()
+    model.fit({"source_ids": source, "target_ids": target}, target, epochs=12, verbose=0)
+    # A limit that was not learnt, 2 * length + 10, would cut the first of these.
+    assert model.generate([[4], [9, 3, 7]]) == [[4] * 13, [9, 3] + [7] * 13]
+    ratio, margin = model.length_statistics.rule()
+    assert ratio == pytest.approx(1.2 * 16 / 3, rel=0.05)
+    assert 14 <= ratio + margin <= 19
+
+
+def test_tying_saves_two_matrices():
+    tied, separate = (small_transformer(tie_embeddings=tie) for tie in (True, False))
+    assert separate.count_params() - tied.count_params() == 2 * 12 * 16 + 12
+
+
+def test_the_schedule_is_the_papers():
+    schedule = ks.WarmupSchedule(peak=(512 * 4000) ** -0.5, warmup_steps=4000)
+    for step in (1, 1000, 4000, 100_000):
+        expected = 512**-0.5 * min(step**-0.5, step * 4000**-1.5)
+        assert float(schedule(step - 1)) == pytest.approx(expected, rel=1e-5)
+
+
+def test_presets_have_the_published_sizes():
+    def millions(preset, vocab_size):
+        return ks.Seq2Seq.from_preset(preset, vocab_size=vocab_size).count_params() / 1e6
+
+    assert millions("tiny", 10_000) == pytest.approx(2.6, abs=0.05)
+    assert millions("base", 37_000) == pytest.approx(65, abs=2.5)
+
+
+def test_mixed_precision_trains_and_generates_in_float32():
+    model = small_transformer(stack={**SMALL, "dtype": "mixed_bfloat16", "dropout": 0.1})
+    model.compile()
+    assert np.isfinite(model.train_on_batch((SOURCES, TARGETS), TARGETS)).all()
+    twin = small_transformer(stack=SMALL)
+    twin.set_weights(model.get_weights())
+    assert model.search(SOURCES, max_length=4) == twin.search(SOURCES, max_length=4)
+    assert model([SOURCES, TARGETS]).dtype.name == "bfloat16"
+
+
+def test_two_devices_with_unequal_shares_train_like_one():
+    script = """
+import keras, numpy as np, tensorflow as tf
+import keras_seq2seq as ks
+from tests.helpers import small_transformer
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+pairs = [("ab" * n, "ba" * n) for n in [1, 1, 2, 2, 6, 7, 8, 9]]
+tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="char")
+weights = []
+for strategy in tf.distribute.get_strategy(), tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]):
+    with strategy.scope():
+        model = small_transformer(tokenizer=tokenizer, stack={"num_layers": 1})
+        model.compile(keras.optimizers.SGD(0.1))
+    start = start if weights else model.get_weights()
+    model.set_weights(start)
+    model.fit(ks.make_dataset(pairs, tokenizer, shuffle=False, max_shapes=1), epochs=2, verbose=0)
+    weights.append(np.concatenate([w.ravel() for w in model.get_weights()]))
+print(np.abs(weights[0] - weights[1]).max())
+"""
+    assert float(run_python("-c", script)) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"vocab_size": None}, "Give a tokenizer, or vocab_size"),
+        ({"eos_id": 0}, "pad_id and eos_id are both 0"),
+        ({"bos_id": 12}, "below vocab_size=12"),
+        ({"stack": {"positions": "rotary"}}, "positions must be one of"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        small_transformer(**options)

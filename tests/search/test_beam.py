@@ -1,0 +1,134 @@
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from keras_seq2seq.errors import Notice
+from keras_seq2seq.search.beam import beam_search
+from keras_seq2seq.search.contract import DecoderState, Request, SpecialIds
+from tests.helpers import (
+    BOS,
+    EOS,
+    PAD,
+    assert_search_matches_full_pass,
+    log_softmax,
+    shake,
+    small_transformer,
+    token_log_probs,
+)
+
+SOURCES = [[3, 4, 5, 3, 4, 5, 5], [4], [5, 3], [3, 3, 4, 5]]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return shake(small_transformer(vocab_size=6, tie_embeddings=False), 0.2)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stack": {"normalize_first": False, "positions": "learned"}},
+        {"share_bos_eos": True},
+        {"pad_id": 11, "bos_id": 11, "eos_id": 0, "source_vocab_size": 20},
+    ],
+)
+def test_cached_steps_give_the_scores_of_the_full_pass(options):
+    model = shake(small_transformer(**options))
+    ids = options.get("pad_id", PAD), options.get("eos_id", EOS)
+    assert_search_matches_full_pass(model, SOURCES, *ids)
+
+
+@pytest.mark.parametrize("penalty", [-0.5, 0.0, 0.6, 1.0, 2.0])
+def test_a_wide_beam_equals_exhaustive_search(model, penalty):
+    words = [list(w) for n in range(5) for w in itertools.product([3, 4, 5], repeat=n)]
+    targets = [[*word, EOS][:4] for word in words]
+    results = model.search(SOURCES, beam_size=108, n_best=5, max_length=4, length_penalty=penalty)
+    for source, result in zip(SOURCES, results, strict=True):
+        scores = [p.sum() / len(p) ** penalty for p in token_log_probs(model, source, targets)]
+        best = np.argsort(scores)[::-1][:5]
+        assert [each.ids for each in result.hypotheses] == [words[i] for i in best]
+        np.testing.assert_allclose(
+            [h.score for h in result.hypotheses], np.take(scores, best), atol=1e-4
+        )
+        assert result.status == (len(words[best[0]]) == 4)
+
+
+def plain_beam_search(model, source, beam_size, max_length):
+    """Runs to the limit whatever happens, unless it is greedy."""
+    live, finished = [(0.0, [])], []
+    for length in range(1, max_length + 1):
+        targets = np.array([[*ids, EOS] for _, ids in live])
+        log_probs = log_softmax(model([np.array([source] * len(live)), targets]))[:, -1]
+        grown = [
+            (total + row[token], [*ids, token])
+            for (total, ids), row in zip(live, log_probs, strict=True)
+            for token in range(EOS, len(row))
+        ]
+        grown.sort(reverse=True)
+        ended = [each for each in grown[:beam_size] if each[1][-1] == EOS or length == max_length]
+        finished += [(total / length, [t for t in ids if t != EOS]) for total, ids in ended]
+        if finished and beam_size == 1:
+            break
+        live = [each for each in grown if each[1][-1] != EOS][:beam_size]
+    return max(finished)[1]
+
+
+@pytest.mark.parametrize("beam_size", [1, 2, 3])
+def test_narrow_beams_equal_a_plain_search(model, beam_size):
+    results = model.search(SOURCES, beam_size=beam_size, max_length=7)
+    expected = [plain_beam_search(model, source, beam_size, 7) for source in SOURCES]
+    assert [result.hypotheses[0].ids for result in results] == expected
+
+
+def test_an_output_does_not_depend_on_its_batch_and_one_trace_serves_all(model):
+    together, alone = (model.search(SOURCES, batch_size=size) for size in (4, 1))
+    for a, b in zip(together, alone, strict=True):
+        assert (a.hypotheses[0].ids, a.status) == (b.hypotheses[0].ids, b.status)
+        assert a.hypotheses[0].score == pytest.approx(b.hypotheses[0].score, abs=1e-5)
+    assert model._generator.function.experimental_get_tracing_count() == 1
+
+
+def test_the_default_limit_follows_each_source_and_is_flagged(model):
+    with pytest.warns(Notice, match="Outputs 0, 1 hit the length limit"):
+        outputs = model.generate(SOURCES[:2], length_penalty=8)
+    assert [len(ids) for ids in outputs] == [2 * 7 + 10, 2 * 1 + 10]
+
+
+def test_places_that_no_output_fills_are_left_out(model):
+    (result,) = model.search([[3]], beam_size=9, n_best=9, max_length=1)
+    assert sorted(each.ids for each in result.hypotheses) == [[], [3], [4], [5]]
+
+
+def test_finished_rows_leave_and_the_search_stops_when_no_live_hypothesis_can_win():
+    shapes = []
+
+    def step(last_ids, position, state):
+        shapes.append((len(state.per_source), len(last_ids)))
+        lengths = tf.repeat(state.per_source, len(last_ids) // len(state.per_source))
+        wanted = tf.where(position >= lengths, EOS, 3)
+        return 20 * tf.one_hot(wanted, 5), state.per_hypothesis
+
+    state = DecoderState(per_hypothesis=[], per_source=tf.constant([3, 1]))
+    request = Request(tf.constant([True, True]), tf.constant([50, 50]), 2, 1, 1.0)
+    found = beam_search(step, state, request, SpecialIds(PAD, BOS, EOS))
+    assert found.lengths.numpy().tolist() == [[3], [1]]
+    assert shapes == [(2, 2), (2, 4), (1, 2), (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("sources", "options", "message"),
+    [
+        ("text", {}, r"pass \[text\]"),
+        (["text"], {}, "has no tokenizer"),
+        ([[3], [6]], {}, r"sources\[1\]: Id 6 is outside"),
+        ([[3] * 5000], {}, "at most 4,096 tokens"),
+        ([[3]], {"beam_size": 0}, "beam_size must be a whole number from 1"),
+        ([[3]], {"n_best": 5}, "n_best=5 is more than beam_size=4"),
+        ([[3]], {"beams": 2}, "beams is not a search option"),
+    ],
+)
+def test_mistakes_are_named(model, sources, options, message):
+    with pytest.raises(ValueError, match=message):
+        model.generate(sources, **options)
