@@ -71,7 +71,8 @@ class SubwordVocabulary(Vocabulary):
                 unk_id=UNKNOWN_ID,
                 minloglevel=2,
             )
-        return cls(model.getvalue())
+        # The trainer records the rules' paths. Blanked out, equal corpora give equal bytes.
+        return cls(model.getvalue().replace(folder.encode(), b"_" * len(folder.encode())))
 
     @classmethod
     def from_assets(cls, assets: dict[str, Any]) -> Self:

@@ -88,6 +88,10 @@ def test_words_that_do_not_fit_are_reported():
     assert tokenizer.decode(tokenizer.encode("a b c")) == "a b <unk>"
 
 
+def test_training_is_repeatable_to_the_byte(tokenizer):
+    assert ks.Tokenizer.train(PAIRS).describe() == tokenizer.describe()
+
+
 def test_save_and_load(tokenizer, tmp_path):
     path = tmp_path / "tokenizer.json"
     tokenizer.save(path)
