@@ -39,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
+        print("keras-seq2seq: interrupted; unfinished work was not saved.", file=sys.stderr)
         return 130
     except (InputError, OSError, ExportError) as error:
         filename = getattr(error, "filename", None)

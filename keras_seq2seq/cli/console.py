@@ -16,7 +16,7 @@ def import_tensorflow() -> None:
     try:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)
-        importlib.import_module("tensorflow")
+        importlib.import_module("tensorflow").get_logger().setLevel("ERROR")
         importlib.import_module("keras")
     finally:
         os.dup2(saved, 2)

@@ -1,6 +1,8 @@
 """Learn to read dates, export both formats, and test the exported files."""
 
 import argparse
+import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from keras_seq2seq.atomic import atomic_path
 from keras_seq2seq.cli.console import import_tensorflow, log
 from keras_seq2seq.data.dates import date_pairs
 from keras_seq2seq.data.pairs import Pair
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, check_positive
 
 _HELD_OUT = 1000
 _HELD_OUT_FILE = "held-out-dates.tsv"
@@ -21,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    check_positive(steps=args.steps)
     out = Path(args.out)
     written = [out / name for name in ("model.keras", "model.onnx", "saved_model")]
     if any(path.exists() for path in written) and not (out / _HELD_OUT_FILE).exists():
@@ -40,7 +43,8 @@ def run(args: argparse.Namespace) -> None:
     sources = [source for source, _ in held_out]
     _report(written[1], held_out, ks.OnnxGenerator(written[1]).generate(sources))
     _report(written[2], held_out, _saved_model_outputs(written[2], sources))
-    print(f'Try your own:  echo "March 3rd, 2031" | keras-seq2seq generate {written[1]}')
+    command = shlex.join([sys.executable, "-m", "keras_seq2seq", "generate", str(written[1])])
+    print(f'Try your own:  echo "March 3rd, 2031" | {command}')
 
 
 def _trained_model(pairs: Sequence[Pair], steps: int) -> "ks.Seq2Seq":

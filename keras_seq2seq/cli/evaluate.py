@@ -6,7 +6,6 @@ import json
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.models import open_generator, search_with_bar
 from keras_seq2seq.errors import InputError, check_choice, notify
-from keras_seq2seq.evaluation.metrics import METRICS, group_references, score
 from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.runtime.options import Status
 
@@ -22,11 +21,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         default=[],
         metavar="NAME",
-        help="more metrics, of: " + ", ".join(m for m in METRICS if m not in _DEFAULT_METRICS),
+        help="any of rouge, word_error_rate (outputs with any token wrong), token_error_rate "
+        "(edits of space-separated tokens) and character_error_rate",
     )
 
 
 def run(args: argparse.Namespace) -> None:
+    from keras_seq2seq.evaluation.metrics import METRICS, group_references, score
+
     extra = [name for names in args.metrics for name in names.split(",")]
     for name in extra:
         check_choice("--metrics", name, METRICS)

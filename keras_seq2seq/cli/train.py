@@ -7,7 +7,7 @@ from pathlib import Path
 import keras_seq2seq as ks
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import import_tensorflow, log
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.text.tokenizer import KINDS
 
 _ENCODERS = ("transformer", "rnn", "lstm", "gru")
@@ -49,6 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not 0 <= args.seed < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}; got {args.seed}.")
+    limits = ("epochs", "steps", "max_minutes", "learning_rate", "batch_tokens")
+    check_positive(**{"--" + name.replace("_", "-"): getattr(args, name) for name in limits})
     destination = Path(args.out, "model.keras")
     if destination.exists():
         raise InputError(f"{destination} exists already. Choose another --out, or delete it.")
@@ -65,7 +67,7 @@ def run(args: argparse.Namespace) -> None:
     import_tensorflow()
     import keras
 
-    from keras_seq2seq.training.recipe import Recipe, train
+    from keras_seq2seq.training.recipe import Recipe, choose_model, train
 
     recipe = Recipe(
         epochs=args.epochs,
@@ -78,9 +80,7 @@ def run(args: argparse.Namespace) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=destination.parent).close()  # fail now, and not after training
     keras.utils.set_random_seed(args.seed)
-    model = ks.Seq2Seq.from_preset(
-        args.preset, tokenizer, encoder=args.encoder, decoder=args.decoder
-    )
+    model = choose_model(args.preset, args.encoder, args.decoder, tokenizer, pairs)
     parameters = sum(weight.numpy().size for weight in model.trainable_weights)
     log(f"{len(pairs):,} pairs, {tokenizer.vocab_size:,} tokens, {parameters:,} parameters")
     train(model, pairs, valid, recipe)

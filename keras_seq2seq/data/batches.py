@@ -91,10 +91,12 @@ def _encode(
             too_long.append(number)
         else:
             encoded.append(pair)
+    if too_long and not encoded:
+        raise InputError(f"Every pair has more than {max_length:,} tokens on a side. Split them.")
     if too_long:
         notify(
-            f"Skipped {len(too_long):,} with more than {max_length:,} tokens on a side "
-            f"(pair {first_few(too_long)})."
+            f"Skipped {len(too_long):,} of {len(too_long) + len(encoded):,} pairs with more than "
+            f"{max_length:,} tokens on a side (pair {first_few(too_long)})."
         )
     if not encoded:
         raise InputError(

@@ -9,8 +9,13 @@ from keras_seq2seq.errors import InputError
 
 
 def read_lines(path: PathLike) -> list[str]:
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name its files, such as train.en train.de.")
     with Path(path).open("rb") as file:
-        return list(decode_lines(file, str(path)))
+        lines = list(decode_lines(file, str(path)))
+    if len(lines) == 1 and "\r" in lines[0]:
+        raise InputError(f"{path} ends its lines with carriage returns. Save it with LF or CRLF.")
+    return lines
 
 
 def decode_lines(raw_lines: Iterable[bytes], name: str) -> Iterator[str]:

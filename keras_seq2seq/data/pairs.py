@@ -9,6 +9,7 @@ from keras_seq2seq.data.table import Column, looks_like_table, table_rows
 from keras_seq2seq.errors import InputError, first_few, notify
 
 Pair = tuple[str, str]
+File = tuple[str, list[str]]  # its name and lines
 
 
 def read_pairs(
@@ -17,9 +18,9 @@ def read_pairs(
     target: Column | Sequence[Column] | None = None,
     delimiter: str = "\t",
 ) -> list[Pair]:
-    """Reads two aligned UTF-8 files, or any number of tables with a pair on each line.
+    """Reads aligned UTF-8 files, sources first, or tables with a pair on each line.
 
-    Two files are tables if most lines of each hold the delimiter. Lines that give no pair are
+    Files are tables if most of their lines hold the delimiter. Lines that give no pair are
     skipped, with a notice that gives the cause and their numbers.
 
     Args:
@@ -33,42 +34,46 @@ def read_pairs(
     if not delimiter:
         raise InputError("The delimiter cannot be empty.")
     files = [(str(path), read_lines(path)) for path in paths]
-    plain = len(files) == 2 and not all(looks_like_table(lines, delimiter) for _, lines in files)
-    if plain and source is None and target is None:
-        pairs = _aligned_pairs(*files[0], *files[1])
+    if source is None and target is None and _are_aligned(files, delimiter):
+        pairs = _aligned_pairs(files)
     else:
-        targets = [target] if isinstance(target, int | str) else target or [2]
-        columns = [1 if source is None else source, *targets]
+        targets = [target] if isinstance(target, int | str) else target or []
         pairs = [
             pair
             for name, lines in files
-            for pair in _usable_pairs(name, table_rows(name, lines, delimiter, columns))
+            for pair in _usable_pairs(name, table_rows(name, lines, delimiter, source, targets))
         ]
     if not pairs:
         raise InputError(f"There are no pairs in {' and '.join(name for name, _ in files)}.")
     return pairs
 
 
-def _aligned_pairs(
-    source_name: str, sources: list[str], target_name: str, targets: list[str]
-) -> list[Pair]:
-    for longer, shorter in ((sources, targets), (targets, sources)):
-        while len(longer) > len(shorter) and not longer[-1].strip():
-            longer.pop()  # blank lines at the end shift nothing
-    if len(sources) != len(targets):
+def _are_aligned(files: Sequence[File], delimiter: str) -> bool:
+    tables = [name for name, lines in files if looks_like_table(lines, delimiter)]
+    plain = [name for name, _ in files if name not in tables]
+    if tables and plain:
         raise InputError(
-            f"{source_name} has {len(sources):,} lines and {target_name} has {len(targets):,}. "
-            "Aligned files need the same number."
+            f"Most lines of {tables[0]} hold {delimiter!r}, as in a table, but those of {plain[0]} "
+            "do not. For aligned files, give a --delimiter that is in neither."
         )
-    rows = enumerate(zip(sources, targets, strict=True), start=1)
-    return list(_usable_pairs(f"{source_name} and {target_name}", rows))
+    return len(plain) > 1
 
 
-def _usable_pairs(name: str, rows: Iterable[tuple[int, Sequence[str] | None]]) -> Iterator[Pair]:
+def _aligned_pairs(files: Sequence[File]) -> list[Pair]:
+    count = min(len(lines) for _, lines in files)
+    # Blank lines at the end shift nothing.
+    if any(line.strip() for _, lines in files for line in lines[count:]):
+        counts = " and ".join(f"{name} has {len(lines):,} lines" for name, lines in files)
+        raise InputError(f"{counts}. Aligned files need the same number.")
+    rows = enumerate(zip(*(lines for _, lines in files), strict=False), start=1)
+    return list(_usable_pairs(" and ".join(name for name, _ in files), rows))
+
+
+def _usable_pairs(name: str, rows: Iterable[tuple[int, Sequence[str] | str]]) -> Iterator[Pair]:
     skipped = defaultdict(list)
     for number, cells in rows:
-        if cells is None:
-            skipped["too few columns"].append(number)
+        if isinstance(cells, str):
+            skipped[cells].append(number)
         elif not cells[0].strip():
             skipped["an empty source"].append(number)
         elif not any(cell.strip() for cell in cells[1:]):

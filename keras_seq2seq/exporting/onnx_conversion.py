@@ -9,7 +9,11 @@ import tensorflow as tf
 import tf2onnx
 
 from keras_seq2seq.errors import ExportError
-from keras_seq2seq.exporting.onnx_passes import hoist_loop_constants, set_initial_values
+from keras_seq2seq.exporting.onnx_passes import (
+    hoist_loop_constants,
+    set_initial_values,
+    trim_identities,
+)
 from keras_seq2seq.models.keras_generator import generation_weights, trace_search
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generator import option_array
@@ -49,6 +53,7 @@ def convert(model: Seq2Seq, manifest: Manifest) -> onnx.ModelProto:
             return trace_search(model, manifest, inputs, manifest.length_rule)
 
     proto = _run_tf2onnx(generate.get_concrete_function(*specs.values()), list(specs))
+    trim_identities(proto.graph)
     hoist_loop_constants(proto.graph)
     _name_axes(proto.graph)
     defaults = manifest.option_inputs(manifest.defaults)

@@ -18,6 +18,15 @@ def set_initial_values(
         _delete(graph.input, [i for i, each in enumerate(graph.input) if each.name in values])
 
 
+def trim_identities(graph: onnx.GraphProto) -> None:
+    """tf2onnx turns a recurrent layer's TensorList ops into Identity but leaves their inputs."""
+    for node in graph.node:
+        if node.op_type == "Identity":
+            del node.input[1:]
+        for subgraph in _subgraphs(node):
+            trim_identities(subgraph)
+
+
 def hoist_loop_constants(graph: onnx.GraphProto) -> None:
     """Makes loop bodies read unchanging values, such as weights, from the graph around them.
 

@@ -3,6 +3,7 @@
 from typing import Any, Self, TypeVar
 
 import keras
+import numpy as np
 
 T = TypeVar("T")
 
@@ -19,9 +20,12 @@ class Layer(keras.layers.Layer):
     """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Makes that record of plain values, so that a layer that can be built can be saved."""
+        if callable(kwargs.get("activation")):
+            kwargs["activation"] = keras.activations.serialize(kwargs["activation"])
         if isinstance(kwargs.get("dtype"), keras.DTypePolicy):
-            kwargs["dtype"] = kwargs["dtype"].name  # a plain value, for that record
-        return super().__new__(cls, *args, **kwargs)
+            kwargs["dtype"] = kwargs["dtype"].name
+        return super().__new__(cls, *map(_plain, args), **{k: _plain(v) for k, v in kwargs.items()})
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -30,3 +34,7 @@ class Layer(keras.layers.Layer):
     def sublayer(self, cls: type[T], *args: Any, **kwargs: Any) -> T:
         """Makes a layer that computes in the same precision as this one."""
         return cls(*args, dtype=self.dtype_policy, **kwargs)  # type: ignore[call-arg]
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value

@@ -37,10 +37,14 @@ DECODERS: dict[str, tuple[Callable[..., Decoder], Sizes]] = {
 }
 
 
-def preset_halves(preset: str, encoder: str, decoder: str) -> tuple[Encoder, Decoder]:
+def preset_halves(
+    preset: str, encoder: str, decoder: str, **decoder_options: Any
+) -> tuple[Encoder, Decoder]:
     check_choice("preset", preset, TRANSFORMER_SIZES)
     check_choice("encoder", encoder, ENCODERS)
     check_choice("decoder", decoder, DECODERS)
     make_encoder, encoder_sizes = ENCODERS[encoder]
     make_decoder, decoder_sizes = DECODERS[decoder]
-    return make_encoder(**encoder_sizes[preset]), make_decoder(**decoder_sizes[preset])
+    return make_encoder(**encoder_sizes[preset]), make_decoder(
+        **decoder_sizes[preset], **decoder_options
+    )

@@ -9,6 +9,7 @@ import numpy as np
 from keras import ops
 
 from keras_seq2seq.atomic import PathLike, atomic_path
+from keras_seq2seq.data.array_checks import check_arrays
 from keras_seq2seq.errors import InputError, check_format_version
 from keras_seq2seq.layers.base import register
 from keras_seq2seq.layers.vector_embedding import LengthMask
@@ -148,7 +149,7 @@ class Seq2Seq(keras.Model):
             kwargs.setdefault("metrics", default_metrics)
         super().compile(
             default_optimizer(self.default_schedule()) if optimizer is None else optimizer,
-            default_loss if loss is None else checked_loss(loss),
+            default_loss if loss is None else checked_loss(loss, default_loss, self._space.ids.pad),
             *args,
             **kwargs,
         )
@@ -173,9 +174,12 @@ class Seq2Seq(keras.Model):
             raise InputError("Give the target as y too: fit((source, target), target).")
         real = ops.cast(ops.not_equal(y, self._space.ids.pad), "float32")
         if training:
-            names = self._space.sources.inputs
-            source = [x[name] for name in names] if isinstance(x, dict) else x[: len(names)]
-            source_lengths = ops.sum(ops.cast(self._source_mask(source), "int32"), axis=1)
+            names = [*self._space.sources.inputs, "target_ids"]
+            *source, target = [x[name] for name in names] if isinstance(x, dict) else x
+            source_mask = self._source_mask(source)
+            if sample_weight is None:
+                check_arrays(source_mask, target, y, self._space.ids.pad)
+            source_lengths = ops.sum(ops.cast(source_mask, "int32"), axis=1)
             self.length_statistics.observe(source_lengths, ops.sum(real, axis=1))
         # The copy sheds the logits' Keras mask, for which Keras would rescale the weights again.
         weights = token_weights(real, sample_weight)
@@ -256,6 +260,7 @@ class Seq2Seq(keras.Model):
             "encoder": keras.saving.serialize_keras_object(self.encoder),
             "decoder": keras.saving.serialize_keras_object(self.decoder),
             **self._options,
+            "frozen_weights": [i for i, weight in enumerate(self.weights) if not weight.trainable],
             "tokenizer": self.tokenizer and self.tokenizer.describe(),
         }
 
@@ -265,8 +270,12 @@ class Seq2Seq(keras.Model):
         check_format_version("The model", config.pop("format_version", None), FORMAT_VERSION)
         for half in ("encoder", "decoder"):
             config[half] = keras.saving.deserialize_keras_object(config[half], custom_objects)
-        tokenizer = config.pop("tokenizer")
-        return cls(tokenizer=tokenizer and Tokenizer.from_description(tokenizer), **config)
+        tokenizer, frozen = config.pop("tokenizer"), config.pop("frozen_weights", [])
+        model = cls(tokenizer=tokenizer and Tokenizer.from_description(tokenizer), **config)
+        weights = model.weights
+        for i in frozen:  # the optimizer has state for the others only
+            weights[i].trainable = False
+        return model
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         """Without this, Keras skips the optimizer of a model that overrides `compile`."""

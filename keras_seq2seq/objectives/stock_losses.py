@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.objectives.crossentropy import SmoothedCrossentropy
 from keras_seq2seq.tensors import Tensor
 
 
@@ -22,11 +23,19 @@ def token_weights(real: Tensor, given: Tensor | None) -> Tensor:
     return normalised * given[:, None] if len(given.shape) == 1 else real * given
 
 
-def checked_loss(loss: Any) -> Any:
-    """Keras's cross-entropy expects probabilities by default, and learns nothing from logits."""
+def checked_loss(loss: Any, default: keras.losses.Loss, pad_id: int) -> Any:
+    """Adapts or refuses the forms of Keras's cross-entropy that would go wrong."""
     if loss in ("sparse_categorical_crossentropy", keras.losses.sparse_categorical_crossentropy):
-        return keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    sparse = isinstance(loss, keras.losses.SparseCategoricalCrossentropy)
-    if sparse and not loss.get_config()["from_logits"]:
+        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    if type(loss) is not keras.losses.SparseCategoricalCrossentropy:
+        return loss
+    if not isinstance(default, SmoothedCrossentropy):
+        raise InputError(
+            f"Cross-entropy cannot train this decoder. Leave loss out to get {default.name}."
+        )
+    config = loss.get_config()
+    if not config["from_logits"]:
         raise InputError("A Seq2Seq returns logits. Give the loss from_logits=True.")
+    if config["ignore_class"] == pad_id:  # the weights do that; both would normalise twice
+        return type(loss).from_config(config | {"ignore_class": None})
     return loss

@@ -88,7 +88,7 @@ class Generator(ABC):
 
         `progress` is called after each batch with the number of sources in it.
         """
-        check_positive(batch_size=batch_size)
+        check_positive(batch_size=batch_size or 0)
         chosen = self.manifest.options(options)
         prepared = [self._prepare(i, source) for i, source in enumerate(_as_list(sources))]
         results: dict[int, Result] = {}

@@ -3,17 +3,22 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import keras
 
 from keras_seq2seq.data.dataset import make_dataset
-from keras_seq2seq.errors import InputError, check_positive, notify
+from keras_seq2seq.data.pairs import Pair
+from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.models.presets import preset_halves
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.objectives.schedule import WarmupSchedule, default_optimizer
+from keras_seq2seq.text.tokenizer import Tokenizer
 from keras_seq2seq.training.callbacks import Progress, StopAt
 
 DEFAULT_EPOCHS = 10
+_MAX_UPSAMPLING = 8
 _MIN_DEFAULT_STEPS = 1000  # ten epochs of a small corpus would end during the warm-up
 _STEPS_THAT_REPAY_XLA = 300  # for each batch shape that it must compile
 
@@ -30,20 +35,35 @@ class Recipe:
     max_shapes: int = 4
     seed: int = 0
 
-    def __post_init__(self) -> None:
-        check_positive(
-            epochs=self.epochs,
-            steps=self.steps,
-            max_minutes=self.max_minutes,
-            learning_rate=self.learning_rate,
-        )
-
     def planned_steps(self, steps_per_epoch: int) -> int | None:
         """None if only the clock decides."""
         limits = [n for n in (self.epochs and self.epochs * steps_per_epoch, self.steps) if n]
         if limits or self.max_minutes:
             return min(limits, default=None)
         return max(DEFAULT_EPOCHS * steps_per_epoch, _MIN_DEFAULT_STEPS)
+
+
+def choose_model(
+    preset: str, encoder: str, decoder: str, tokenizer: Tokenizer, pairs: Sequence[Pair]
+) -> Seq2Seq:
+    options = {"upsampling": _upsampling_for(pairs, tokenizer)} if decoder == "parallel" else {}
+    return Seq2Seq(*preset_halves(preset, encoder, decoder, **options), tokenizer)
+
+
+def _upsampling_for(pairs: Sequence[Pair], tokenizer: Tokenizer) -> int:
+    """The least, from 2 up, with which 99% of the targets fit."""
+    needs = []
+    for source, target in pairs:
+        ids = tokenizer.encode(target, "target")
+        frames = len(ids) + sum(a == b for a, b in pairwise(ids))
+        needs.append(math.ceil(frames / len(tokenizer.encode(source))))
+    needs.sort()
+    if needs[len(needs) // 2] > _MAX_UPSAMPLING:
+        raise InputError(
+            f"Most targets have over {_MAX_UPSAMPLING} times the tokens of their source, too many "
+            "for the parallel decoder. Choose another --decoder, or other kinds of token."
+        )
+    return min(max(2, needs[int(0.99 * len(needs))]), _MAX_UPSAMPLING)
 
 
 def train(
@@ -92,5 +112,5 @@ def _check_history(logs: dict[str, list[float]]) -> None:
     if unfit:
         notify(
             f"{unfit:,} pairs taught the model nothing: their targets do not fit the parallel "
-            "decoder's upsampled source. Raise its upsampling."
+            "decoder's upsampled source."
         )

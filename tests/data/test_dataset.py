@@ -66,7 +66,9 @@ def test_fit_walks_through_the_sequence():
 
 
 def test_long_pairs_are_skipped_with_a_notice():
-    with pytest.warns(Notice, match=r"Skipped 1 with more than 5 tokens on a side \(pair 2\)"):
+    with pytest.warns(
+        Notice, match=r"Skipped 1 of 2 pairs with more than 5 tokens on a side \(pair 2\)"
+    ):
         dataset = ks.make_dataset([("a", "b"), ("a", "b" * 9)], TOKENIZER, max_length=5)
     assert [row for row in sources(dataset)[0] if any(row)] == [TOKENIZER.encode("a")]
     assert len(dataset) == 1

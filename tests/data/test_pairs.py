@@ -41,14 +41,29 @@ def test_columns_by_name_and_number(write):
     assert pairs == [("dog", "Hund"), ("dog", "Köter")]
 
 
+def test_one_column_cannot_be_both_sides(write):
+    with pytest.raises(ValueError, match="column 2 would be both"):
+        ks.read_pairs(write("a.tsv", "Hund\tdog\n"), source=2)
+
+
+def test_a_usual_header_picks_its_columns(write):
+    assert ks.read_pairs(write("a.tsv", "id\ttarget\tsource\n1\tb\ta\n")) == [("a", "b")]
+
+
+def test_further_aligned_files_are_further_targets(write):
+    files = write("s", "a\nb\n"), write("t1", "1\n2\n"), write("t2", "3\n\n")
+    assert ks.read_pairs(*files) == [("a", "1"), ("a", "3"), ("b", "2")]
+
+
 def test_skipped_lines_are_reported_by_cause(write):
     with pytest.warns(Notice) as notices:
-        pairs = ks.read_pairs(write("a.tsv", "a\tb\nlonely\nc\t \n\td\ne\tf\n"))
+        pairs = ks.read_pairs(write("a.tsv", "a\tb\nlonely\nc\t \n\td\ne\tf\ng\th\ti\n"))
     assert pairs == [("a", "b"), ("e", "f")]
     assert [str(each.message).split("skipped ")[1] for each in notices] == [
         "1 with too few columns (line 2).",
         "1 with an empty target (line 3).",
         "1 with an empty source (line 4).",
+        "1 with more columns than usual (line 6).",
     ]
 
 
@@ -60,6 +75,8 @@ def test_skipped_lines_are_reported_by_cause(write):
         (["a\tb\n".encode("utf-16-le")], "0, line 1: a NUL byte"),
         (["a,b\nc,d\n"], "0, line 1: expected at least 2 columns.*--delimiter"),
         (["\n"], "no pairs in"),
+        (["a\tb\rc\td\r"], "ends its lines with carriage returns"),
+        (["a\tb\n", "c\n"], "as in a table, but those of .*1 do not"),
     ],
 )
 def test_bad_files_are_refused(write, contents, message):

@@ -106,7 +106,9 @@ def test_the_saved_model_needs_neither_keras_nor_this_package(model, folder):
     script = (
         without_modules("keras_seq2seq", "keras")
         + f"""
-import json, tensorflow as tf, tensorflow_text
+import importlib.util, json, pathlib, tensorflow as tf
+package = pathlib.Path(importlib.util.find_spec("tensorflow_text").origin).parent
+tf.load_op_library(str(next(package.rglob("_sentencepiece_tokenizer.*"))))
 loaded = tf.saved_model.load(sys.argv[1])
 outputs = loaded.signatures["serving_default"](text=tf.constant({TEXTS!a}))
 assert sorted(outputs) == ["score", "status", "text"]

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import keras_seq2seq as ks
 from tests.helpers import (
@@ -93,6 +94,12 @@ def test_learns_to_spell_backwards_and_exports(encoder, decoder, tmp_path):
     _, saved_model = assert_exports_agree(model, list(unseen), tmp_path)
     served = saved_model.serve({"text": [*unseen, "A?Ж", ""]})["text"]
     assert [text.decode() for text in served] == [*outputs, *model.generate(["a?ж", ""])]
+
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:  # as TF Serving loads its tables
+        graph = tf.compat.v1.saved_model.load(session, ["serve"], str(tmp_path / "saved_model"))
+        signature = graph.signature_def["serving_default"]
+        feeds = {signature.inputs["text"].name: list(unseen)}
+        assert session.run(signature.outputs["text"].name, feeds).tolist() == served[:-2].tolist()
 
     if attending == {"attention": None}:
         with pytest.raises(ValueError, match="no attention"):

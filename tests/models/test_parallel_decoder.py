@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import keras_seq2seq as ks
+from keras_seq2seq.training.recipe import choose_model
 from tests.helpers import EOS, log_softmax, make_half, pad, shake
 
 SOURCES = [[3, 4, 5, 6, 7], [8], [9, 10, 3]]
@@ -55,3 +56,19 @@ def test_targets_that_cannot_fit_are_counted_and_harmless():
     assert logs["unfit_pairs"] == [2, 2]
     assert all(0 < loss < 20 for loss in logs["loss"])
     assert all(np.isfinite(weight).all() for weight in model.get_weights())
+
+
+def test_cross_entropy_is_refused(model):
+    with pytest.raises(ValueError, match="Leave loss out to get ctc"):
+        model.compile(loss="sparse_categorical_crossentropy")
+
+
+def test_train_takes_the_upsampling_from_the_data():
+    def choose(target):
+        pairs = [("a", target)]
+        tokenizer = ks.Tokenizer.train(pairs, source_tokens="word", target_tokens="char")
+        return choose_model("tiny", "gru", "parallel", tokenizer, pairs)
+
+    assert choose("letter").decoder.upsampling == 4  # 6 letters, a blank and the end, from 2 tokens
+    with pytest.raises(ValueError, match="too many for the parallel decoder"):
+        choose("a very long target text")

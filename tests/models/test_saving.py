@@ -36,6 +36,19 @@ model.save({str(tmp_path / "later.keras")!r})
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
+def test_frozen_layers_and_unusual_arguments_survive(tmp_path):
+    stack = {"num_layers": np.int64(1), "activation": keras.activations.gelu}
+    model, ids = small_transformer(stack=stack), np.array([[3, 4, 2]])
+    model.target_embedding.trainable = model.encoder.blocks[0].trainable = False
+    model.compile()
+    model.train_on_batch((ids, ids), ids)
+    model.save(tmp_path / "model.keras")
+    loaded = ks.load_model(tmp_path / "model.keras")
+    assert int(loaded.optimizer.iterations) == 1
+    assert [w.trainable for w in loaded.weights] == [w.trainable for w in model.weights]
+    np.testing.assert_array_equal(loaded([ids, ids]), model([ids, ids]))
+
+
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     def fill_the_disk(self, path, **options):
         path.write_bytes(b"half")

@@ -35,7 +35,7 @@ def test_default_loss_and_accuracy_are_per_real_token():
     "loss",
     [
         "sparse_categorical_crossentropy",
-        keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+        keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=0),
     ],
 )
 def test_stock_losses_and_metrics_skip_padding_with_or_without_weights(loss):
@@ -55,6 +55,15 @@ def test_stock_losses_and_metrics_skip_padding_with_or_without_weights(loss):
 def test_a_loss_that_expects_probabilities_is_refused():
     with pytest.raises(ValueError, match="from_logits=True"):
         small_transformer().compile(loss=keras.losses.SparseCategoricalCrossentropy())
+
+
+def test_left_padding_and_a_target_shifted_by_hand_are_refused():
+    model = small_transformer(stack=SMALL)
+    model.compile()
+    with pytest.raises(Exception, match="Pad on the right"):
+        model.train_on_batch((SOURCES[:, ::-1], TARGETS), TARGETS)
+    with pytest.raises(Exception, match="y must repeat the target"):
+        model.train_on_batch((SOURCES, np.roll(TARGETS, 1, axis=1)), TARGETS)
 
 
 def test_plain_arrays_teach_copying_and_the_length_limit():
