@@ -34,7 +34,6 @@ MODELS = {
     "Transformer, post-norm": lambda: transformer(normalize_first=False),
     "Transformer, pre-norm": lambda: transformer(normalize_first=True),
     "LSTM, dot attention": lambda: recurrent("lstm", "dot"),
-    "LSTM, additive attention": lambda: recurrent("lstm", "additive"),
     "GRU, dot attention": lambda: recurrent("gru", "dot"),
     "RNN, dot attention": lambda: recurrent("rnn", "dot"),
     "LSTM, fixed context": lambda: recurrent("lstm", None),

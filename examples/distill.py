@@ -45,7 +45,7 @@ if __name__ == "__main__":
     parser.add_argument("teacher", help="a run folder or a .keras file")
     parser.add_argument("data", nargs="+", help="the teacher's training pairs")
     parser.add_argument("--out", type=Path, required=True, help="a folder for model.keras")
-    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--epochs", type=int, default=7)
     args = parser.parse_args()
 
     keras.utils.set_random_seed(0)
