@@ -117,6 +117,23 @@ def test_finished_rows_leave_and_the_search_stops_when_no_live_hypothesis_can_wi
     assert shapes == [(2, 2), (2, 4), (1, 2), (1, 2)]
 
 
+@pytest.mark.parametrize(("beam_size", "limit", "length"), [(2, 50, 20), (2, 3, 0), (1, 50, 0)])
+def test_a_poor_start_wins_if_the_limit_lets_it_and_the_search_is_not_greedy(
+    beam_size, limit, length
+):
+    def step(last_ids, position, state):
+        logits = 30 * tf.one_hot(EOS if position == 20 else 3, 4)
+        if position == 0:
+            logits = tf.math.log([1e-9, 1e-9, 0.8, 0.2])
+        return tf.tile(logits[None], [len(last_ids), 1]), state.per_hypothesis
+
+    request = Request(tf.constant([True]), tf.constant([limit]), beam_size, 1, 1.0)
+    found = beam_search(step, DecoderState([], []), request, SpecialIds(PAD, BOS, EOS))
+    assert found.lengths.numpy().tolist() == [[length]]
+    expected = np.log(0.2) / 21 if length else np.log(0.8)
+    assert found.scores.numpy()[0, 0] == pytest.approx(expected, abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("sources", "options", "message"),
     [
