@@ -1,38 +1,144 @@
-"""Cutting a UTF-8 file into lines at line feeds, and nowhere else."""
+"""Decoding text, and cutting it into lines at line feeds and nowhere else."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from contextlib import suppress
+from functools import partial
+from itertools import chain
 
 from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.data.files import DataFile
+from keras_seq2seq.data.reading import MAX_LINE, too_long
+from keras_seq2seq.errors import InputError, notify
+
+BLOCK = 1 << 18
+
+_MARKS = {  # UTF-32's little-endian mark begins with UTF-16's
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
 
 
-def read_lines(path: PathLike) -> list[str]:
-    if Path(path).is_dir():
-        raise InputError(f"{path} is a folder. Name its files, such as train.en train.de.")
-    with Path(path).open("rb") as file:
-        lines = list(decode_lines(file, str(path)))
-    if len(lines) == 1 and "\r" in lines[0]:
-        raise InputError(f"{path} ends its lines with carriage returns. Save it with LF or CRLF.")
-    return lines
+class TextFile:
+    """A file's text. A byte-order mark wins over `encoding`, and that over a declared charset."""
 
+    def __init__(
+        self, file: DataFile, encoding: str | None, declaration: re.Pattern[bytes] | None = None
+    ) -> None:
+        self.name = file.name
+        self._file = file
+        start = file.start(BLOCK)
+        declared = declaration.search(start) if declaration else None
+        self.encoding = _encoding(self.name, start, encoding or (declared and declared[1].decode()))
+        if self.encoding != "utf-8" and _is_utf8(start):
+            notify(f"{self.name} is read as {self.encoding}, but looks like UTF-8. See --encoding.")
 
-def decode_lines(raw_lines: Iterable[bytes], name: str) -> Iterator[str]:
-    """Takes bytes, since text mode also ends a line at a lone carriage return."""
-    for number, raw in enumerate(raw_lines, start=1):
-        if number == 1:
-            raw = raw.removeprefix(codecs.BOM_UTF8)
-        try:
-            line = raw.removesuffix(b"\n").removesuffix(b"\r").decode("utf-8")
-        except UnicodeDecodeError as error:
+    def blocks(self) -> Iterator[str]:
+        with self._file.open() as stream:
+            yield from _decode(iter(partial(stream.read, BLOCK), b""), self.name, self.encoding)
+
+    def lines(self) -> Iterator[str]:
+        blocks = self.blocks()
+        first = next(blocks, "")
+        blocks = chain([first], blocks)
+        if self._ends_lines_with_returns(first):
+            blocks = (block.replace("\r", "\n") for block in blocks)
+        return _cut(blocks, self.name)
+
+    def _ends_lines_with_returns(self, start: str) -> bool:
+        """As Excel's "CSV (Macintosh)" does. A single line feed anywhere rules it out."""
+        if "\n" in start or "\r" not in start or any("\n" in block for block in self.blocks()):
+            return False
+        if "\r" not in start.replace("\r", "", 1) and not start.endswith("\r"):
             raise InputError(
-                f"{name}, line {number}: byte 0x{raw[error.start]:02x} is not UTF-8. "
-                "Save the file as UTF-8 text."
-            ) from None
-        if "\0" in line:  # UTF-16 without a byte-order mark can be valid UTF-8 too
-            raise InputError(
-                f"{name}, line {number}: a NUL byte, as in UTF-16 or binary data. "
-                "Save the file as UTF-8 text."
+                f"{self.name} has one carriage return, which may or may not end a line. "
+                "End its lines with LF or CRLF."
             )
-        yield line
+        return True
+
+
+def read_lines(path: PathLike, encoding: str | None = None) -> list[str]:
+    return list(TextFile(DataFile(path), encoding).lines())
+
+
+def decode_lines(
+    raw_lines: Iterable[bytes], name: str, encoding: str | None = None
+) -> Iterator[str]:
+    """Yields each line of a stream as soon as it is whole.
+
+    Takes bytes, since text mode also ends a line at a lone carriage return.
+    """
+    read = getattr(raw_lines, "read1", None)  # iterating would gather an endless line
+    chunks = iter(partial(read, BLOCK), b"") if read else iter(raw_lines)
+    start = b""
+    for chunk in chunks:
+        start += chunk
+        if not any(mark.startswith(start) for mark in _MARKS):
+            break
+    yield from _cut(_decode(chain([start], chunks), name, _encoding(name, start, encoding)), name)
+
+
+def _encoding(name: str, start: bytes, given: str | None) -> str:
+    marked = next((codec for mark, codec in _MARKS.items() if start.startswith(mark)), None)
+    try:
+        "a".encode(given or "utf-8")  # refuses codecs such as base64 too
+    except (LookupError, UnicodeError):
+        raise InputError(
+            f"{name}: the encoding {given!r} is unknown. Give an --encoding such as utf-8, "
+            "cp1252 or gb18030."
+        ) from None
+    return marked or codecs.lookup(given or "utf-8").name.removesuffix("-sig")
+
+
+def _is_utf8(start: bytes) -> bool:
+    with suppress(UnicodeDecodeError):
+        return not codecs.getincrementaldecoder("utf-8")().decode(start).isascii()
+    return False
+
+
+def _decode(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[str]:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    line, started = 1, False
+    for chunk in chain(filter(None, chunks), [b""]):
+        try:
+            text = decoder.decode(chunk, final=not chunk)
+        except UnicodeError as error:
+            cause = f"the text is not {encoding.upper()}"
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object[: error.start].decode(encoding, "replace").count("\n")
+                cause = f"byte 0x{error.object[error.start]:02x} is not {encoding.upper()}"
+            raise InputError(
+                f"{name}, line {line}: {cause}. Give the file's --encoding, such as cp1252 "
+                "(Western Windows) or gb18030 (Chinese), or save it as UTF-8."
+            ) from None
+        if "\0" in text:  # UTF-16 without a byte-order mark can be valid UTF-8 too
+            line += text.count("\n", 0, text.index("\0"))
+            raise InputError(
+                f"{name}, line {line}: a NUL byte, as in UTF-16 or binary data. If it is text, "
+                "give its --encoding, such as utf-16-le."
+            )
+        line += text.count("\n")
+        if text:
+            yield text if started else text.lstrip("\ufeff")
+            started = True
+
+
+def _cut(blocks: Iterable[str], name: str) -> Iterator[str]:
+    rest, number = "", 1
+    for block in blocks:
+        end = block.find("\n")
+        if len(rest) + (len(block) if end < 0 else end) > MAX_LINE:
+            raise too_long(f"{name}, line {number}")
+        if end < 0:
+            rest += block
+            continue
+        # Files that were joined with `cat` keep a byte-order mark each.
+        *lines, rest = (rest + block).replace("\r\n", "\n").replace("\n\ufeff", "\n").split("\n")
+        number += len(lines)
+        yield from lines
+    if rest:
+        yield rest.removesuffix("\r")

@@ -1,84 +1,94 @@
-"""Reading (source, target) pairs from files."""
+"""Reading (source, target) pairs from files, folders and data in memory."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.data.lines import read_lines
-from keras_seq2seq.data.table import Column, looks_like_table, table_rows
-from keras_seq2seq.errors import InputError, first_few, notify
+from keras_seq2seq.data.corpus import Corpus, Pair
+from keras_seq2seq.data.files import DataFile
+from keras_seq2seq.data.formats import format_of
+from keras_seq2seq.data.parts import IN_MEMORY, Part, file_part, find_parts, is_path, memory_part
+from keras_seq2seq.data.places import Place, Skipped
+from keras_seq2seq.data.reading import Column, Reading
+from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.text.pairs import checked_pairs
 
-Pair = tuple[str, str]
-File = tuple[str, list[str]]  # its name and lines
+__all__ = ["Corpus", "Pair", "Place", "Skipped", "placed_pairs", "read_pairs", "read_sources"]
 
 
 def read_pairs(
-    *paths: PathLike,
+    *data: Any,
     source: Column | None = None,
     target: Column | Sequence[Column] | None = None,
-    delimiter: str = "\t",
-) -> list[Pair]:
-    """Reads aligned UTF-8 files, sources first, or tables with a pair on each line.
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    header: bool | int | None = None,
+    quotes: str | None = None,
+    sheet: int | str | None = None,
+    format: str | None = None,
+) -> Corpus:
+    """Reads aligned text files, TSV, CSV, xlsx, JSON Lines, Parquet, TMX, XLIFF and PO.
 
-    Files are tables if most of their lines hold the delimiter. Lines that give no pair are
-    skipped, with a notice that gives the cause and their numbers.
+    Everything is checked at once. Rows that give no pair are skipped, with a notice that gives
+    the cause and their numbers. The result acts as a list, but a large one stays on disk.
 
     Args:
-        *paths: The files.
-        source: A table's source column: a number from 1, or a name in its header. By default 1.
-        target: Its target column, by default 2. Several columns give a pair each.
+        *data: Files, which may be gzipped, and folders; or a list of tuples or dicts, a pandas
+            frame, a Hugging Face dataset or a `tf.data.Dataset`.
+        source: The source's column (a name, or a number from 1) or language.
+        target: The target's. Several give a pair each.
         delimiter: What stands between a table's columns.
+        encoding: That of text files without a byte-order mark, if it is not UTF-8 or declared.
+        header: Whether a table has a header, or the number of its line.
+        quotes: "csv" if quotes enclose a table's cells, or "text" if they are ordinary characters.
+        sheet: A workbook's sheet: a name, or a number from 1.
+        format: "text", "tsv", "csv", "xlsx", "jsonl", "parquet", "tmx", "xliff" or "po".
     """
-    if not paths:
+    if not data:
         raise InputError("Give one file of pairs, or a file of sources and a file of targets.")
-    if not delimiter:
-        raise InputError("The delimiter cannot be empty.")
-    files = [(str(path), read_lines(path)) for path in paths]
-    if source is None and target is None and _are_aligned(files, delimiter):
-        pairs = _aligned_pairs(files)
-    else:
-        targets = [target] if isinstance(target, int | str) else target or []
-        pairs = [
-            pair
-            for name, lines in files
-            for pair in _usable_pairs(name, table_rows(name, lines, delimiter, source, targets))
-        ]
-    if not pairs:
-        raise InputError(f"There are no pairs in {' and '.join(name for name, _ in files)}.")
-    return pairs
+    targets = (target,) if isinstance(target, int | str) else tuple(target or ())
+    reading = Reading(source, targets, delimiter, encoding, header, quotes, sheet, format)
+    corpus = Corpus.read(find_parts(data, reading))
+    if not corpus:
+        names = " and ".join(str(each) if is_path(each) else "the data" for each in data)
+        causes = "".join(f" Skipped {tally}." for tally in corpus.skipped.tallies[:5])
+        raise InputError(f"There are no pairs in {names}.{causes}")
+    corpus.skipped.report()
+    explained = {tally.name for tally in corpus.skipped.tallies}
+    for name, count in corpus.counts:
+        if not count and name not in explained:
+            notify(f"There are no pairs in {name}.")
+    return corpus
 
 
-def _are_aligned(files: Sequence[File], delimiter: str) -> bool:
-    tables = [name for name, lines in files if looks_like_table(lines, delimiter)]
-    plain = [name for name, _ in files if name not in tables]
-    if tables and plain:
-        raise InputError(
-            f"Most lines of {tables[0]} hold {delimiter!r}, as in a table, but those of {plain[0]} "
-            "do not. For aligned files, give a --delimiter that is in neither."
-        )
-    return len(plain) > 1
+def placed_pairs(pairs: Iterable[Any]) -> Iterator[tuple[Any, Any, Place]]:
+    """Yields each pair with where it came from. Nothing is skipped or converted."""
+    if isinstance(pairs, Corpus):
+        return pairs.placed()
+    numbered = enumerate(checked_pairs(pairs), start=1)
+    return ((source, target, Place(IN_MEMORY, "pair", n)) for n, (source, target) in numbered)
 
 
-def _aligned_pairs(files: Sequence[File]) -> list[Pair]:
-    count = min(len(lines) for _, lines in files)
-    # Blank lines at the end shift nothing.
-    if any(line.strip() for _, lines in files for line in lines[count:]):
-        counts = " and ".join(f"{name} has {len(lines):,} lines" for name, lines in files)
-        raise InputError(f"{counts}. Aligned files need the same number.")
-    rows = enumerate(zip(*(lines for _, lines in files), strict=False), start=1)
-    return list(_usable_pairs(" and ".join(name for name, _ in files), rows))
+def read_sources(path: Any, **options: Any) -> Iterator[tuple[str, Place]]:
+    """Streams the source of every row, an empty one too. Plain text gives each line whole.
+
+    Takes the options of `read_pairs`, and needs no target.
+    """
+    options.pop("target", None)
+    reading = Reading(**options, sources_only=True)
+    if not is_path(path):
+        return _sources(memory_part(IN_MEMORY, path, reading))
+    file = DataFile(path)
+    as_table = reading.source is not None or reading.delimiter or reading.header
+    format = format_of(file, reading) or ("tsv" if as_table else "text")
+    return _sources(file_part(format, file, reading))
 
 
-def _usable_pairs(name: str, rows: Iterable[tuple[int, Sequence[str] | str]]) -> Iterator[Pair]:
-    skipped = defaultdict(list)
-    for number, cells in rows:
+def _sources(part: Part) -> Iterator[tuple[str, Place]]:
+    for number, cells in part.rows():
+        place = Place(part.name, part.unit, number)
         if isinstance(cells, str):
-            skipped[cells].append(number)
-        elif not cells[0].strip():
-            skipped["an empty source"].append(number)
-        elif not any(cell.strip() for cell in cells[1:]):
-            skipped["an empty target"].append(number)
-        else:
-            yield from ((cells[0], cell) for cell in cells[1:] if cell.strip())
-    for cause, numbers in skipped.items():
-        notify(f"{name}: skipped {len(numbers):,} with {cause} (line {first_few(numbers)}).")
+            raise InputError(
+                f"{place}: the source cannot be read from a row with {cells}. Mend the row, or "
+                "give --format text to take each line whole."
+            )
+        yield cells[0], place

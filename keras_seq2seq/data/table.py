@@ -1,70 +1,158 @@
-"""Pairs from the columns of a delimited text file. Quotes are ordinary characters."""
+"""Pairs from rows of cells, as in a delimited file or a sheet: the header and the columns."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.data.columns import chosen_columns, named_columns, unclear_columns
+from keras_seq2seq.data.languages import named_language
+from keras_seq2seq.data.reading import Reading, Row, Rows
+from keras_seq2seq.errors import InputError, first_few, notify
+from keras_seq2seq.text.pairs import USUAL_NAMES, plain_name, usual_columns
 
-Column = int | str  # a number from 1, or a name in the header
+SAMPLE_ROWS = 1000
+_HEADER_DEPTH = 10  # how many filled rows are searched for a header
+_SOURCE_NAMES = {source for source, _ in USUAL_NAMES}
 
-_HEADERS = (("source", "target"), ("src", "tgt"), ("input", "output"))
+Cells = tuple[int, Sequence[str]]
 
 
-def table_rows(
-    name: str,
-    lines: Sequence[str],
-    delimiter: str,
-    source: Column | None,
-    targets: Sequence[Column],
-) -> Iterator[tuple[int, list[str] | str]]:
-    """Yields each line's number with its source and targets, or with the cause for skipping it."""
-    rows = [(n, line.split(delimiter)) for n, line in enumerate(lines, start=1) if line.strip()]
-    if not rows:
-        return
-    header = [cell.strip().lower() for cell in rows[0][1]]
-    known = next((names for names in _HEADERS if set(names) <= set(header)), None)
-    usual_source, usual_target = known or (1, 2)
-    columns = [usual_source if source is None else source, *(targets or [usual_target])]
-    indices = [_index(name, column, header) for column in columns]
-    if indices[0] in indices[1:]:
-        raise InputError(
-            f"{name}: column {indices[0] + 1} would be both the source and the target. "
-            "Give both --source and --target."
-        )
-    if known or any(isinstance(column, str) for column in columns):
-        rows = rows[1:]
-    short = [number for number, cells in rows if len(cells) <= max(indices)]
-    if 2 * len(short) > len(rows):
-        raise InputError(
-            f"{name}, line {short[0]}: expected at least {max(indices) + 1} columns split by "
-            f"{delimiter!r}, and most lines have fewer. Give the right --delimiter, or give the "
-            "sources and the targets as two files."
-        )
-    widths = Counter(len(cells) for _, cells in rows if len(cells) > max(indices))
-    usual_width = max(widths, key=lambda width: (widths[width], -width), default=0)
-    for number, cells in rows:
-        if len(cells) <= max(indices):
-            yield number, "too few columns"
-        elif any(cell.strip() for cell in cells[usual_width:]):  # a delimiter inside a text
-            yield number, "more columns than usual"
+@dataclass(frozen=True)
+class Table:
+    name: str
+    unit: str
+    cells: Rows
+    delimiter: str | None = None  # None where the bounds of cells are beyond doubt
+
+
+def table_rows(table: Table, reading: Reading) -> Rows:
+    """Settles the header and the columns from the table's first rows."""
+    sample = filled_rows(table.cells(), SAMPLE_ROWS)
+    if not sample:
+        return lambda: (row for row in table.cells() if isinstance(row[1], str))
+    header = find_header(sample, reading)
+    if header is None and reading.header:
+        raise InputError(f"{table.name} has no header on {table.unit} {reading.header} (--header).")
+    header_number, names = header or (0, [])
+    body = [row for row in sample if row[0] > header_number]
+    usual = _usual_columns(names, body, reading)
+    columns = chosen_columns(table.name, names or sample[0][1], reading, usual)
+    if table.delimiter is not None:
+        _check_width(table, body, max(columns) + 1)
+    if header:
+        _report_header(table, header, reading)
+    elif not reading.columns and _starts_with_numbering(body, columns[0]):
+        raise unclear_columns(f"{table.name} numbers its rows, and", sample[0][1], reading)
+
+    widths = Counter(len(cells) for _, cells in body if len(cells) > max(columns))
+    width = max(len(names), max(widths, key=lambda width: (widths[width], -width), default=0))
+    return lambda: _picked(table, reading, columns, width, header_number, names)
+
+
+def filled_rows(rows: Iterator[Row], count: int) -> list[Cells]:
+    split = ((number, cells) for number, cells in rows if not isinstance(cells, str))
+    return list(islice((row for row in split if _filled(row[1])), count))
+
+
+def find_header(sample: Sequence[Cells], reading: Reading) -> Cells | None:
+    if reading.header is not None and reading.header is not True:
+        return next((row for row in sample if row[0] == reading.header), None)
+    top = sample[:_HEADER_DEPTH]
+    wanted = [column for column in reading.columns if isinstance(column, str)]
+    for row in top:
+        if all(named_columns(name, row[1]) for name in wanted) if wanted else usual_columns(row[1]):
+            return row
+    first = next((row for row in top if _filled(row[1]) > 1), top[0])  # a title has one cell
+    if reading.header or wanted or _language_columns(first[1]):
+        return first
+    return first if reading.sources_only and _source_column(first[1]) else None
+
+
+def _picked(
+    table: Table,
+    reading: Reading,
+    columns: Sequence[int],
+    width: int,
+    header_number: int,
+    names: Sequence[str],
+) -> Iterator[Row]:
+    needed, delimited = max(columns) + 1, table.delimiter is not None
+    for number, cells in table.cells():
+        if number <= header_number:
+            continue
+        if isinstance(cells, str):
+            yield number, cells
+        elif not (cells and cells[0].strip()) and not _filled(cells):
+            if reading.sources_only:
+                yield number, [""]
+        elif len(cells) < needed:
+            padded = [*cells, *[""] * needed]
+            yield number, "too few columns" if delimited else [padded[i] for i in columns]
+        elif len(cells) > width and delimited and _filled(cells[width:]):
+            yield number, "more columns than usual"  # a delimiter inside a text
+        elif cells == names and not reading.sources_only:
+            yield number, "the header's text"
         else:
-            yield number, [cells[i] for i in indices]
+            yield number, [cells[i] for i in columns]
 
 
-def looks_like_table(lines: Sequence[str], delimiter: str) -> bool:
-    """Plain text has a stray tab at most; a table has one in nearly every line."""
-    filled = [line.strip() for line in lines if line.strip()]
-    return 2 * sum(delimiter in line for line in filled) > len(filled)
+def _usual_columns(
+    names: Sequence[str], body: Sequence[Cells], reading: Reading
+) -> Sequence[int] | None:
+    if found := usual_columns(names) or (reading.sources_only and _source_column(names)):
+        return found
+    if languages := _language_columns(names):
+        return languages if len(languages) == 2 else None
+    if _filled(names) > 2:
+        return None
+    # A table may start in its second or third column.
+    firsts = Counter(next(i for i, c in enumerate(cells) if c.strip()) for _, cells in body)
+    first = min(firsts, default=0)
+    wide = any(_filled(cells[first + 1 :]) for _, cells in body)
+    return (first, first + 1) if wide else (0, 1)
 
 
-def _index(name: str, column: Column, header: list[str]) -> int:
-    if isinstance(column, int):
-        if column < 1:
-            raise InputError(f"Columns are numbered from 1; got {column}.")
-        return column - 1
-    if column.lower() not in header:
+def _language_columns(names: Sequence[str]) -> list[int]:
+    languages = {i: code for i, name in enumerate(names) if (code := named_language(name))}
+    return list(languages) if len(set(languages.values())) > 1 else []
+
+
+def _source_column(names: Sequence[str]) -> list[int]:
+    return [i for i, name in enumerate(names) if plain_name(name) in _SOURCE_NAMES][:1]
+
+
+def _starts_with_numbering(body: Sequence[Cells], column: int) -> bool:
+    """The first row is left out, as it may be a header with names unknown here."""
+    rows = [cells[column:] for _, cells in body[1:] or body]
+    numbered = sum(_filled(cells) > 2 and cells[0].strip().isdecimal() for cells in rows)
+    return numbered >= 0.9 * len(rows) and len(rows) > 1
+
+
+def _check_width(table: Table, body: Sequence[Cells], needed: int) -> None:
+    short = [number for number, cells in body if len(cells) < needed]
+    if 2 * len(short) > len(body):
         raise InputError(
-            f"{name} has no column named {column!r}. Its first line has: {header}. "
-            "--source and --target pick columns; give files as DATA."
+            f"{table.name}, line {short[0]}: expected at least {needed} columns split by "
+            f"{table.delimiter!r}, and most lines have fewer. Give the right --delimiter or "
+            "--format, or give the sources and the targets as two files."
         )
-    return header.index(column.lower())
+
+
+def _report_header(table: Table, header: Cells, reading: Reading) -> None:
+    number, names = header
+    if reading.header is not None and reading.header is not True:
+        return
+    top = islice(table.cells(), number)
+    above = [n for n, cells in top if n < number and _filled(cells)]
+    named = usual_columns(names) or any(isinstance(column, str) for column in reading.columns)
+    if above or not (named or reading.header):
+        title = f", and {table.unit} {first_few(above)} as a title" if above else ""
+        notify(
+            f"{table.name}: took {table.unit} {number} as the header "
+            f"({', '.join(filter(None, names)):.80}){title}. If it is data, give --header no."
+        )
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())

@@ -1,0 +1,75 @@
+"""Which named columns hold the source and the targets."""
+
+from collections.abc import Sequence
+
+from keras_seq2seq.data.languages import matching_tags, named_language
+from keras_seq2seq.data.reading import Column, Reading
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.pairs import plain_name
+
+
+def named_columns(wanted: str, names: Sequence[str]) -> list[int]:
+    """The columns that match `wanted` most closely. "en" finds "translation.en" and "English"."""
+    lasts = [name.rpartition(".")[2] for name in names]
+    folded, tags = wanted.strip().casefold(), matching_tags(wanted, lasts)
+    language = named_language(wanted) if folded.isalpha() else None
+    for matches in (
+        [name == wanted for name in names],
+        [name.strip().casefold() == folded for name in names],
+        [last.strip().casefold() == folded for last in lasts],
+        [plain_name(name) == folded for name in names],
+        [last in tags and bool(named_language(last)) for last in lasts],
+        [bool(language) and named_language(last) == language for last in lasts],
+    ):
+        if any(matches):
+            return [i for i, match in enumerate(matches) if match]
+    return []
+
+
+def chosen_columns(
+    name: str, names: Sequence[str], reading: Reading, usual: Sequence[int] | None
+) -> list[int]:
+    """The indices of the source and the targets. `usual` stands in for those not chosen."""
+    source = [] if reading.source is None else [_index(name, reading.source, names)]
+    targets = [_index(name, column, names) for column in reading.targets]
+    if not source or not (targets or reading.sources_only):
+        rest = [i for i in usual or () if i not in source + targets]
+        if usual is None or not rest:
+            raise unclear_columns(name, names, reading)
+        if any(isinstance(column, str) for column in reading.columns) and len(rest) == 1:
+            usual = rest * 2  # of two known columns, the one that was not named
+        source, targets = source or [usual[0]], targets or [usual[-1]]
+    if reading.sources_only:
+        return source
+    if source[0] in targets:
+        raise InputError(
+            f"{name}: column {source[0] + 1} would be both the source and the target. "
+            "Give both --source and --target."
+        )
+    return source + targets
+
+
+def unclear_columns(name: str, names: Sequence[str], reading: Reading) -> InputError:
+    flags = "--source" if reading.sources_only else "--source and --target"
+    return InputError(f"{name} has {_listed(names)}. Say which to read with {flags}.")
+
+
+def _index(name: str, column: Column, names: Sequence[str]) -> int:
+    if isinstance(column, int):
+        return column - 1
+    found = named_columns(column, names)
+    if not found:
+        raise InputError(
+            f"{name} has no column named {column!r}. It has {_listed(names)}. "
+            "--source and --target pick columns; give files as DATA."
+        )
+    if len(found) > 1:
+        numbers = " and ".join(f"{i + 1} ({names[i]})" for i in found)
+        raise InputError(
+            f"{name}: {column!r} could be columns {numbers}. Give --source and --target as numbers."
+        )
+    return found[0]
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:30]) or "no named columns"

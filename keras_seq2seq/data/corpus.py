@@ -1,0 +1,157 @@
+"""A corpus: pairs that were checked once, and are read again from their files on each pass."""
+
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, Self, overload
+
+from keras_seq2seq.data.parts import IN_MEMORY, Part
+from keras_seq2seq.data.places import Place, Skipped
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.pairs import checked_pairs
+
+Pair = tuple[str, str]
+Numbered = tuple[str, str, int]
+
+KEPT_SIZE = 40_000_000  # a corpus up to about this many bytes stays in memory
+_PAIR_OVERHEAD = 200  # the bytes of a tuple, two empty strings and a number
+_TEXTS = operator.itemgetter(0, 1)
+
+
+@dataclass(frozen=True)
+class _Checked:
+    part: Part
+    count: int
+    kept: list[Numbered] | None
+
+    def __iter__(self) -> Iterator[Numbered]:
+        _check_unchanged(self.part)
+        return self._read_again() if self.kept is None else iter(self.kept)
+
+    def _read_again(self) -> Iterator[Numbered]:
+        pairs, count = _usable_pairs(self.part, Skipped()), 0
+        for pair in pairs:
+            count += 1
+            yield pair
+        if count != self.count:
+            raise InputError(
+                f"{self.part.name} gave {self.count:,} pairs first, and now {count:,}."
+            )
+
+
+class Corpus(Sequence[Pair]):
+    """What `read_pairs` returns. It acts as a list of pairs that cannot be changed.
+
+    A large corpus is not held in memory, so iterate over it: each index reads up to its pair.
+    """
+
+    def __init__(self, checked: Sequence[_Checked], skipped: Skipped) -> None:
+        self._checked = checked
+        self.skipped = skipped
+
+    @classmethod
+    def read(cls, parts: Iterable[Part]) -> Self:
+        checked, skipped, room = [], Skipped(), KEPT_SIZE
+        for part in parts:
+            kept, count = [], 0
+            for pair in _usable_pairs(part, skipped):
+                count += 1
+                if room >= 0:
+                    kept.append(pair)
+                    room -= len(pair[0]) + len(pair[1]) + _PAIR_OVERHEAD
+            checked.append(_Checked(part, count, kept if room >= 0 else None))
+        return cls(checked, skipped)
+
+    @property
+    def counts(self) -> list[tuple[str, int]]:
+        """Each file's name, with its number of pairs."""
+        return [(each.part.name, each.count) for each in self._checked]
+
+    def placed(self) -> Iterator[tuple[str, str, Place]]:
+        for each in self._checked:
+            name, unit = each.part.name, each.part.unit
+            for source, target, number in each:
+                yield source, target, Place(name, unit, number)
+
+    def __iter__(self) -> Iterator[Pair]:
+        return map(_TEXTS, chain.from_iterable(self._checked))
+
+    def __len__(self) -> int:
+        return sum(each.count for each in self._checked)
+
+    @overload
+    def __getitem__(self, index: int) -> Pair: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Pair]: ...
+
+    def __getitem__(self, index: int | slice) -> Pair | list[Pair]:
+        if isinstance(index, slice):
+            wanted = range(len(self))[index]
+            if not wanted:
+                return []
+            first, last = sorted((wanted[0], wanted[-1]))
+            pairs = list(islice(self, first, last + 1, abs(wanted.step)))
+            return pairs if wanted.step > 0 else pairs[::-1]
+        position = index + len(self) if index < 0 else index
+        for each in self._checked:
+            if 0 <= position < each.count:
+                found = each.kept[position] if each.kept else next(islice(each, position, None))
+                return found[:2]
+            position -= each.count
+        raise IndexError(f"There is no pair {index} in a corpus of {len(self):,}.")
+
+    def __reversed__(self) -> Iterator[Pair]:
+        return iter(self[::-1])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, list | Corpus):
+            return NotImplemented
+        return len(self) == len(other) and all(map(operator.eq, self, other))
+
+    def __add__(self, other: "Corpus | list[Any]") -> "Corpus":
+        if not isinstance(other, list | Corpus):
+            return NotImplemented
+        return Corpus([*self._checked, *_checked_of(other)], Skipped())
+
+    def __radd__(self, other: list[Any]) -> "Corpus":
+        if not isinstance(other, list):
+            return NotImplemented
+        return Corpus([*_checked_of(other), *self._checked], Skipped())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)  # its readers cannot be pickled
+
+    def __repr__(self) -> str:
+        return f"<Corpus: {len(self):,} pairs from {', '.join(n for n, _ in self.counts):.200}>"
+
+
+def _checked_of(pairs: Corpus | list[Any]) -> Sequence[_Checked]:
+    if isinstance(pairs, Corpus):
+        return pairs._checked
+    kept = [(*pair, number) for number, pair in enumerate(checked_pairs(pairs), start=1)]
+    return [_Checked(Part(IN_MEMORY, "pair", lambda: iter(())), len(kept), kept)]
+
+
+def _usable_pairs(part: Part, skipped: Skipped) -> Iterator[Numbered]:
+    for number, cells in part.rows():
+        if isinstance(cells, str):
+            cause = cells
+        elif not cells[0].strip():
+            cause = "an empty source"
+        elif len(cells) == 2 and cells[1].strip():
+            yield cells[0], cells[1], number
+            continue
+        elif targets := [cell for cell in cells[1:] if cell.strip()]:
+            yield from ((cells[0], target, number) for target in targets)
+            continue
+        else:
+            cause = "an empty target"
+        skipped.add(cause, Place(part.name, part.unit, number))
+    _check_unchanged(part)
+
+
+def _check_unchanged(part: Part) -> None:
+    for file in part.files:
+        file.check_unchanged()

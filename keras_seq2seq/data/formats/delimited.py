@@ -1,0 +1,116 @@
+"""TSV, CSV and their like: which delimiter a file uses, and whether it quotes its cells."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from keras_seq2seq.data.files import DataFile
+from keras_seq2seq.data.formats.quoting import quoted_records, quoted_rows
+from keras_seq2seq.data.lines import TextFile
+from keras_seq2seq.data.reading import MAX_LINE, Reading, Row, Rows
+from keras_seq2seq.data.table import SAMPLE_ROWS, Table, filled_rows, find_header, table_rows
+from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.text.pairs import usual_columns
+
+_DELIMITERS = ("\t", ",", ";", "|")
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+
+
+def rows(file: DataFile, reading: Reading) -> Rows:
+    text = TextFile(file, reading.encoding)
+    sample = _sample(text)
+    is_csv = reading.format == "csv" or (reading.format is None and file.suffix == ".csv")
+    hint = _EXCEL_HINT.fullmatch(sample[0]) if sample else None
+    delimiter = reading.delimiter or (hint[1] if hint else _delimiter(text, sample, is_csv))
+    if reading.quotes is not None:
+        quoted = reading.quotes == "csv"
+    else:
+        by_custom = (is_csv and delimiter != "\t") or (not reading.delimiter and delimiter != "\t")
+        quoted = by_custom or _shows_quoting(text, sample, delimiter)
+
+    def cells() -> Iterator[Row]:
+        lines = text.lines()
+        if quoted:
+            return islice(quoted_rows(lines, delimiter), bool(hint), None)
+        split = (line.split(delimiter) for line in lines)
+        return islice(enumerate(split, start=1), bool(hint), None)
+
+    return table_rows(Table(file.name, "line", cells, delimiter), reading)
+
+
+def looks_like_table(file: DataFile, reading: Reading) -> bool:
+    """Plain text has a stray tab at most; a table has one in nearly every line, or a header."""
+    sample = [line.strip() for line in _sample(TextFile(file, reading.encoding)) if line.strip()]
+    delimiters = [reading.delimiter] if reading.delimiter else _DELIMITERS
+    if sample and any(usual_columns(sample[0].split(each)) for each in delimiters):
+        return True
+    return 2 * sum(delimiters[0] in line for line in sample) > len(sample)
+
+
+def _sample(text: TextFile) -> list[str]:
+    sample, size = [], 0
+    for line in islice(text.lines(), SAMPLE_ROWS):
+        sample.append(line)
+        if (size := size + len(line)) > MAX_LINE:
+            break
+    return sample
+
+
+def _delimiter(text: TextFile, sample: Sequence[str], is_csv: bool) -> str:
+    """The one that shows a header, else the one that gives most rows the same number of cells."""
+    filled = [line for line in sample if line.strip()]
+    if not is_csv and 2 * sum("\t" in line for line in filled) > len(filled):
+        return "\t"
+    evenness = {}
+    for delimiter in _DELIMITERS:
+        rows = list(quoted_rows(sample, delimiter))
+        split = filled_rows(iter(rows), SAMPLE_ROWS)
+        if split and find_header(split, Reading()):
+            return delimiter
+        widths = Counter(len(cells) for _, cells in split if len(cells) > 1)
+        broken = sum(isinstance(cells, str) for _, cells in rows)
+        evenness[delimiter] = max(widths.values(), default=0) / max(len(split) + broken, 1)
+    best = [each for each in _DELIMITERS if evenness[each] == max(evenness.values())]
+    if not is_csv:
+        return "\t"
+    if evenness[best[0]] < 0.5:
+        return ","
+    if len(best) > 1 and best[0] != "\t":
+        raise InputError(
+            f"{text.name} splits as well at {best[0]!r} as at {best[1]!r}. Give its --delimiter."
+        )
+    return best[0]
+
+
+def _shows_quoting(text: TextFile, sample: Sequence[str], delimiter: str) -> bool:
+    """Spreadsheets and pandas quote the cells of a TSV file; in corpora a quote is text.
+
+    It counts as quoting only if each quote fits, and some cell makes no sense without it.
+    """
+    if not any('"' in block for block in text.blocks()):
+        return False
+    widths = Counter(len(c) for _, _, c in quoted_records(sample, delimiter) if len(c) > 1)
+    width = max(widths, key=lambda width: (widths[width], -width), default=1)
+    records = (each for each in quoted_records(text.lines(), delimiter) if '"' in each[1])
+    first, proven, enclosed = None, False, 0
+    for number, record, cells in islice(records, SAMPLE_ROWS):
+        inner = sum(cell.count('"') for cell in cells)
+        bare = [cell for cell in cells if '"' in cell and cell.replace('"', '""') not in record]
+        if not cells or bare or record.count('"') <= 2 * inner:
+            return False
+        lines = [line.split(delimiter) for line in record.split("\n")]
+        if len(lines) > 1 or len(lines[0]) != len(cells):
+            if all(len(line) == width for line in lines) or len(cells) < width:
+                return False  # two stray quotes that happen to match
+            proven = True
+        proven |= inner > 0
+        enclosed += number <= len(sample) and all(cell.startswith('"') for cell in lines[0] if cell)
+        first = first or number
+    if proven or (enclosed > 1 and enclosed >= widths.total()):
+        return True
+    notify(
+        f"{text.name}, line {first}: quotes enclose a cell, and are kept as text. "
+        "--quotes csv removes them, and --quotes text keeps them without this notice."
+    )
+    return False

@@ -1,0 +1,81 @@
+"""JSON Lines, and a JSON array of the same records. Numbers keep their spelling."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from keras_seq2seq.data.files import DataFile
+from keras_seq2seq.data.formats.records import Unreadable, record_rows
+from keras_seq2seq.data.lines import TextFile
+from keras_seq2seq.data.reading import MAX_LINE, MAX_NESTING, Reading, Rows, too_deep, too_long
+from keras_seq2seq.errors import InputError
+
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+_ARRAY_OF_RECORDS = re.compile(r"\s*\[(?=\s*[\[{\]])")
+_INDENTED_RECORD = re.compile(r"\s*(?=\{[ \r]*\n)")
+_BETWEEN_RECORDS = re.compile(r"[\s,]*")
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
+
+
+def rows(file: DataFile, reading: Reading) -> Rows:
+    text = TextFile(file, reading.encoding)
+    start = next(text.blocks(), "")
+    opening = _ARRAY_OF_RECORDS.match(start) or _INDENTED_RECORD.match(start)
+    records = partial(_spread_records, text, opening[0]) if opening else partial(_lines, text)
+    return record_rows(file.name, records, reading)
+
+
+def _lines(text: TextFile) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(text.lines(), start=1):
+        if line := line.strip():
+            _check_nesting(line, text.name, number)
+            try:
+                yield number, _DECODER.decode(line.removesuffix(","))
+            except json.JSONDecodeError:
+                yield number, Unreadable("invalid JSON")
+
+
+def _spread_records(text: TextFile, opening: str) -> Iterator[tuple[int, Any]]:
+    """Records that do not keep to a line each, read one at a time."""
+    blocks = text.blocks()
+    buffer, start, line = next(blocks), len(opening), 1 + opening.count("\n")
+    unclosed = "[" in opening
+    while True:
+        gap = _BETWEEN_RECORDS.match(buffer, start)
+        assert gap
+        start, line = gap.end(), line + gap[0].count("\n")
+        if unclosed and buffer.startswith("]", start):
+            start, unclosed = start + 1, False
+            continue
+        try:
+            record, end = _DECODER.raw_decode(buffer, start)
+        except RecursionError:
+            raise too_deep(f"{text.name}, line {line}") from None
+        except json.JSONDecodeError as error:
+            block = next(blocks, None)
+            if block is None and start == len(buffer) and not unclosed:
+                return
+            near_end = error.msg.startswith("Unterminated") or len(buffer) - error.pos < 16
+            if block is None or not near_end:
+                line += buffer.count("\n", start, error.pos)
+                raise InputError(f"{text.name}, line {line}: invalid JSON: {error.msg}.") from None
+            if len(buffer) - start > MAX_LINE:
+                raise too_long(f"{text.name}, line {line}", "a record") from None
+            buffer, start = buffer[start:] + block, 0
+            continue
+        _check_nesting(buffer[start:end], text.name, line)
+        yield line, record
+        start, line = end, line + buffer.count("\n", start, end)
+
+
+def _check_nesting(record: str, name: str, number: int) -> None:
+    if record.count("[") + record.count("{") <= MAX_NESTING:
+        return
+    depth = 0
+    for token in _STRING_OR_BRACKET.finditer(record):
+        depth += _STEPS.get(token[0], 0)
+        if depth > MAX_NESTING:
+            raise too_deep(f"{name}, line {number}")

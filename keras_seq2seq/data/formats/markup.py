@@ -1,0 +1,147 @@
+"""XML, an element at a time. No entity is expanded, and nothing is fetched."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from keras_seq2seq.data.files import DataFile
+from keras_seq2seq.data.lines import TextFile
+from keras_seq2seq.data.reading import MAX_LINE, MAX_NESTING, Reading, too_deep, too_long
+from keras_seq2seq.errors import InputError
+
+# A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+_DECLARATION = re.compile(rb"""(?i)\A\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?16)([\w.:-]+)""")
+_CODES = {"bpt", "ept", "it", "ph", "ut", "sub", "x", "bx", "ex", "sc", "ec"}
+_GAP = "\0"  # where a code stood; XML cannot hold this character
+_AROUND_GAPS = re.compile(r" ?\0[ \0]*")
+_LINE_BREAK_CODE = re.compile(r"<br\b|\\(line|par|tab)\b", re.IGNORECASE)
+
+
+class Found(NamedTuple):
+    line: int
+    element: Element
+    inherited: dict[str, str]  # its attributes over those of its ancestors
+
+
+def xml_text(file: DataFile, reading: Reading) -> TextFile:
+    return TextFile(file, reading.encoding, _DECLARATION)
+
+
+def elements(
+    name: str, blocks: Iterable[str | bytes], tags: Collection[str] = (), root: str | None = None
+) -> Iterator[Found]:
+    """Yields the elements with these tags, whole. Namespace prefixes are left out."""
+    collector = _Collector(name, tags, root)
+    for block in blocks:
+        collector.feed(block)
+        yield from collector.found
+        collector.found.clear()
+    collector.feed("", final=True)
+    yield from collector.found
+
+
+def inline_text(element: Element | None) -> str:
+    """A segment's text without its formatting codes, and without the double spaces they leave."""
+    text = "" if element is None else "".join(_pieces(element))
+
+    def close(gap: re.Match[str]) -> str:
+        inside = gap.start() > 0 and gap.end() < len(text)
+        return " " if inside and " " in gap[0] else ""
+
+    return _AROUND_GAPS.sub(close, text) if _GAP in text else text
+
+
+def _pieces(element: Element) -> Iterator[str]:
+    yield element.text or ""
+    for child in element:
+        if child.tag in _CODES:
+            yield _GAP + " " * _is_line_break(child)
+        elif child.tag == "cp":
+            yield _code_point(child.get("hex", ""))
+        else:
+            yield from _pieces(child)
+        yield child.tail or ""
+
+
+def _is_line_break(code: Element) -> bool:
+    kinds = {code.get(name) for name in ("type", "ctype", "subType")}
+    return bool(kinds & {"lb", "xlf:lb"} or _LINE_BREAK_CODE.match(code.text or ""))
+
+
+def _code_point(digits: str) -> str:
+    try:
+        return chr(int(digits, 16)).encode().decode()
+    except (ValueError, OverflowError):
+        return _GAP
+
+
+class _Collector:
+    def __init__(self, name: str, tags: Collection[str], root: str | None) -> None:
+        self.found: list[Found] = []
+        self._name, self._tags, self._root = name, tags, root
+        self._open: list[dict[str, str]] = []  # the attributes of each open element
+        self._builder: TreeBuilder | None = None
+        self._depth = self._line = 0  # of the element that is being built
+        self._held = 0  # characters since the last tag outside such an element
+        self._blank_lines: int | None = None  # before the declaration, where expat allows none
+        self._parser = expat.ParserCreate()
+        self._parser.buffer_text = True
+        self._parser.StartElementHandler = self._start
+        self._parser.EndElementHandler = self._end
+        self._parser.CharacterDataHandler = self._text
+        self._parser.EntityDeclHandler = self._parser.SkippedEntityHandler = self._entity
+
+    def feed(self, block: str | bytes, final: bool = False) -> None:
+        if self._held > MAX_LINE:
+            raise too_long(self._where(), "an element")
+        self._held += len(block)
+        if self._blank_lines is None and isinstance(block, str):
+            self._blank_lines = block.count("\n", 0, len(block) - len(block.lstrip()))
+            block = block.lstrip()
+        try:
+            self._parser.Parse(block, final)
+        except expat.ExpatError as error:
+            cause = expat.ErrorString(error.code)
+            raise InputError(f"{self._where()}: the XML is not valid: {cause}.") from None
+
+    def _line_number(self) -> int:
+        return self._parser.CurrentLineNumber + (self._blank_lines or 0)
+
+    def _where(self) -> str:
+        return f"{self._name}, line {self._line_number()}"
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        tag = tag.rpartition(":")[2]
+        if not self._open and self._root not in (None, tag):
+            raise InputError(f"{self._name} holds <{tag}>, not <{self._root}>. Give its --format.")
+        self._open.append(attributes)
+        if len(self._open) > MAX_NESTING:
+            raise too_deep(self._where())
+        if self._builder is None:
+            self._held = 0
+            if tag not in self._tags:
+                return
+            self._builder = TreeBuilder()
+            self._depth, self._line = len(self._open), self._line_number()
+        self._builder.start(tag, attributes)
+
+    def _end(self, tag: str) -> None:
+        if self._builder is not None:
+            element = self._builder.end(tag.rpartition(":")[2])
+            if len(self._open) == self._depth:
+                inherited = {key: value for each in self._open for key, value in each.items()}
+                self.found.append(Found(self._line, element, inherited))
+                self._builder, self._held = None, 0
+        self._open.pop()
+
+    def _text(self, text: str) -> None:
+        if self._builder is not None:
+            self._builder.data(text)
+
+    def _entity(self, entity: str, *details: Any) -> None:
+        raise InputError(
+            f"{self._where()}: the entity &{entity}; is not one of XML's own, and no other is "
+            "expanded. Write its text in its place, and remove its definition."
+        )

@@ -1,0 +1,122 @@
+"""gettext PO catalogues, an entry at a time."""
+
+import codecs
+import gettext
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from keras_seq2seq.data.files import DataFile
+from keras_seq2seq.data.formats.bilingual import directed
+from keras_seq2seq.data.lines import TextFile
+from keras_seq2seq.data.reading import MAX_LINE, Reading, Row, Rows, too_long
+from keras_seq2seq.errors import InputError
+
+_CHARSET = re.compile(
+    rb'(?im)^\s*(?:msgstr\s*)?"[^\n]*?Content-Type:[^\n]*?charset=(?!CHARSET)([\w.:-]+)'
+)
+_LINE = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr(?:\[\d+\])?)?\s*"((?:[^"\\]++|\\.)*+)"')
+_ESCAPES = re.compile(r"""(?:\\(?:[abfnrtv"'\\]|[0-3]?[0-7]{1,2}|x[0-9a-fA-F]{2}))+""")
+_FLAWS = {"#~": "an obsolete entry", "fuzzy": "a fuzzy translation"}
+
+
+@dataclass
+class _Entry:
+    line: int = 0
+    marks: set[str] = field(default_factory=set)
+    fields: dict[str, list[str]] = field(default_factory=dict)
+
+    def __getitem__(self, keyword: str) -> str:
+        return "".join(self.fields.get(keyword, ()))
+
+    @property
+    def is_header(self) -> bool:
+        return not self["msgid"] and "msgctxt" not in self.fields
+
+
+def rows(file: DataFile, reading: Reading) -> Rows:
+    text = TextFile(file, reading.encoding, _CHARSET)
+
+    def read() -> Iterator[Row]:
+        languages, forms = ("", ""), (0, 1)
+        for entry in _entries(text):
+            if entry.is_header:
+                header = entry["msgstr"]
+                if header.strip():
+                    languages = _value(header, "X-Source-Language"), _value(header, "Language")
+                    forms = _plural_forms(header, f"{file.name}, line {entry.line}")
+                continue
+            flaw = next((cause for mark, cause in _FLAWS.items() if mark in entry.marks), None)
+            if "#~" in entry.marks and reading.sources_only:
+                continue
+            keywords = {"msgid": "msgstr"}
+            if "msgid_plural" in entry.fields:
+                keywords = {"msgid": f"msgstr[{forms[0]}]", "msgid_plural": f"msgstr[{forms[1]}]"}
+            for source, target in keywords.items():
+                yield entry.line, directed([entry[source], entry[target]], languages, reading, flaw)
+
+    return read
+
+
+def _entries(text: TextFile) -> Iterator[_Entry]:
+    entry, keyword, size = _Entry(), "", 0
+    for number, line in enumerate(text.lines(), start=1):
+        line = line.strip()
+        obsolete = line.startswith("#~") and not line.startswith("#~|")
+        line = line[2:].lstrip() if obsolete else line
+        if not line:
+            continue
+        if keyword.startswith("msgstr") and line.startswith(("#", "msgid", "msgctxt")):
+            yield entry
+            entry, keyword, size = _Entry(), "", 0
+        if line.startswith("#"):
+            if line.startswith("#,") and "fuzzy" in map(str.strip, line[2:].split(",")):
+                entry.marks.add("fuzzy")
+            continue
+        match = _LINE.fullmatch(line)
+        if not match and obsolete:
+            continue
+        if not match or not (match[1] or keyword) or match[1] in entry.fields:
+            raise InputError(f"{text.name}, line {number}: {line!r:.60} is not valid PO here.")
+        if (size := size + len(line)) > MAX_LINE:
+            raise too_long(f"{text.name}, line {number}", "an entry")
+        keyword = match[1] or keyword
+        if match[1] == "msgid":
+            entry.line = number
+        if obsolete:
+            entry.marks.add("#~")
+        entry.fields.setdefault(keyword, []).append(_unescaped(match[2], text, number))
+    if entry.fields:
+        yield entry
+
+
+def _unescaped(string: str, text: TextFile, number: int) -> str:
+    """Escapes stand for bytes in the file's charset."""
+    encoding = "utf-8" if text.encoding.startswith("utf") else text.encoding
+
+    def decode(run: re.Match[str]) -> str:
+        return codecs.decode(run[0], "unicode_escape").encode("latin-1").decode(encoding)
+
+    try:
+        return _ESCAPES.sub(decode, string)
+    except UnicodeError:
+        raise InputError(
+            f"{text.name}, line {number}: its escaped bytes are not {encoding}. See --encoding."
+        ) from None
+
+
+def _value(header: str, name: str) -> str:
+    found = re.search(rf"(?im)^{name}:(.*)", header)
+    return found[1].strip() if found else ""
+
+
+def _plural_forms(header: str, where: str) -> tuple[int, int]:
+    """The form for one thing, and the first other form that a count above one takes."""
+    rule = re.search(r"\bplural\s*=\s*([^;]+)", _value(header, "Plural-Forms"))
+    if not rule or rule[1] == "EXPRESSION":  # a template's placeholder
+        return 0, 1
+    try:
+        form: Callable[[int], int] = gettext.c2py(rule[1])
+        return form(1), next((form(n) for n in range(2, 200) if form(n) != form(1)), form(1))
+    except (ValueError, SyntaxError, ArithmeticError) as error:
+        raise InputError(f"{where}: the Plural-Forms rule is not valid: {error}.") from None

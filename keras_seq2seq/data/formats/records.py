@@ -1,0 +1,102 @@
+"""Pairs from rows with named fields, as in JSON, Parquet, frames and datasets."""
+
+import datetime
+import numbers
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from keras_seq2seq.data.columns import chosen_columns
+from keras_seq2seq.data.reading import Reading, Row, Rows
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.pairs import USUAL_NAMES, are_two_columns, flattened, usual_keys
+
+Records = Callable[[], Iterator[tuple[int, Any]]]
+_SAMPLE = 100
+
+
+class Unreadable(str):
+    """Stands for a record that could not be parsed, and says why."""
+
+
+def record_rows(name: str, records: Records, reading: Reading) -> Rows:
+    sample = [each for _, each in islice(records(), _SAMPLE) if not isinstance(each, Unreadable)]
+    rows = [fields for each in sample if (fields := _fields(each, reading)) is not None]
+    if sample and not rows:
+        raise InputError(
+            f"{name}: a row must be a (source, target) pair or have named fields; "
+            f"got {sample[0]!r:.80}."
+        )
+    keys = list(dict.fromkeys(key for fields in rows for key in fields))
+    # A null where other rows nest their fields is no column of its own.
+    keys = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
+    chosen = chosen_keys(name, keys, reading) if keys else []
+
+    def read() -> Iterator[Row]:
+        for number, record in records():
+            if isinstance(record, Unreadable):
+                yield number, str(record)
+            elif (fields := _fields(record, reading)) is None or not chosen:
+                yield number, "no fields"
+            else:
+                yield number, texts_of([fields.get(key) for key in chosen])
+
+    return read
+
+
+def chosen_keys(name: str, keys: Sequence[str], reading: Reading) -> list[str]:
+    columns = chosen_columns(name, keys, reading, _usual(keys, reading))
+    if max(columns) >= len(keys):
+        raise InputError(f"{name} has no column {max(columns) + 1}, only {', '.join(keys)}.")
+    return [keys[i] for i in columns]
+
+
+def texts_of(values: Sequence[Any]) -> list[str] | str:
+    """The values as text, or the cause for skipping their row."""
+    texts = []
+    for value in values:
+        try:
+            text = value if type(value) is str else _text(value)
+            if not text.isascii():
+                text.encode()
+        except UnicodeError:
+            return "text that is not valid Unicode"
+        except TypeError:
+            return f"a value of type {type(value).__name__} in place of text"
+        texts.append(text)
+    return texts
+
+
+def _usual(keys: Sequence[str], reading: Reading) -> Sequence[int] | None:
+    if found := usual_keys(keys):
+        return found
+    if reading.sources_only:
+        sources = [i for i, key in enumerate(keys) if key.casefold() in dict(USUAL_NAMES)]
+        if len(sources) == 1 or len(keys) == 1:
+            return sources or [0]
+    if are_two_columns(keys) or keys[:2] == ["1", "2"]:
+        return 0, 1
+    languages = [i for i, key in enumerate(keys) if key.startswith("translation.")]
+    named = any(isinstance(column, str) for column in reading.columns)
+    return languages if named and len(languages) == 2 else None
+
+
+def _fields(record: Any, reading: Reading) -> dict[str, Any] | None:
+    if isinstance(record, Mapping):
+        return flattened(record)
+    if isinstance(record, tuple | list) or getattr(record, "ndim", None) == 1:
+        names = getattr(record, "_fields", None) or map(str, range(1, len(record) + 1))
+        return dict(zip(names, record, strict=True))
+    return {"1": record} if reading.sources_only and isinstance(record, str) else None
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bytes):
+        return value.decode()
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+        return ""
+    if isinstance(value, numbers.Number | datetime.date):
+        return str(value) if value == value else ""  # NaN is missing too
+    raise TypeError

@@ -1,0 +1,47 @@
+"""XLIFF 1.x, where a unit is a pair, and 2.x, where each of a unit's segments is."""
+
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from keras_seq2seq.data.files import DataFile
+from keras_seq2seq.data.formats.bilingual import directed
+from keras_seq2seq.data.formats.markup import elements, inline_text, xml_text
+from keras_seq2seq.data.reading import Reading, Row, Rows
+
+_UNFINISHED = re.compile(r"^(new|initial)$|^needs-|rejected|fuzzy")
+_FINISHED = ("translated", "reviewed", "signed-off", "final")
+
+
+def rows(file: DataFile, reading: Reading) -> Rows:
+    text = xml_text(file, reading)
+
+    def read() -> Iterator[Row]:
+        units = elements(file.name, text.blocks(), {"trans-unit", "segment"}, "xliff")
+        for line, unit, inherited in units:
+            if inherited.get("restype") == "x-gettext-domain-header":
+                continue
+            source, target = unit.find("source"), unit.find("target")
+            languages = (
+                inherited.get("source-language") or inherited.get("srcLang", ""),
+                inherited.get("target-language") or inherited.get("trgLang", ""),
+            )
+            texts = [inline_text(source), inline_text(target)]
+            yield line, directed(texts, languages, reading, _flaw(unit, target, inherited))
+
+    return read
+
+
+def _flaw(unit: Element, target: Element | None, inherited: dict[str, str]) -> str | None:
+    if inherited.get("translate") == "no":
+        return 'translate="no"'
+    if target is None:
+        return None
+    state = target.get("state") or unit.get("state", "")
+    detail = target.get("state-qualifier") or unit.get("subState", "")
+    if state in _FINISHED and "rejected" not in detail:
+        return None  # a fuzzy match that someone has since finished
+    for value in (state, detail):
+        if _UNFINISHED.search(value):
+            return f"the state {value:.40}"
+    return None

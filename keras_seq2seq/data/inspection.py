@@ -1,0 +1,84 @@
+"""Figures about a corpus. Of each pair, only hashes and lengths are kept."""
+
+from array import array
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from keras_seq2seq.data.corpus import Corpus
+from keras_seq2seq.data.places import Skipped
+
+_PERCENTILES = {"min": 0, "median": 50, "p90": 90, "p99": 99, "max": 100}
+_LENGTHS = ("source_characters", "target_characters", "source_words", "target_words")
+_RATIO = 3  # how many times longer or shorter than usual a target must be to stand out
+_SLACK = 5  # characters added to both sides, since short texts vary more
+
+
+class _Measures:
+    def __init__(self, corpus: Corpus) -> None:
+        hashes, lengths = array("q"), array("I")
+        for pair in corpus:
+            source, target = pair
+            hashes.extend((hash(source), hash(pair), source == target))
+            lengths.extend((len(source), len(target), len(source.split()), len(target.split())))
+        self.sources, self.pairs, self.copies = np.asarray(hashes).reshape(-1, 3).T
+        self.lengths = dict(zip(_LENGTHS, np.asarray(lengths).reshape(-1, 4).T, strict=True))
+
+
+def inspect_corpus(corpus: Corpus, valid: Corpus | None = None) -> dict[str, Any]:
+    """Returns the report of the `inspect` command as JSON values."""
+    measures = _Measures(corpus)
+    repeated = np.ones(len(corpus), bool)
+    repeated[np.unique(measures.pairs, return_index=True)[1]] = False
+    sources, targets = (measures.lengths[name] + np.float32(_SLACK) for name in _LENGTHS[:2])
+    ratios = targets / sources / np.median(targets / sources)
+    report = {
+        "pairs": len(corpus),
+        "files": [{"name": name, "pairs": count} for name, count in corpus.counts],
+        "first": dict(zip(("source", "target"), corpus[0], strict=True)),
+        "skipped": _described(corpus.skipped),
+        "distinct_sources": len(np.unique(measures.sources)),
+        "lengths": {name: _percentiles(values) for name, values in measures.lengths.items()},
+    }
+    report |= _located(
+        corpus,
+        duplicates={"the text of an earlier pair": repeated},
+        copies={"the same text on both sides": measures.copies != 0},
+        suspicious_ratios={
+            "a target far too long for its source": ratios > _RATIO,
+            "a target far too short for its source": ratios < 1 / _RATIO,
+        },
+    )
+    if valid is not None:
+        other = _Measures(valid)
+        report["valid"] = {"pairs": len(valid), "skipped": _described(valid.skipped)} | _located(
+            valid,
+            shared_pairs={"both texts of a training pair": np.isin(other.pairs, measures.pairs)},
+            shared_sources={"a training pair's source": np.isin(other.sources, measures.sources)},
+        )
+    return report
+
+
+def _percentiles(values: np.ndarray) -> dict[str, int]:
+    found = np.percentile(values, list(_PERCENTILES.values()), method="inverted_cdf")
+    return dict(zip(_PERCENTILES, map(int, found), strict=True))
+
+
+def _located(corpus: Corpus, **findings: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Turns masks over the pairs into counts by file with line numbers, in one more pass."""
+    tallies = {name: Skipped() for name in findings}
+    masks = [(name, *each) for name, causes in findings.items() for each in causes.items()]
+    marked = np.logical_or.reduce([mask for _, _, mask in masks])
+    if marked.any():
+        for i, (_, _, place) in enumerate(corpus.placed()):
+            if marked[i]:
+                for name, cause, mask in masks:
+                    if mask[i]:
+                        tallies[name].add(cause, place)
+    return {name: _described(each) for name, each in tallies.items()}
+
+
+def _described(places: Skipped) -> dict[str, Any]:
+    return {"count": len(places), "causes": [asdict(tally) for tally in places.tallies]}

@@ -1,0 +1,45 @@
+"""Language tags, and the names of languages in headers."""
+
+import re
+from collections.abc import Iterable
+
+_NAMES = (
+    "af afr afrikaans,ar ara arabic,be bel belarusian,bg bul bulgarian,bn ben bengali,ca catalan,"
+    "cs ces czech,cy cym welsh,da dan danish,de deu ger german deutsch,el ell greek,"
+    "en eng english englisch anglais inglés,eo epo esperanto,es spa spanish español spanisch,"
+    "et estonian,eu eus basque,fa fas persian,fi fin finnish,"
+    "fr fra french français französisch,ga gle irish,he heb hebrew,hi hin hindi,hr hrv croatian,"
+    "hu hun hungarian,ind indonesian,is isl icelandic,it ita italian italiano italienisch,"
+    "ja jpn japanese 日本語,ko kor korean,lt lithuanian,lv lav latvian,ml malayalam,mr marathi,"
+    "ms msa malay,nb no nob norwegian,ne nep nepali,nl nld dutch nederlands,pl pol polish polski,"
+    "pt por portuguese português,ro ron romanian,ru rus russian русский,sk slk slovak,"
+    "sl slv slovenian,sr srp serbian,sv swe swedish,sw swa swahili,ta tam tamil,te tel telugu,"
+    "th tha thai,tl tgl tagalog,tr tur turkish,uk ukr ukrainian,ur urd urdu,vi vie vietnamese,"
+    "zh zho cmn chinese 中文"
+)
+_CODES = {name: names.split()[0] for names in _NAMES.split(",") for name in names.split()}
+_DETAIL = re.compile(r"(-\w{2,4}| ?\([^()]*\)|[ -](text|sentences?|translation))*$")
+
+
+def normal_tag(tag: str) -> str:
+    return tag.strip().casefold().replace("_", "-")
+
+
+def base_language(tag: str) -> str:
+    return normal_tag(tag).partition("-")[0]
+
+
+def named_language(name: str) -> str | None:
+    """The code of a common language that a header's cell names, as "German" and "de-AT" do."""
+    return _CODES.get(_DETAIL.sub("", normal_tag(name))) if len(name) < 40 else None
+
+
+def matching_tags(wanted: str, tags: Iterable[str]) -> list[str]:
+    """The exact tag if it is there; else "en-US" for "en", and "en" for "en-US"."""
+    wanted = normal_tag(wanted)
+    forms = {tag: normal_tag(tag) for tag in tags}
+    return [tag for tag, form in forms.items() if form == wanted] or [
+        tag
+        for tag, form in forms.items()
+        if form.startswith(f"{wanted}-") or wanted.startswith(f"{form}-")
+    ]

@@ -1,0 +1,108 @@
+"""From what a user names (files, folders, data in memory) to the parts of a corpus."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.data.alignment import aligned_groups
+from keras_seq2seq.data.files import DataFile
+from keras_seq2seq.data.formats import FORMATS, format_of, open_rows
+from keras_seq2seq.data.formats.delimited import looks_like_table
+from keras_seq2seq.data.formats.records import record_rows
+from keras_seq2seq.data.formats.text import aligned_rows
+from keras_seq2seq.data.reading import Reading, Rows
+from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.text.pairs import plain_rows
+
+IN_MEMORY = "The pairs"
+_HIDDEN = (".", "~$", "__MACOSX")  # "~$" marks a workbook that Excel has open
+_NOT_DATA_STEMS = {"readme", "license", "licence", "copying", "notice", "dataset_info", "thumbs"}
+_NOT_DATA_SUFFIXES = {
+    *(".md", ".rst", ".pdf", ".doc", ".docx", ".html", ".png", ".jpg", ".jpeg", ".zip", ".tar"),
+    *(".py", ".ipynb", ".yaml", ".yml", ".toml", ".ini", ".log", ".bak", ".dtd", ".mo", ".keras"),
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    unit: str
+    rows: Rows
+    files: Sequence[DataFile] = ()
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def find_parts(data: Sequence[Any], reading: Reading) -> list[Part]:
+    """Keeps the order in which things were named. A folder's files go by name."""
+    found: list[Part | DataFile] = []  # a bare file is plain text, which needs its partners
+    in_folders: list[DataFile] = []
+    for number, each in enumerate(data, start=1):
+        if not is_path(each):
+            name = IN_MEMORY if len(data) == 1 else f"{IN_MEMORY} in argument {number}"
+            found.append(memory_part(name, each, reading))
+        elif Path(each).is_dir():
+            files = _folder_files(each)
+            found += [_part_or_text(file, reading) for file in files]
+            in_folders += files
+        else:
+            found.append(_part_or_text(DataFile(each), reading))
+
+    plain = [each for each in found if isinstance(each, DataFile)]
+    if len(found) == 1 and plain:  # alone, it can only be a table
+        return [file_part(reading.format or "tsv", plain[0], reading)]
+    others = [each.name for each in found if isinstance(each, Part)]
+    groups = {group[0]: group for group in aligned_groups(plain, in_folders, others, reading)}
+    return [
+        each if isinstance(each, Part) else _aligned_part(groups[each], reading)
+        for each in found
+        if isinstance(each, Part) or each in groups
+    ]
+
+
+def file_part(format: str, file: DataFile, reading: Reading) -> Part:
+    return Part(file.name, FORMATS[format].unit, open_rows(format, file, reading), [file])
+
+
+def memory_part(name: str, data: Any, reading: Reading) -> Part:
+    if isinstance(data, Iterator) and not hasattr(data, "as_numpy_iterator"):
+        data = list(data)  # it can be read only once
+    rows = record_rows(name, lambda: enumerate(plain_rows(data), start=1), reading)
+    return Part(name, "pair", rows)
+
+
+def _part_or_text(file: DataFile, reading: Reading) -> Part | DataFile:
+    format = format_of(file, reading)
+    unsure = format is None or (format == "tsv" and reading.format is None)
+    if format == "text" or (unsure and not looks_like_table(file, reading)):
+        return file
+    return file_part(format or "tsv", file, reading)
+
+
+def _aligned_part(files: Sequence[DataFile], reading: Reading) -> Part:
+    name = " and ".join(file.name for file in files)
+    return Part(name, "line", aligned_rows(files, reading), files)
+
+
+def _folder_files(folder: PathLike) -> list[DataFile]:
+    files, others = [], []
+    for path in sorted(Path(folder).rglob("*")):
+        inside = path.relative_to(folder)
+        if any(name.startswith(_HIDDEN) for name in inside.parts) or path.is_dir():
+            continue
+        if path.stem.lower() in _NOT_DATA_STEMS or path.suffix.lower() in _NOT_DATA_SUFFIXES:
+            others.append(str(inside))
+        else:
+            files.append(DataFile(path))
+    if not files:
+        raise InputError(f"The folder {folder} holds no data files.")
+    if others:
+        notify(
+            f"{folder}: passed over {len(others):,} that hold no pairs: {', '.join(others):.200}."
+        )
+    return files

@@ -1,0 +1,55 @@
+"""What every reader is told, what it gives back, and the limits that it keeps."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from keras_seq2seq.errors import InputError, check_choice
+
+MAX_LINE = 10_000_000  # characters in a line, a cell or a translation unit
+MAX_NESTING = 200  # levels of XML elements or JSON values
+QUOTES = ("csv", "text")
+
+Column = int | str  # a number from 1, a name or a language
+Row = tuple[int, Sequence[str] | str]  # a number with its source and targets, or a cause to skip it
+Rows = Callable[[], Iterator[Row]]  # each call starts a pass
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options of `read_pairs`. With `sources_only`, a row needs no target and has none."""
+
+    source: Column | None = None
+    targets: tuple[Column, ...] = ()
+    delimiter: str | None = None
+    encoding: str | None = None
+    header: bool | int | None = None
+    quotes: str | None = None
+    sheet: int | str | None = None
+    format: str | None = None
+    sources_only: bool = False
+
+    def __post_init__(self) -> None:
+        for column in self.columns:
+            if not isinstance(column, int | str):
+                raise InputError(f"A column is a name or a number from 1; got {column!r}.")
+            if isinstance(column, int) and column < 1:
+                raise InputError(f"Columns are numbered from 1; got {column}.")
+        if self.delimiter == "":
+            raise InputError("The delimiter cannot be empty.")
+        if not isinstance(self.header, int | None) or (self.header or 0) < 0:
+            raise InputError(f"header must be True, False or a line number; got {self.header!r}.")
+        if self.quotes is not None:
+            check_choice("quotes", self.quotes, QUOTES)
+
+    @property
+    def columns(self) -> list[Column]:
+        """The columns that the user chose."""
+        return [column for column in (self.source, *self.targets) if column is not None]
+
+
+def too_long(where: object, what: str = "a line") -> InputError:
+    return InputError(f"{where}: {what} is longer than the limit of {MAX_LINE:,} characters.")
+
+
+def too_deep(where: object) -> InputError:
+    return InputError(f"{where}: the nesting is deeper than the limit of {MAX_NESTING} levels.")

@@ -1,0 +1,128 @@
+"""Pairs that are already in memory. Frames and datasets are known by their methods."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from keras_seq2seq.errors import InputError
+
+USUAL_NAMES = (
+    ("source", "target"),
+    ("src", "tgt"),
+    ("src", "trg"),
+    ("input", "output"),
+    ("input", "target"),
+    ("source", "translation"),
+    ("original", "translation"),
+    ("text", "translation"),
+    ("text", "summary"),
+    ("question", "answer"),
+    ("prompt", "completion"),
+    ("prompt", "response"),
+)
+_NAME_ENDING = re.compile(r"(?<=\w)([ _-]?(text|sentence|segment|string)| ?\([^()]*\))$")
+_INFINITE = -1  # tf.data.INFINITE_CARDINALITY
+
+
+def checked_pairs(pairs: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    """Yields (source, target) from tuples, or from named rows whose direction is plain."""
+    keys = None
+    for number, row in enumerate(plain_rows(pairs), start=1):
+        if isinstance(row, tuple | list) and len(row) == 2:
+            yield row[0], row[1]
+        elif isinstance(row, Mapping):
+            fields = flattened(row)
+            keys = keys or _required_keys(list(fields))
+            for key in keys:
+                if key not in fields:
+                    raise InputError(f"Pair {number} has no {key!r}; got {row!r:.80}.")
+            yield fields[keys[0]], fields[keys[1]]
+        else:
+            raise InputError(
+                f"Pair {number} must be a (source, target) tuple; got {row!r:.80}. "
+                "read_pairs(data, source=, target=) reads files and picks columns."
+            )
+
+
+def plain_rows(data: Any) -> Iterator[Any]:
+    """The rows of a list, a pandas frame or a dataset, as Python values."""
+    if hasattr(data, "as_numpy_iterator"):
+        if data.cardinality() == _INFINITE:
+            raise InputError("The tf.data.Dataset never ends. Pass it without repeat().")
+        return map(_decoded, data.as_numpy_iterator())
+    if hasattr(data, "itertuples"):
+        names = [str(name) for name in data.columns]
+        if len(set(names)) < len(names):
+            raise InputError(f"The frame's columns need different names; got {names}.")
+        rows = data.itertuples(index=False, name=None)
+        return (dict(zip(names, row, strict=True)) for row in rows)
+    if isinstance(data, Mapping):
+        raise InputError(
+            f"Expected rows of pairs; got a mapping with the keys {list(data)!r:.80}. "
+            "Pass one split, such as data['train'], or zip(sources, targets)."
+        )
+    if not isinstance(data, Iterable) and not hasattr(data, "__getitem__"):
+        raise InputError(f"Expected rows of pairs; got {data!r:.80}.")
+    return iter(data)
+
+
+def flattened(row: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    """Turns {"translation": {"en": x}} into {"translation.en": x}."""
+    fields = {}
+    for key, value in row.items():
+        if isinstance(value, dict):
+            fields.update(flattened(value, f"{prefix}{key}."))
+        else:
+            fields[f"{prefix}{key}"] = value
+    return fields
+
+
+def plain_name(name: str) -> str:
+    """Turns "Source Text", "source_text" and "Source (en)" into "source"."""
+    return _NAME_ENDING.sub("", name.strip().casefold())
+
+
+def usual_columns(names: Sequence[str]) -> tuple[int, int] | None:
+    """Where the source and the target are, if their names say so."""
+    exact = [name.strip().casefold() for name in names]
+    for forms in (exact, [plain_name(name) for name in names]):
+        for source, target in USUAL_NAMES:
+            if forms.count(source) == forms.count(target) == 1:
+                return forms.index(source), forms.index(target)
+    return None
+
+
+def usual_keys(keys: Sequence[str]) -> tuple[int, int] | None:
+    """Likewise for the keys of a flattened row."""
+    return usual_columns(keys) or usual_columns([key.rpartition(".")[2] for key in keys])
+
+
+def are_two_columns(keys: Sequence[str]) -> bool:
+    """Nested languages are often stored alphabetically, so their order is no direction."""
+    return len(keys) == 2 and not any("." in key for key in keys)
+
+
+def _required_keys(keys: Sequence[str]) -> tuple[str, str]:
+    found = usual_keys(keys) or ((0, 1) if are_two_columns(keys) else None)
+    if found is None:
+        raise InputError(
+            f"It is not clear which of {', '.join(keys)} are the source and the target. "
+            "Pick them with read_pairs(data, source=, target=)."
+        )
+    return keys[found[0]], keys[found[1]]
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_decoded, value))
+    if isinstance(value, dict):
+        return {key: _decoded(each) for key, each in value.items()}
+    if getattr(value, "dtype", None) == "object":
+        raise InputError(
+            "The tf.data.Dataset holds arrays of strings, but a pair is a tuple of two single "
+            "strings. If it is batched, pass dataset.unbatch()."
+        )
+    try:
+        return value.decode() if isinstance(value, bytes) else value
+    except UnicodeDecodeError:
+        raise InputError(f"The tf.data.Dataset holds {value!r:.80}, which is not UTF-8.") from None
