@@ -1,16 +1,24 @@
 """Which plain text files belong together, and which of them holds the sources."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from keras_seq2seq.data.columns import chosen_columns, named_columns
 from keras_seq2seq.data.files import DataFile
+from keras_seq2seq.data.languages import named_language
 from keras_seq2seq.data.reading import Reading
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.text.pairs import usual_columns
+from keras_seq2seq.text.pairs import USUAL_NAMES, usual_columns
 
-Group = list[DataFile]  # the sources, then the targets
+_SIDES = {name for names in USUAL_NAMES for name in names}
+
+
+class _Named(NamedTuple):
+    file: DataFile
+    stem: str  # what it shares with its partners
+    tag: str  # what sets it apart, such as its language
 
 
 def aligned_groups(
@@ -18,51 +26,55 @@ def aligned_groups(
     in_folders: Collection[DataFile],
     tables: Sequence[str],
     reading: Reading,
-) -> list[Group]:
-    """Files go together if their names differ only in a last part, as train.en and train.de do.
+) -> list[list[DataFile]]:
+    """Each group's sources, then its targets. Its names differ in one part, as train.en/.de do.
 
-    Files that the user listed, and whose names show no such sets, are all one group.
+    Files that the user listed, and whose names show no such groups, are all one group.
     """
-    by_stem: dict[str, Group] = {}
-    for file in files:
-        by_stem.setdefault(_stem_and_tag(file)[0], []).append(file)
-    groups = [group for group in by_stem.values() if len(group) > 1]
-    lone = [group[0] for group in by_stem.values() if len(group) == 1]
-    tag_sets = {frozenset(map(_tag, group)) for group in groups}
+    groups, lone = _grouped(files, _by_known_part)
+    if lone:
+        groups, lone = _grouped(files, _by_last_part)
     if files and not in_folders and not tables:
-        lacks_partner = any(_tag(file) in tags for file in lone for tags in tag_sets)
-        if len(groups) < 2 and not lacks_partner:
-            groups, lone = [list(files)], []
-        elif len(groups) > 1 and all(_tag(file).isdecimal() for g in groups for file in g):
-            groups = _by_tag(files)  # shards, as in en.0 en.1 de.0 de.1
-    for file in lone:
-        _refuse_lone(file, None if file in in_folders else tables, reading)
-
-    if groups and not reading.columns and groups[0][0] not in in_folders:
+        source_tags = {group[0].tag for group in groups}
+        if len(groups) < 2 and lone and not any(each.tag in source_tags for each in lone):
+            groups, lone = [[_by_last_part(file) for file in files]], []
+    for each in lone:
+        _refuse_lone(each.file, () if each.file in in_folders else tables, reading)
+    if groups and not reading.columns and groups[0][0].file not in in_folders:
         reading = _direction_as_listed(groups, reading)
-    return [_directed(group, group[0] not in in_folders, reading) for group in groups]
+    return [_directed(group, group[0].file not in in_folders, reading) for group in groups]
 
 
-def _stem_and_tag(file: DataFile) -> tuple[str, str]:
+def _grouped(
+    files: Sequence[DataFile], split: Callable[[DataFile], _Named]
+) -> tuple[list[list[_Named]], list[_Named]]:
+    by_stem: dict[str, list[_Named]] = {}
+    for each in map(split, files):
+        by_stem.setdefault(each.stem, []).append(each)
+    groups = list(by_stem.values())
+    return [each for each in groups if len(each) > 1], [g[0] for g in groups if len(g) == 1]
+
+
+def _by_known_part(file: DataFile) -> _Named:
+    """For src-train.txt and en/train.txt too."""
+    path = file.unpacked_name
+    name = f"{path.parent.name}/{path.name}"
+    for part in reversed(list(re.finditer(r"[^./_-]+(?:[_-][A-Z]{2}\b)?", name))):
+        if named_language(part[0]) or part[0].casefold() in _SIDES:
+            stem = f"{path.parent.parent}/{name[: part.start()]}*{name[part.end() :]}"
+            return _Named(file, stem, part[0])
+    return _by_last_part(file)
+
+
+def _by_last_part(file: DataFile) -> _Named:
     path = file.unpacked_name
     name = re.sub(r"(?i)\.(txt|tsv)$", "", path.name)
     split = re.fullmatch(r"(.*)\.(.+)", name) or re.fullmatch(r"(.*)[_-](.+)", name)
     stem, tag = split.groups() if split else ("", name)
-    return f"{path.parent}/{stem}", tag
+    return _Named(file, f"{path.parent}/{stem}", tag)
 
 
-def _tag(file: DataFile) -> str:
-    return _stem_and_tag(file)[1]
-
-
-def _by_tag(files: Sequence[DataFile]) -> list[Group]:
-    groups: dict[str, Group] = {}
-    for file in files:
-        groups.setdefault(_tag(file), []).append(file)
-    return list(groups.values())
-
-
-def _refuse_lone(file: DataFile, tables: Sequence[str] | None, reading: Reading) -> None:
+def _refuse_lone(file: DataFile, tables: Sequence[str], reading: Reading) -> None:
     delimiter = reading.delimiter or "\t"
     if not file.start(4096).strip():
         notify(f"{file.name} is empty.")
@@ -78,20 +90,20 @@ def _refuse_lone(file: DataFile, tables: Sequence[str] | None, reading: Reading)
         )
 
 
-def _direction_as_listed(groups: Sequence[Group], reading: Reading) -> Reading:
-    """The first set gives the direction of all, if they have the same languages."""
-    tags = [_tag(file) for file in groups[0]]
-    same = all(sorted(map(_tag, group)) == sorted(tags) for group in groups)
+def _direction_as_listed(groups: Sequence[Sequence[_Named]], reading: Reading) -> Reading:
+    """The first group gives the direction of all, if they have the same languages."""
+    tags = [each.tag for each in groups[0]]
+    same = all(sorted(each.tag for each in group) == sorted(tags) for group in groups)
     if len(groups) > 1 and same and len(set(tags)) == len(tags):
         return replace(reading, source=tags[0], targets=tuple(tags[1:]))
     return reading
 
 
-def _directed(group: Group, listed: bool, reading: Reading) -> Group:
+def _directed(group: Sequence[_Named], listed: bool, reading: Reading) -> list[DataFile]:
+    files, tags = [each.file for each in group], [each.tag for each in group]
     if listed and not reading.columns:
-        return group
-    tags = [_tag(file) for file in group]
-    name = " and ".join(file.name for file in group)
+        return files
+    name = " and ".join(file.name for file in files)
     usual = usual_columns(tags) or ((0, 1) if len(group) == 2 and reading.columns else None)
     known = all(
         named_columns(column, tags) if isinstance(column, str) else column <= len(group)
@@ -102,4 +114,4 @@ def _directed(group: Group, listed: bool, reading: Reading) -> Group:
             f"{name} are aligned files of {', '.join(tags)}. Give the direction with these names, "
             f"as in --source {tags[0]} --target {tags[1]}, or list the files alone, sources first."
         )
-    return [group[i] for i in chosen_columns(name, tags, reading, usual)]
+    return [files[i] for i in chosen_columns(name, tags, reading, usual)]

@@ -6,7 +6,15 @@ from typing import Any
 from keras_seq2seq.data.corpus import Corpus, Pair
 from keras_seq2seq.data.files import DataFile
 from keras_seq2seq.data.formats import format_of
-from keras_seq2seq.data.parts import IN_MEMORY, Part, file_part, find_parts, is_path, memory_part
+from keras_seq2seq.data.parts import (
+    IN_MEMORY,
+    Part,
+    check_one_direction,
+    file_part,
+    find_parts,
+    is_path,
+    memory_part,
+)
 from keras_seq2seq.data.places import Place, Skipped
 from keras_seq2seq.data.reading import Column, Reading
 from keras_seq2seq.errors import InputError, notify
@@ -47,7 +55,9 @@ def read_pairs(
         raise InputError("Give one file of pairs, or a file of sources and a file of targets.")
     targets = (target,) if isinstance(target, int | str) else tuple(target or ())
     reading = Reading(source, targets, delimiter, encoding, header, quotes, sheet, format)
-    corpus = Corpus.read(find_parts(data, reading))
+    parts = find_parts(data, reading)
+    corpus = Corpus.read(parts)
+    check_one_direction(parts, reading)
     if not corpus:
         names = " and ".join(str(each) if is_path(each) else "the data" for each in data)
         causes = "".join(f" Skipped {tally}." for tally in corpus.skipped.tallies[:5])

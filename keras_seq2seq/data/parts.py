@@ -13,7 +13,8 @@ from keras_seq2seq.data.formats import FORMATS, format_of, open_rows
 from keras_seq2seq.data.formats.delimited import looks_like_table
 from keras_seq2seq.data.formats.records import record_rows
 from keras_seq2seq.data.formats.text import aligned_rows
-from keras_seq2seq.data.reading import Reading, Rows
+from keras_seq2seq.data.languages import base_language
+from keras_seq2seq.data.reading import Reading, Rows, TranslatedRows
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.text.pairs import plain_rows
 
@@ -65,6 +66,21 @@ def find_parts(data: Sequence[Any], reading: Reading) -> list[Part]:
     ]
 
 
+def check_one_direction(parts: Sequence[Part], reading: Reading) -> None:
+    """A project's folder of catalogues holds every language. Call this after a pass."""
+    for side, flag, chosen in ((0, "--source", reading.source), (1, "--target", reading.targets)):
+        files = {
+            base_language(direction[side]): part.name
+            for part in parts
+            if isinstance(part.rows, TranslatedRows)
+            for direction in sorted(part.rows.directions)
+            if direction[side]
+        }
+        if len(files) > 1 and not chosen:
+            found = ", ".join(f"{language} in {name}" for language, name in files.items())
+            raise InputError(f"The {flag[2:]} languages differ: {found:.400}. Pick with {flag}.")
+
+
 def file_part(format: str, file: DataFile, reading: Reading) -> Part:
     return Part(file.name, FORMATS[format].unit, open_rows(format, file, reading), [file])
 
@@ -102,7 +118,5 @@ def _folder_files(folder: PathLike) -> list[DataFile]:
     if not files:
         raise InputError(f"The folder {folder} holds no data files.")
     if others:
-        notify(
-            f"{folder}: passed over {len(others):,} that hold no pairs: {', '.join(others):.200}."
-        )
+        notify(f"{folder}: passed over these files, as not data: {', '.join(others):.200}.")
     return files

@@ -1,7 +1,7 @@
 """What every reader is told, what it gives back, and the limits that it keeps."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from keras_seq2seq.errors import InputError, check_choice
 
@@ -12,6 +12,17 @@ QUOTES = ("csv", "text")
 Column = int | str  # a number from 1, a name or a language
 Row = tuple[int, Sequence[str] | str]  # a number with its source and targets, or a cause to skip it
 Rows = Callable[[], Iterator[Row]]  # each call starts a pass
+
+
+@dataclass(frozen=True)
+class TranslatedRows:
+    """`Rows` from a file that names its languages. A pass notes each direction that it meets."""
+
+    read: Rows
+    directions: set[tuple[str, str]] = field(default_factory=set)
+
+    def __call__(self) -> Iterator[Row]:
+        return self.read()
 
 
 @dataclass(frozen=True)

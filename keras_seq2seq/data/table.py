@@ -41,12 +41,14 @@ def table_rows(table: Table, reading: Reading) -> Rows:
     if table.delimiter is not None:
         _check_width(table, body, max(columns) + 1)
     if header:
-        _report_header(table, header, reading)
+        _report_header(table, header, columns[0], reading)
     elif not reading.columns and _starts_with_numbering(body, columns[0]):
         raise unclear_columns(f"{table.name} numbers its rows, and", sample[0][1], reading)
 
     widths = Counter(len(cells) for _, cells in body if len(cells) > max(columns))
     width = max(len(names), max(widths, key=lambda width: (widths[width], -width), default=0))
+    if names and table.delimiter != "\t":  # a further comma is more likely part of a text
+        width = len(names)
     return lambda: _picked(table, reading, columns, width, header_number, names)
 
 
@@ -139,18 +141,18 @@ def _check_width(table: Table, body: Sequence[Cells], needed: int) -> None:
         )
 
 
-def _report_header(table: Table, header: Cells, reading: Reading) -> None:
+def _report_header(table: Table, header: Cells, source: int, reading: Reading) -> None:
+    """Speaks up where a row may have been data, or the direction was a matter of order."""
     number, names = header
     if reading.header is not None and reading.header is not True:
         return
-    top = islice(table.cells(), number)
-    above = [n for n, cells in top if n < number and _filled(cells)]
-    named = usual_columns(names) or any(isinstance(column, str) for column in reading.columns)
-    if above or not (named or reading.header):
-        title = f", and {table.unit} {first_few(above)} as a title" if above else ""
+    above = [n for n, cells in islice(table.cells(), number) if n < number and _filled(cells)]
+    named = any(isinstance(column, str) for column in reading.columns)
+    if above or not (reading.header or named or usual_columns(names) or _source_column(names)):
+        title = f" and {table.unit} {first_few(above)} as a title" if above else ""
         notify(
-            f"{table.name}: took {table.unit} {number} as the header "
-            f"({', '.join(filter(None, names)):.80}){title}. If it is data, give --header no."
+            f"{table.name}: took {table.unit} {number} as the header{title}, with the source "
+            f"under {''.join(names[source : source + 1])!r}. --header and --source change that."
         )
 
 

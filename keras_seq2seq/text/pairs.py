@@ -49,13 +49,18 @@ def plain_rows(data: Any) -> Iterator[Any]:
     if hasattr(data, "as_numpy_iterator"):
         if data.cardinality() == _INFINITE:
             raise InputError("The tf.data.Dataset never ends. Pass it without repeat().")
-        return map(_decoded, data.as_numpy_iterator())
+        # from_tensor_slices(pairs) makes each pair an array of two strings.
+        rows = (
+            tuple(row) if _is_array_of_strings(row) and row.shape == (2,) else row
+            for row in data.as_numpy_iterator()
+        )
+        return map(_decoded, rows)
     if hasattr(data, "itertuples"):
         names = [str(name) for name in data.columns]
         if len(set(names)) < len(names):
             raise InputError(f"The frame's columns need different names; got {names}.")
-        rows = data.itertuples(index=False, name=None)
-        return (dict(zip(names, row, strict=True)) for row in rows)
+        values = data.itertuples(index=False, name=None)
+        return (dict(zip(names, row, strict=True)) for row in values)
     if isinstance(data, Mapping):
         raise InputError(
             f"Expected rows of pairs; got a mapping with the keys {list(data)!r:.80}. "
@@ -112,12 +117,16 @@ def _required_keys(keys: Sequence[str]) -> tuple[str, str]:
     return keys[found[0]], keys[found[1]]
 
 
+def _is_array_of_strings(value: Any) -> bool:
+    return bool(getattr(value, "dtype", None) == "object")
+
+
 def _decoded(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_decoded, value))
     if isinstance(value, dict):
         return {key: _decoded(each) for key, each in value.items()}
-    if getattr(value, "dtype", None) == "object":
+    if _is_array_of_strings(value):
         raise InputError(
             "The tf.data.Dataset holds arrays of strings, but a pair is a tuple of two single "
             "strings. If it is batched, pass dataset.unbatch()."

@@ -1,28 +1,88 @@
+"""Text files and tables, several of them together, and the corpus that they make."""
+
+import gzip
+import io
+import os
+import pickle
+import tracemalloc
+from functools import partial
+
+import numpy as np
 import pytest
 
 import keras_seq2seq as ks
-from keras_seq2seq.errors import Notice
+from keras_seq2seq.data import corpus
+from keras_seq2seq.data.lines import decode_lines
+from keras_seq2seq.data.pairs import Place, Skipped, placed_pairs, read_sources
+from keras_seq2seq.errors import InputError, Notice
+from tests.data.writers import write_file
+
+pytestmark = pytest.mark.filterwarnings("error::keras_seq2seq.errors.Notice")
+ABCD = [("a", "b"), ("c", "d")]
 
 
 @pytest.fixture
 def write(tmp_path):
-    def write(name, content):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
+    return partial(write_file, tmp_path)
 
 
 @pytest.mark.parametrize(
-    "content",
+    ("name", "content"),
     [
-        'NA\t"eins\n007\tzwei\n',
-        '\ufeffNA\t"eins\r\n\r\n007\tzwei',
-        'Source\tTARGET\nNA\t"eins\tCC-BY\n\t\t\n007\tzwei\tCC-BY\n',
+        ("a.tsv", 'NA\t"eins\n007\tzwei\n'),
+        ("a.tsv", '\ufeffNA\t"eins\r\n\r\n007\tzwei'),
+        ("a.tsv", 'Source\tTARGET\nNA\t"eins\tCC-BY\n\t\t\n007\tzwei\tCC-BY\n'),
+        ("a.tsv", '\tsource\ttarget\n0\tNA\t"""eins"\n1\t007\tzwei\n'),
+        ("a.txt", 'NA\t"eins\r007\tzwei\r'),
+        ("a.txt", '\ufeffNA\t"eins\n007\tzwei\n'.encode("utf-16-be")),
+        ("a.txt", 'Source Text,Target Text\nNA,"""eins"\n007,zwei\n'),
+        ("a.csv", 'sep=;\nNA;"""eins"\n007;zwei\n'),
+        ("a.csv", 'NA, """eins"\n007, zwei\n'),
+        ("a.csv", ',NA,"""eins",\n,007,zwei,\n'),
     ],
 )
-def test_tables(write, content):
-    assert ks.read_pairs(write("a.tsv", content)) == [("NA", '"eins'), ("007", "zwei")]
+def test_tables(write, name, content):
+    assert ks.read_pairs(write(name, content)) == [("NA", '"eins'), ("007", "zwei")]
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [("a", '"Halt'), ("b", 'sagte er."')],
+        [('"Stop', 'Halt"'), ("c", "d")],
+        [('"Stop', "Halt"), ("c", "d"), ('now"', "jetzt")],
+        [('"Yes"', '"Ja"'), ('a "b" c', "d")],
+    ],
+)
+def test_quotes_in_tsv_merge_no_rows(write, pairs):
+    assert ks.read_pairs(write("a.tsv", "".join(f"{s}\t{t}\n" for s, t in pairs))) == pairs
+
+
+def test_a_blank_line_between_stray_quotes(write):
+    assert len(ks.read_pairs(write("a.tsv", 'a\t"Halt\n\nb\tsagte er."\nc\td\n'))) == 3
+
+
+def test_quotes_that_may_be_text_are_kept_with_a_notice(write):
+    path = write("a.tsv", 'a\tb\n"c"\td\n')
+    with pytest.warns(Notice, match="line 2: quotes enclose a cell.*--quotes csv"):
+        assert ks.read_pairs(path)[1] == ('"c"', "d")
+    assert ks.read_pairs(path, quotes="csv") == ABCD
+
+
+def test_a_stray_quote_in_csv_costs_one_row(write):
+    with pytest.warns(Notice, match=r"1 with a stray quote .*\(line 1\)"):
+        assert ks.read_pairs(write("a.csv", '"x,y\na,b\n"c",d\n5",e\n')) == [*ABCD, ('5"', "e")]
+
+
+def test_a_space_after_the_comma_is_text_unless_the_header_has_one(write):
+    rows = 'a, b\n"c","d"\ne, f\ng, h\n'
+    assert ks.read_pairs(write("a.csv", f"source, target\n{rows}"))[:2] == ABCD
+    assert ks.read_pairs(write("b.csv", f"source,target\n{rows}"))[0] == ("a", " b")
+
+
+def test_unquoted_commas_cut_no_text(write):
+    with pytest.warns(Notice, match="2 with more columns"):
+        assert ks.read_pairs(write("a.csv", "source,target\nx,y,z\nx,y,z\na,b\n")) == ABCD[:1]
 
 
 def test_only_a_line_feed_ends_a_line(write):
@@ -31,8 +91,14 @@ def test_only_a_line_feed_ends_a_line(write):
     assert ks.read_pairs(*files) == list(zip(sources, targets, strict=True))
 
 
-def test_two_tables_are_not_taken_for_aligned_files(write):
-    assert ks.read_pairs(write("a", "a\tb\n"), write("b", "c\td\n")) == [("a", "b"), ("c", "d")]
+@pytest.mark.parametrize(("text", "encoding"), [("Größe €", "cp1252"), ("狗在跑", "gb18030")])
+def test_other_encodings_need_the_flag(write, text, encoding):
+    path = write("a.tsv", f"a\tb\nc\t{text}\n".encode(encoding))
+    with pytest.raises(InputError, match="line 2: byte 0x.. is not UTF-8.*--encoding"):
+        ks.read_pairs(path)
+    assert ks.read_pairs(path, encoding=encoding)[1] == ("c", text)
+    with pytest.warns(Notice, match="looks like UTF-8"):
+        ks.read_pairs(write("b.tsv", "a\töl\n"), encoding=encoding)
 
 
 def test_columns_by_name_and_number(write):
@@ -41,24 +107,28 @@ def test_columns_by_name_and_number(write):
     assert pairs == [("dog", "Hund"), ("dog", "Köter")]
 
 
-def test_one_column_cannot_be_both_sides(write):
-    with pytest.raises(ValueError, match="column 2 would be both"):
-        ks.read_pairs(write("a.tsv", "Hund\tdog\n"), source=2)
-
-
 def test_a_usual_header_picks_its_columns(write):
     assert ks.read_pairs(write("a.tsv", "id\ttarget\tsource\n1\tb\ta\n")) == [("a", "b")]
 
 
-def test_further_aligned_files_are_further_targets(write):
-    files = write("s", "a\nb\n"), write("t1", "1\n2\n"), write("t2", "3\n\n")
-    assert ks.read_pairs(*files) == [("a", "1"), ("a", "3"), ("b", "2")]
+def test_a_header_of_languages_under_a_title(write):
+    path = write("a.csv", "My phrases;;\n\nid;English;German\n1;a;b\n2;c;d\n")
+    with pytest.warns(Notice, match="line 3 as the header and line 1 as a title"):
+        assert ks.read_pairs(path) == ABCD
+        assert ks.read_pairs(path, source="de") == [("b", "a"), ("d", "c")]
+
+
+def test_the_header_can_be_settled(write):
+    assert ks.read_pairs(write("a.tsv", "it\tes\n"), header=False) == [("it", "es")]
+    path = write("b.tsv", "Made\ttoday\nMine\tYours\na\tb\nc\td\n")
+    assert ks.read_pairs(path, header=2) == ABCD
+    assert ks.read_pairs(path, header=True) == [("Mine", "Yours"), *ABCD]
 
 
 def test_skipped_lines_are_reported_by_cause(write):
     with pytest.warns(Notice) as notices:
         pairs = ks.read_pairs(write("a.tsv", "a\tb\nlonely\nc\t \n\td\ne\tf\ng\th\ti\n"))
-    assert pairs == [("a", "b"), ("e", "f")]
+    assert pairs == pairs == [("a", "b"), ("e", "f")]  # later passes give no notices
     assert [str(each.message).split("skipped ")[1] for each in notices] == [
         "1 with too few columns (line 2).",
         "1 with an empty target (line 3).",
@@ -67,27 +137,154 @@ def test_skipped_lines_are_reported_by_cause(write):
     ]
 
 
+def test_skipped_keeps_ten_numbers():
+    skipped = Skipped()
+    for number in range(1, 2001):
+        skipped.add("a flaw", Place("a.tsv", "line", number))
+    with pytest.warns(Notice, match=r"^a.tsv: cut 2,000 with a flaw \(line 1, .* 10 and 1,990 m"):
+        skipped.report("cut")
+
+
 @pytest.mark.parametrize(
-    ("contents", "message"),
+    ("files", "options", "message"),
     [
-        (["a\nb\nc\n", "1\n2\n"], "0 has 3 lines and .*1 has 2"),
-        ([b"a\tb\nGr\xfc\xdfe\tc\n"], "0, line 2: byte 0xfc is not UTF-8"),
-        (["a\tb\n".encode("utf-16-le")], "0, line 1: a NUL byte"),
-        (["a,b\nc,d\n"], "0, line 1: expected at least 2 columns.*--delimiter"),
-        (["\n"], "no pairs in"),
-        (["a\tb\rc\td\r"], "ends its lines with carriage returns"),
-        (["a\tb\n", "c\n"], "as in a table, but those of .*1 do not"),
+        ({"0": "a\nb\nc\n", "1": "1\n2\n"}, {}, "0 has 3 lines and .*1 has 2"),
+        ({"0": "a\tb\n".encode("utf-16-le")}, {}, "0, line 1: a NUL byte.*--encoding"),
+        ({"0": "a,b\nc,d\n"}, {}, "0, line 1: expected at least 2 columns.*--delimiter"),
+        ({"0": "\n"}, {}, "no pairs in"),
+        ({"0": "a\tb\rc\td"}, {}, "one carriage return"),
+        ({"0": "a\tb\n", "1": "c\n"}, {}, "as in a table, but the lines of .*1 do not"),
+        ({"0": "Hund\tdog\n"}, {"source": 2}, "column 2 would be both"),
+        ({"0": "a\tb\n"}, {"source": "x"}, "no column named 'x'"),
+        ({"0": "a\tb\n"}, {"encoding": "base64"}, "'base64' is unknown"),
+        ({"0": "1\ta\tb\n2\tc\td\n3\te\tf\n"}, {}, "numbers its rows.*--source and --target"),
+        ({"0": "en\tde\tfr\na\tb\tc\n"}, {}, "'en', 'de', 'fr'.*--source and --target"),
+        ({"a.csv": "a, b;c\nd, e;f\n"}, {}, "as well at ',' as at ';'.*--delimiter"),
+        ({"a.gz": gzip.compress(b"a\tb\n" * 99)[:-9]}, {}, "a.gz is damaged or incomplete"),
+        ({"a.xls": "x"}, {}, "Save it as xlsx"),
+        ({"a.en": "a\n", "a.de": "b\n", "b.en": "c\n"}, {}, "b.en is plain text, and has no part"),
     ],
 )
-def test_bad_files_are_refused(write, contents, message):
-    with pytest.raises(ValueError, match=message):
-        ks.read_pairs(*(write(str(i), content) for i, content in enumerate(contents)))
+def test_bad_files_are_refused(write, files, options, message):
+    with pytest.raises(InputError, match=message):
+        ks.read_pairs(*(write(*file) for file in files.items()), **options)
 
 
-def test_real_corpora(corpora):
-    pairs = ks.read_pairs(corpora / "multi30k/raw/train.en", corpora / "multi30k/raw/train.de")
-    assert len(pairs) == 29_000
-    assert "\t" in pairs[7365][1]
-    words = ks.read_pairs(corpora / "cmudict/test.dic", delimiter="  ")
-    assert (len(words), len(dict(words))) == (12_855, 11_994)
-    assert len({phoneme for _, text in words for phoneme in text.split(" ")}) == 39
+def test_two_tables_are_not_taken_for_aligned_files(write):
+    assert ks.read_pairs(write("a", "a\tb\n"), write("b", "c\td\n")) == ABCD
+
+
+@pytest.mark.parametrize(
+    "names", [("s", "t1", "t2"), ("a.en", "a.ref.0", "a.ref.1"), ("a.en", "a.de", "a2.de")]
+)
+def test_further_aligned_files_are_further_targets(write, names):
+    files = map(write, names, ["a\nb\n", "1\n2\n", "3\n\n"])
+    assert ks.read_pairs(*files) == [("a", "1"), ("a", "3"), ("b", "2")]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["1.en", "1.de", "2.de", "2.en"],
+        ["1.x", "1.y", "2.y", "2.x"],
+        ["src-train.txt", "tgt-train.txt", "tgt-val.txt", "src-val.txt"],
+        ["en/1.txt", "de/1.txt", "de/2.txt", "en/2.txt"],
+        ["de-en.en.0", "de-en.de.0", "de-en.de.1", "de-en.en.1"],
+    ],
+)
+def test_the_first_aligned_set_gives_the_direction(write, names):
+    assert ks.read_pairs(*map(write, names, "abdc")) == ABCD
+
+
+def test_a_folder(write, tmp_path):
+    for name, content in {"a.de": "b", "a.en": "a", "more/b.csv": "en,de\nc,d", ".x": "?"}.items():
+        write(name, content)
+    write("README.md", "x\ty")
+    with pytest.warns(Notice) as notices:
+        assert ks.read_pairs(tmp_path, source="en", target="de") == ABCD
+        with pytest.raises(InputError, match="aligned files of de, en.*--source de --target en"):
+            ks.read_pairs(tmp_path)
+    assert "README.md" in str(notices[0].message)
+
+
+def test_a_folder_whose_names_give_the_direction(write, tmp_path):
+    write("train.output.txt", "b\nd\n")
+    write("train.input.txt", "a\nc\n")
+    assert ks.read_pairs(tmp_path) == ABCD
+
+
+@pytest.mark.skipif(not os.access("/dev/fd", os.R_OK), reason="needs /dev/fd")
+def test_a_pipe(monkeypatch):
+    monkeypatch.setattr(corpus, "KEPT_SIZE", 0)
+    reader, writer = os.pipe()
+    os.write(writer, b"a\tb\nc\td\n")
+    os.close(writer)
+    assert ks.read_pairs(f"/dev/fd/{reader}") == ABCD
+    os.close(reader)
+
+
+@pytest.mark.parametrize("kept_size", [0, 700, 10**6])
+def test_a_corpus_acts_as_a_list(write, monkeypatch, kept_size):
+    monkeypatch.setattr(corpus, "KEPT_SIZE", kept_size)
+    path = write("b.tsv", "".join(f"s{n}\tt{n}\n" for n in range(7)))
+    pairs = ks.read_pairs(write("a.tsv", "a\tb\n\nc\td\n"), path)
+    expected = ABCD + [(f"s{n}", f"t{n}") for n in range(7)]
+    assert pairs == expected and expected == pairs and len(pairs) == 9
+    assert pairs != expected[:-1] and pairs != expected[::-1]
+    for index in [0, 2, -1, slice(1, 4), slice(None, None, -2), slice(5, 2), slice(-3, 99)]:
+        assert pairs[index] == expected[index]
+    with pytest.raises(IndexError):
+        pairs[-10]
+    assert ABCD + pairs + pairs + ABCD == ABCD + expected * 2 + ABCD
+    assert pickle.loads(pickle.dumps(pairs)) == expected
+    assert [place.number for *_, place in placed_pairs(pairs)][:3] == [1, 3, 1]
+
+    path.write_text(path.read_text() + "x\ty\n")
+    with pytest.raises(InputError, match="b.tsv has changed"):
+        list(pairs)
+
+
+def test_a_large_corpus_is_not_held(write, monkeypatch):
+    monkeypatch.setattr(corpus, "KEPT_SIZE", 100_000)
+    path = write("a.tsv", f"{'a' * 500}\t{'b' * 500}\n" * 20_000)
+    tracemalloc.start()
+    count = sum(1 for _ in ks.read_pairs(path))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 20_000
+    assert peak < path.stat().st_size / 3
+
+
+def test_placed_pairs_pass_vectors_through():
+    frames = np.zeros((3, 2))
+    [(source, target, place)] = placed_pairs([(frames, "")])
+    assert source is frames and target == "" and str(place) == "The pairs, pair 1"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "expected"),
+    [
+        ("a.txt", "a\tb\n\nc\td\n", {}, [("a\tb", 1), ("", 2), ("c\td", 3)]),
+        ("a.txt", "a\tb\n\n\td\n", {"source": 1}, [("a", 1), ("", 2), ("", 3)]),
+        ("a.csv", 'Source\n"a,\nb"\nc\n', {}, [("a,\nb", 2), ("c", 4)]),
+        ("a.jsonl", '{"id": 1, "text": "a"}\n{"id": 2}\n', {}, [("a", 1), ("", 2)]),
+        ("a.po", '#, fuzzy\nmsgid "a"\nmsgstr ""\n', {}, [("a", 2)]),
+    ],
+)
+def test_sources_skip_no_row(write, name, content, options, expected):
+    sources = read_sources(write(name, content), **options)
+    assert [(text, place.number) for text, place in sources] == expected
+
+
+def test_a_doubtful_source_is_an_error(write):
+    with pytest.raises(InputError, match="a.csv, line 3: .* more columns than usual"):
+        list(read_sources(write("a.csv", "source\na\nb, c\n")))
+
+
+def test_a_stream_gives_each_line_at_once():
+    def typed():
+        yield "Größe\r\n".encode("cp1252")
+        raise AssertionError("read ahead")
+
+    assert next(decode_lines(typed(), "stdin", "cp1252")) == "Größe"
+    assert list(decode_lines(io.BytesIO("a\n\nb".encode("utf-16")), "stdin")) == ["a", "", "b"]

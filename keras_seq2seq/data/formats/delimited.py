@@ -23,18 +23,20 @@ def rows(file: DataFile, reading: Reading) -> Rows:
     is_csv = reading.format == "csv" or (reading.format is None and file.suffix == ".csv")
     hint = _EXCEL_HINT.fullmatch(sample[0]) if sample else None
     delimiter = reading.delimiter or (hint[1] if hint else _delimiter(text, sample, is_csv))
+    spaced = not reading.delimiter and delimiter != "\t" and _is_spaced(sample, delimiter)
     if reading.quotes is not None:
         quoted = reading.quotes == "csv"
     else:
-        by_custom = (is_csv and delimiter != "\t") or (not reading.delimiter and delimiter != "\t")
+        by_custom = delimiter != "\t" and (is_csv or not reading.delimiter)
         quoted = by_custom or _shows_quoting(text, sample, delimiter)
 
     def cells() -> Iterator[Row]:
-        lines = text.lines()
-        if quoted:
-            return islice(quoted_rows(lines, delimiter), bool(hint), None)
-        split = (line.split(delimiter) for line in lines)
-        return islice(enumerate(split, start=1), bool(hint), None)
+        split: Iterator[Row] = (
+            quoted_rows(text.lines(), delimiter)
+            if quoted
+            else enumerate((line.split(delimiter) for line in text.lines()), start=1)
+        )
+        return islice(map(_unspaced, split) if spaced else split, bool(hint), None)
 
     return table_rows(Table(file.name, "line", cells, delimiter), reading)
 
@@ -83,6 +85,24 @@ def _delimiter(text: TextFile, sample: Sequence[str], is_csv: bool) -> str:
     return best[0]
 
 
+def _is_spaced(sample: Sequence[str], delimiter: str) -> bool:
+    """Whether a space follows the delimiter from the first row on, as in a file typed by hand."""
+    records = quoted_records(sample, delimiter)
+    spaced = [
+        cells[1].startswith(" ") or f'{delimiter} "' in record.replace('""', "")
+        for _, record, cells in records
+        if len(cells) > 1
+    ]
+    return 2 * sum(spaced) > len(spaced) > 1 and spaced[0]
+
+
+def _unspaced(row: Row) -> Row:
+    number, cells = row
+    if isinstance(cells, str):
+        return row
+    return number, [cells[0], *(cell.removeprefix(" ") for cell in cells[1:])]
+
+
 def _shows_quoting(text: TextFile, sample: Sequence[str], delimiter: str) -> bool:
     """Spreadsheets and pandas quote the cells of a TSV file; in corpora a quote is text.
 
@@ -100,17 +120,19 @@ def _shows_quoting(text: TextFile, sample: Sequence[str], delimiter: str) -> boo
         if not cells or bare or record.count('"') <= 2 * inner:
             return False
         lines = [line.split(delimiter) for line in record.split("\n")]
-        if len(lines) > 1 or len(lines[0]) != len(cells):
-            if all(len(line) == width for line in lines) or len(cells) < width:
-                return False  # two stray quotes that happen to match
-            proven = True
-        proven |= inner > 0
+        spans = len(lines) > 1 or len(lines[0]) != len(cells)
+        if spans and len(cells) < max(width, 2):
+            return False
+        if len(lines) > 1 and min(len(lines[0]), len(lines[-1])) >= width:
+            continue  # it may be whole rows, between two stray quotes that happen to match
+        proven |= spans or inner > 0
         enclosed += number <= len(sample) and all(cell.startswith('"') for cell in lines[0] if cell)
         first = first or number
     if proven or (enclosed > 1 and enclosed >= widths.total()):
         return True
-    notify(
-        f"{text.name}, line {first}: quotes enclose a cell, and are kept as text. "
-        "--quotes csv removes them, and --quotes text keeps them without this notice."
-    )
+    if first:
+        notify(
+            f"{text.name}, line {first}: quotes enclose a cell, and are kept as text. "
+            "--quotes csv removes them, and --quotes text keeps them without this notice."
+        )
     return False

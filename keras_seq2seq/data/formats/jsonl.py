@@ -25,7 +25,7 @@ def rows(file: DataFile, reading: Reading) -> Rows:
     start = next(text.blocks(), "")
     opening = _ARRAY_OF_RECORDS.match(start) or _INDENTED_RECORD.match(start)
     records = partial(_spread_records, text, opening[0]) if opening else partial(_lines, text)
-    return record_rows(file.name, records, reading)
+    return record_rows(file.name, records, reading, ordered=False)
 
 
 def _lines(text: TextFile) -> Iterator[tuple[int, Any]]:

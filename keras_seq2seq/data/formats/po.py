@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.formats.bilingual import directed
+from keras_seq2seq.data.formats.bilingual import Unit, directed_rows
 from keras_seq2seq.data.lines import TextFile
-from keras_seq2seq.data.reading import MAX_LINE, Reading, Row, Rows, too_long
+from keras_seq2seq.data.reading import MAX_LINE, Reading, Rows, too_long
 from keras_seq2seq.errors import InputError
 
 _CHARSET = re.compile(
@@ -37,7 +37,7 @@ class _Entry:
 def rows(file: DataFile, reading: Reading) -> Rows:
     text = TextFile(file, reading.encoding, _CHARSET)
 
-    def read() -> Iterator[Row]:
+    def read() -> Iterator[Unit]:
         languages, forms = ("", ""), (0, 1)
         for entry in _entries(text):
             if entry.is_header:
@@ -53,9 +53,9 @@ def rows(file: DataFile, reading: Reading) -> Rows:
             if "msgid_plural" in entry.fields:
                 keywords = {"msgid": f"msgstr[{forms[0]}]", "msgid_plural": f"msgstr[{forms[1]}]"}
             for source, target in keywords.items():
-                yield entry.line, directed([entry[source], entry[target]], languages, reading, flaw)
+                yield Unit(entry.line, (entry[source], entry[target]), languages, flaw)
 
-    return read
+    return directed_rows(read, reading)
 
 
 def _entries(text: TextFile) -> Iterator[_Entry]:
@@ -77,7 +77,10 @@ def _entries(text: TextFile) -> Iterator[_Entry]:
         if not match and obsolete:
             continue
         if not match or not (match[1] or keyword) or match[1] in entry.fields:
-            raise InputError(f"{text.name}, line {number}: {line!r:.60} is not valid PO here.")
+            raise InputError(
+                f"{text.name}, line {number}: {line!r:.60} is not valid PO here. An entry has one "
+                "msgid and its msgstr, each with nothing but quoted text."
+            )
         if (size := size + len(line)) > MAX_LINE:
             raise too_long(f"{text.name}, line {number}", "an entry")
         keyword = match[1] or keyword

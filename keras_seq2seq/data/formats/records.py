@@ -8,7 +8,7 @@ from typing import Any
 
 from keras_seq2seq.data.columns import chosen_columns
 from keras_seq2seq.data.reading import Reading, Row, Rows
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.text.pairs import USUAL_NAMES, are_two_columns, flattened, usual_keys
 
 Records = Callable[[], Iterator[tuple[int, Any]]]
@@ -19,7 +19,8 @@ class Unreadable(str):
     """Stands for a record that could not be parsed, and says why."""
 
 
-def record_rows(name: str, records: Records, reading: Reading) -> Rows:
+def record_rows(name: str, records: Records, reading: Reading, ordered: bool = True) -> Rows:
+    """`ordered` says whether the order of a record's fields is meant, which in JSON it is not."""
     sample = [each for _, each in islice(records(), _SAMPLE) if not isinstance(each, Unreadable)]
     rows = [fields for each in sample if (fields := _fields(each, reading)) is not None]
     if sample and not rows:
@@ -31,6 +32,9 @@ def record_rows(name: str, records: Records, reading: Reading) -> Rows:
     # A null where other rows nest their fields is no column of its own.
     keys = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
     chosen = chosen_keys(name, keys, reading) if keys else []
+    by_order = len(keys) == 2 and not (reading.columns or _named(keys, reading) or "1" in keys)
+    if by_order and not ordered:
+        notify(f"{name}: took {chosen[0]!r} as the source, since it comes first. See --source.")
 
     def read() -> Iterator[Row]:
         for number, record in records():
@@ -67,13 +71,16 @@ def texts_of(values: Sequence[Any]) -> list[str] | str:
     return texts
 
 
+def _named(keys: Sequence[str], reading: Reading) -> Sequence[int] | None:
+    sources = [i for i, key in enumerate(keys) if key.casefold() in dict(USUAL_NAMES)]
+    return usual_keys(keys) or (sources if reading.sources_only and len(sources) == 1 else None)
+
+
 def _usual(keys: Sequence[str], reading: Reading) -> Sequence[int] | None:
-    if found := usual_keys(keys):
+    if found := _named(keys, reading):
         return found
-    if reading.sources_only:
-        sources = [i for i, key in enumerate(keys) if key.casefold() in dict(USUAL_NAMES)]
-        if len(sources) == 1 or len(keys) == 1:
-            return sources or [0]
+    if reading.sources_only and len(keys) == 1:
+        return [0]
     if are_two_columns(keys) or keys[:2] == ["1", "2"]:
         return 0, 1
     languages = [i for i, key in enumerate(keys) if key.startswith("translation.")]
@@ -82,7 +89,7 @@ def _usual(keys: Sequence[str], reading: Reading) -> Sequence[int] | None:
 
 
 def _fields(record: Any, reading: Reading) -> dict[str, Any] | None:
-    if isinstance(record, Mapping):
+    if isinstance(record, dict | Mapping):
         return flattened(record)
     if isinstance(record, tuple | list) or getattr(record, "ndim", None) == 1:
         names = getattr(record, "_fields", None) or map(str, range(1, len(record) + 1))

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from keras_seq2seq.data.files import DataFile
 from keras_seq2seq.data.formats.markup import elements, inline_text, xml_text
 from keras_seq2seq.data.languages import base_language, matching_tags, normal_tag
-from keras_seq2seq.data.reading import Reading, Row, Rows
+from keras_seq2seq.data.reading import Reading, Row, Rows, TranslatedRows
 from keras_seq2seq.errors import InputError
 
 
@@ -37,7 +37,7 @@ def rows(file: DataFile, reading: Reading) -> Rows:
             for source in sides[0] if sides else []:
                 yield line, [source, *(target for side in sides[1:] for target in side)]
 
-    return read
+    return TranslatedRows(read, {(wanted[0], target) for target in wanted[1:]})
 
 
 def _language(variant: Element) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.formats.bilingual import directed
+from keras_seq2seq.data.formats.bilingual import Unit, directed_rows
 from keras_seq2seq.data.formats.markup import elements, inline_text, xml_text
-from keras_seq2seq.data.reading import Reading, Row, Rows
+from keras_seq2seq.data.reading import Reading, Rows
 
 _UNFINISHED = re.compile(r"^(new|initial)$|^needs-|rejected|fuzzy")
 _FINISHED = ("translated", "reviewed", "signed-off", "final")
@@ -16,7 +16,7 @@ _FINISHED = ("translated", "reviewed", "signed-off", "final")
 def rows(file: DataFile, reading: Reading) -> Rows:
     text = xml_text(file, reading)
 
-    def read() -> Iterator[Row]:
+    def read() -> Iterator[Unit]:
         units = elements(file.name, text.blocks(), {"trans-unit", "segment"}, "xliff")
         for line, unit, inherited in units:
             if inherited.get("restype") == "x-gettext-domain-header":
@@ -26,10 +26,10 @@ def rows(file: DataFile, reading: Reading) -> Rows:
                 inherited.get("source-language") or inherited.get("srcLang", ""),
                 inherited.get("target-language") or inherited.get("trgLang", ""),
             )
-            texts = [inline_text(source), inline_text(target)]
-            yield line, directed(texts, languages, reading, _flaw(unit, target, inherited))
+            texts = inline_text(source), inline_text(target)
+            yield Unit(line, texts, languages, _flaw(unit, target, inherited))
 
-    return read
+    return directed_rows(read, reading)
 
 
 def _flaw(unit: Element, target: Element | None, inherited: dict[str, str]) -> str | None:

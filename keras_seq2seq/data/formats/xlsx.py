@@ -53,8 +53,7 @@ def rows(file: DataFile, reading: Reading) -> Rows:
         for number, texts in picked():
             kinds = set(map(type, texts))
             if _Reworded in kinds:
-                cause = "a date or a formatted number", Place(file.name, "row", number)
-                reworded.add(*cause)
+                reworded.add("a date or a formatted number", Place(file.name, "row", number))
             if _Failed in kinds:
                 yield number, "a formula's error"
             else:
