@@ -11,13 +11,15 @@ from keras_seq2seq.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+UNFINISHED = ".unfinished-"  # starts the name of a scratch folder
+
 
 @contextmanager
 def atomic_path(destination: PathLike) -> Iterator[Path]:
     """Yields a scratch path that replaces `destination` if the block ends without an error."""
     destination = Path(destination).resolve()
     destination.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=destination.parent))
+    scratch = Path(tempfile.mkdtemp(prefix=UNFINISHED, dir=destination.parent))
     try:
         draft = scratch / destination.name
         yield draft

@@ -1,41 +1,30 @@
 """An endless sequence of batches, in which batch n depends only on the data, the seed and n."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from keras_seq2seq.data.buckets import Bucket, plan_buckets
-from keras_seq2seq.errors import InputError, check_positive, first_few, notify
-from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources, pad
-from keras_seq2seq.text.tokenizer import Tokenizer, checked_pairs
+from keras_seq2seq.data.encoded import EncodedPairs
+from keras_seq2seq.errors import InputError, check_positive
+from keras_seq2seq.runtime.sources import pad
 
 Batch = tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray]
 
 
 class Batches:
-    """`make_dataset` describes the arguments."""
+    """`make_dataset` describes the arguments. A seed of None keeps the order."""
 
     def __init__(
-        self,
-        pairs: Iterable[Any],
-        tokenizer: Tokenizer,
-        *,
-        batch_tokens: int,
-        max_shapes: int,
-        max_length: int,
-        shuffle: bool,
-        seed: int,
+        self, pairs: EncodedPairs, batch_tokens: int, max_shapes: int, seed: int | None
     ) -> None:
-        check_positive(batch_tokens=batch_tokens, max_shapes=max_shapes, max_length=max_length)
-        if seed < 0:
+        check_positive(batch_tokens=batch_tokens, max_shapes=max_shapes)
+        if seed is not None and seed < 0:
             raise InputError(f"seed cannot be negative; got {seed}.")
-        self.sources, self._pairs = _encode(pairs, tokenizer, max_length)
-        self._pad_id = tokenizer.pad_id
-        self._seed = seed if shuffle else None
-        lengths = np.array([(len(source), len(target)) for source, target in self._pairs])
-        self._buckets = plan_buckets(lengths, batch_tokens, max_shapes)
-        self.steps_per_epoch = sum(bucket.batches for bucket in self._buckets)
+        self.pairs = pairs
+        self._seed = seed
+        self.buckets = plan_buckets(pairs.lengths, batch_tokens, max_shapes)
+        self.steps_per_epoch = sum(bucket.batches for bucket in self.buckets)
 
     def starting_at(self, step: int) -> Iterator[Batch]:
         epoch, offset = divmod(step, self.steps_per_epoch)
@@ -53,7 +42,7 @@ class Batches:
         random = np.random.default_rng([self._seed or 0, epoch])
         plan = [
             (bucket, members)
-            for bucket in self._buckets
+            for bucket in self.buckets
             for members in np.array_split(
                 bucket.members[arrange(len(bucket.members))], bucket.batches
             )
@@ -61,46 +50,10 @@ class Batches:
         return [plan[i] for i in arrange(len(plan))]
 
     def _batch(self, bucket: Bucket, members: np.ndarray) -> Batch:
-        sources, targets = zip(*(self._pairs[i] for i in members), strict=True)
-        source_arrays = self.sources.batch(sources, bucket.rows, bucket.source_length)
-        target = pad(targets, (bucket.rows, bucket.target_length), self._pad_id, np.int64)
+        sources, targets = zip(*(self.pairs[i] for i in members), strict=True)
+        source_arrays = self.pairs.sources.batch(sources, bucket.rows, bucket.source_length)
+        target = pad(targets, (bucket.rows, bucket.target_length), self.pairs.pad_id, np.int64)
         # These average to 1 over the whole batch. Keras's mean over positions is then the mean
         # over real tokens, even when devices get unequal shares of them.
-        real = target != self._pad_id
+        real = target != self.pairs.pad_id
         return (*source_arrays, target), target, (real / real.mean()).astype(np.float32)
-
-
-def _encode(
-    pairs: Iterable[Any], tokenizer: Tokenizer, max_length: int
-) -> tuple[Sources, list[tuple[np.ndarray, np.ndarray]]]:
-    sources: Sources = TokenSources.of(tokenizer)
-    encoded, too_long = [], []
-    for number, (source, target) in enumerate(checked_pairs(pairs), start=1):
-        try:
-            if number == 1 and np.ndim(source) == 2:
-                sources = VectorSources(np.shape(source)[1])
-            pair = (
-                sources.prepare(source, tokenizer),
-                np.array(tokenizer.encode(target, "target"), np.int32),
-            )
-            if not len(pair[0]):
-                raise InputError("The source is empty.")
-        except ValueError as error:
-            raise InputError(f"Pair {number}: {error}") from None
-        if max(map(len, pair)) > max_length:
-            too_long.append(number)
-        else:
-            encoded.append(pair)
-    if too_long and not encoded:
-        raise InputError(f"Every pair has more than {max_length:,} tokens on a side. Split them.")
-    if too_long:
-        notify(
-            f"Skipped {len(too_long):,} of {len(too_long) + len(encoded):,} pairs with more than "
-            f"{max_length:,} tokens on a side (pair {first_few(too_long)})."
-        )
-    if not encoded:
-        raise InputError(
-            "There are no pairs to batch. If they come from a generator that was already used up, "
-            "pass a list."
-        )
-    return sources, encoded

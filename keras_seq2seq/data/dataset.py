@@ -1,12 +1,14 @@
 """Batches as a `tf.data.Dataset`, ready for `model.fit`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import tensorflow as tf
 
 from keras_seq2seq.data.batches import Batch, Batches
+from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
+from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.tokenizer import Tokenizer
 
@@ -20,12 +22,14 @@ def make_dataset(
     seed: int = 0,
     start_step: int = 0,
     max_shapes: int = 4,
-    max_length: int = 1024,
+    max_source_length: int = 1024,
+    max_target_length: int = 1024,
+    too_long: str = "skip",
 ) -> tf.data.Dataset:
     """Returns batches of ((source, target), target, token weights). `len` gives an epoch's steps.
 
     The batches form one endless sequence, reshuffled each epoch. Each full pass over the dataset
-    yields its next `len(dataset)` batches.
+    yields its next `len(dataset)` batches. A large corpus is tokenized into a temporary file.
 
     Args:
         pairs: (source, target) pairs. A source is a text or an array of [length, features].
@@ -35,33 +39,38 @@ def make_dataset(
         seed: Decides the order.
         start_step: The number of the first batch.
         max_shapes: The most batch shapes. More shapes mean less padding and more XLA compiling.
-        max_length: Pairs with more tokens on a side are skipped, with a notice.
+        max_source_length: The most tokens in a source.
+        max_target_length: The most tokens in a target.
+        too_long: "skip" or "truncate" a longer pair, with a notice, or "refuse" it.
     """
     if start_step < 0:
         raise InputError(f"start_step cannot be negative; got {start_step}.")
-    batches = Batches(
-        pairs,
-        tokenizer,
-        batch_tokens=batch_tokens,
-        max_shapes=max_shapes,
-        max_length=max_length,
-        shuffle=shuffle,
-        seed=seed,
-    )
+    limits = LengthLimits(max_source_length, max_target_length, too_long)
+    encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, limits)
+    batches = Batches(encoded, batch_tokens, max_shapes, seed if shuffle else None)
     steps = batches.steps_per_epoch
     position = start_step
 
-    def one_pass() -> Iterator[Batch]:
+    def from_position() -> Iterator[Batch]:
         nonlocal position
-        for count, batch in enumerate(islice(batches.starting_at(position), steps), start=1):
+        for count, batch in enumerate(batches.starting_at(position), start=1):
             if count == steps:  # before the yield, since `fit` asks for nothing after it
                 position += steps
             yield batch
 
-    source = [tf.TensorSpec(shape, dtype) for shape, dtype in batches.sources.inputs.values()]
+    return as_dataset(batches, from_position)
+
+
+def as_dataset(batches: Batches, start: Callable[[], Iterator[Batch]]) -> tf.data.Dataset:
+    """Each pass calls `start`, and takes an epoch's worth of batches from it."""
+    steps = batches.steps_per_epoch
+    source = [tf.TensorSpec(*spec) for spec in batches.pairs.sources.inputs.values()]
     target = tf.TensorSpec([None, None], tf.int64)
     signature = ((*source, target), target, tf.TensorSpec([None, None], tf.float32))
-    dataset = tf.data.Dataset.from_generator(one_pass, output_signature=signature)
+    dataset = tf.data.Dataset.from_generator(
+        lambda: islice(start(), steps), output_signature=signature
+    )
     options = tf.data.Options()
     options.autotune.enabled = False  # its thread can keep `fit` waiting for 30 s at the end
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     return dataset.apply(tf.data.experimental.assert_cardinality(steps)).with_options(options)

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 from keras_seq2seq.errors import InputError, notify
@@ -25,7 +25,7 @@ class ListedVocabulary(Vocabulary):
     def split(text: str) -> list[str]: ...
 
     @classmethod
-    def train(cls, texts: Sequence[str], size: int | None) -> Self:
+    def train(cls, texts: Iterable[str], size: int | None) -> Self:
         size = 32_000 if size is None else size
         if size <= len(SPECIAL_TOKENS):
             raise InputError(

@@ -3,9 +3,10 @@
 import base64
 import io
 import math
+import random
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +24,8 @@ from keras_seq2seq.text.vocabulary import (
 
 _RESERVED = len(SPECIAL_TOKENS) + 256  # one token for each byte spells what the rest cannot
 _SMALLEST = _RESERVED + 12
+_SAMPLE_CHARACTERS = 100_000_000  # the trainer holds its texts in memory
+_TEXT_OVERHEAD = 50
 
 # SentencePiece writes a space as U+2581, so a real U+2581 would come back as a space. These rules
 # hide it behind Unicode noncharacters. They are stored in the model, so every runtime applies them.
@@ -37,12 +40,13 @@ class SubwordVocabulary(Vocabulary):
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
 
     @classmethod
-    def train(cls, texts: Sequence[str], size: int | None) -> Self:
+    def train(cls, texts: Iterable[str], size: int | None) -> Self:
+        texts, share = _sample(texts)
         characters: Counter[str] = Counter()
         for text in texts:
             characters.update(text)
         if size is None:
-            size = _suitable_size(characters)
+            size = _suitable_size(len(characters), characters.total() / share)
         if size < _SMALLEST:
             raise InputError(
                 f"vocab_size must be at least {_SMALLEST}, since {_RESERVED} tokens are kept for "
@@ -94,9 +98,24 @@ class SubwordVocabulary(Vocabulary):
         return self._processor.id_to_piece(token_id)
 
 
-def _suitable_size(characters: Counter[str]) -> int:
+def _sample(texts: Iterable[str]) -> tuple[list[str], float]:
+    """All of a small corpus, or an even sample of a large one. Also returns the share taken."""
+    draw = random.Random(0).random
+    kept: list[str] = []
+    share, size = 1.0, 0
+    for text in texts:
+        if draw() < share:
+            kept.append(text)
+            size += len(text) + _TEXT_OVERHEAD
+        if size > _SAMPLE_CHARACTERS and len(kept) > 100:
+            kept, share = [each for each in kept if draw() < 0.5], share / 2
+            size = sum(len(each) + _TEXT_OVERHEAD for each in kept)
+    return kept, share
+
+
+def _suitable_size(alphabet: int, characters: float) -> int:
     """Grows with the root of the corpus size, as the number of distinct words does."""
-    size = _SMALLEST + len(characters) + 2.5 * math.sqrt(characters.total())
+    size = _SMALLEST + alphabet + 2.5 * math.sqrt(characters)
     return min(32_000, 8 * math.ceil(size / 8))
 
 

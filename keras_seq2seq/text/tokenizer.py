@@ -1,14 +1,18 @@
 """The tokenizer: a description, for each side of a pair, of how text becomes ids."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.errors import InputError, check_choice, check_format_version, notify
 from keras_seq2seq.text.listed import CharacterVocabulary, WordVocabulary
+from keras_seq2seq.text.pairs import checked_pairs
 from keras_seq2seq.text.subwords import SubwordVocabulary
 from keras_seq2seq.text.vocabulary import BOS_ID, EOS_ID, PAD_ID, Vocabulary
 
@@ -34,6 +38,13 @@ class Side:
         _check_text(text)
         ids = self.vocabulary.encode(text.lower() if self.lowercase else text)
         return [*self.prefix_ids, *ids, *self.suffix_ids]
+
+    def shorten(self, sequence: np.ndarray, length: int) -> np.ndarray:
+        """Cuts ids or vectors down to `length`. Ids keep those that end every text."""
+        if len(sequence) <= length:
+            return sequence
+        ending = min(len(self.suffix_ids), length) if sequence.ndim == 1 else 0
+        return np.concatenate([sequence[: length - ending], sequence[len(sequence) - ending :]])
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,19 +83,22 @@ class Tokenizer:
         """
         check_choice("source_tokens", source_tokens, KINDS)
         check_choice("target_tokens", target_tokens, KINDS)
-        texts: dict[str, list[str]] = {source_tokens: [], target_tokens: []}
-        for source, target in checked_pairs(pairs):
-            if isinstance(source, str):
-                texts[source_tokens].append(_check_text(source))
-            texts[target_tokens].append(_check_text(target))
-        if not texts[source_tokens] and source_tokens != target_tokens:
-            del texts[source_tokens]
+        pairs = list(pairs) if hasattr(pairs, "__next__") else pairs  # it is read more than once
+        if not any(isinstance(source, str) for source, _ in checked_pairs(pairs)):
             source_tokens = target_tokens
+
+        def texts(kind: str) -> Iterator[str]:
+            for source, target in checked_pairs(pairs):
+                if kind == source_tokens and isinstance(source, str):
+                    yield _check_text(source)
+                if kind == target_tokens:
+                    yield _check_text(target)
+
         vocabularies = {
             kind: _train_vocabulary(
-                kind, [t.lower() for t in some] if lowercase else some, vocab_size
+                kind, map(str.lower, texts(kind)) if lowercase else texts(kind), vocab_size
             )
-            for kind, some in texts.items()
+            for kind in dict.fromkeys([source_tokens, target_tokens])
         }
         return cls(
             source=Side(vocabularies[source_tokens], lowercase, suffix_ids=(EOS_ID,)),
@@ -188,20 +202,14 @@ class Tokenizer:
         return checked
 
 
-def checked_pairs(pairs: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
-    for number, pair in enumerate(pairs, start=1):
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise InputError(f"Pair {number} must be a (source, target) tuple; got {pair!r:.80}.")
-        yield pair[0], pair[1]
-
-
-def _train_vocabulary(kind: str, texts: Sequence[str], size: int | None) -> Vocabulary:
-    if not any(text.strip() for text in texts):
+def _train_vocabulary(kind: str, texts: Iterator[str], size: int | None) -> Vocabulary:
+    first = next((text for text in texts if text.strip()), None)
+    if first is None:
         raise InputError(
             "There is no text to learn a vocabulary from. If the pairs come from a generator that "
             "was already used up, pass a list."
         )
-    vocabulary = KINDS[kind].train(texts, size)
+    vocabulary = KINDS[kind].train(chain([first], texts), size)
     if size is not None and len(vocabulary) < size:
         notify(
             f"The corpus is too small for a vocabulary of {size:,} tokens; "

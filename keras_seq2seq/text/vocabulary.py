@@ -1,7 +1,7 @@
 """What every kind of vocabulary offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 # Every vocabulary trained here starts with these tokens. Code elsewhere asks the tokenizer for
@@ -17,8 +17,8 @@ class Vocabulary(ABC):
 
     @classmethod
     @abstractmethod
-    def train(cls, texts: Sequence[str], size: int | None) -> Self:
-        """Learns at most `size` tokens; None picks a size that suits `texts`."""
+    def train(cls, texts: Iterable[str], size: int | None) -> Self:
+        """Learns at most `size` tokens, in one pass; None picks a size that suits `texts`."""
 
     @classmethod
     @abstractmethod

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import keras_seq2seq as ks
+from keras_seq2seq.data import encoded
+from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.errors import Notice
 
 RANDOM = random.Random(0)
@@ -65,15 +67,50 @@ def test_fit_walks_through_the_sequence():
     assert sources(dataset) == sources(make(start_step=3 * len(dataset)))
 
 
-def test_long_pairs_are_skipped_with_a_notice():
-    with pytest.warns(
-        Notice, match=r"Skipped 1 of 2 pairs with more than 5 tokens on a side \(pair 2\)"
-    ):
-        dataset = ks.make_dataset([("a", "b"), ("a", "b" * 9)], TOKENIZER, max_length=5)
-    assert [row for row in sources(dataset)[0] if any(row)] == [TOKENIZER.encode("a")]
-    assert len(dataset) == 1
+def decoded(dataset):
+    return sorted(
+        (TOKENIZER.decode(s), TOKENIZER.decode(t), t[t > 0][-1])
+        for (source, target), _, _ in dataset.as_numpy_iterator()
+        for s, t in zip(source, target, strict=True)
+        if t.any()
+    )
+
+
+def test_long_pairs_are_skipped_truncated_or_refused(tmp_path):
+    (tmp_path / "a.tsv").write_text("a\tb\n\naaaaaa\tb\naa\tbbbbbbbbb\n")
+    pairs, end = ks.read_pairs(tmp_path / "a.tsv"), TOKENIZER.eos_id
+    limits = {"max_source_length": 4, "max_target_length": 5}
+    with pytest.warns(Notice) as notices:
+        assert decoded(ks.make_dataset(pairs, TOKENIZER, **limits)) == [("a", "b", end)]
+        cut = decoded(ks.make_dataset(pairs, TOKENIZER, too_long="truncate", **limits))
+    assert cut == [("a", "b", end), ("aa", "bbbb", end), ("aaa", "b", end)]
+    assert [str(each.message).split("a.tsv: ")[1] for each in notices] == [
+        f"{verb} 1 with a {what} tokens (line {line})."
+        for verb in ("skipped", "truncated")
+        for what, line in [("source of more than 4", 3), ("target of more than 5", 4)]
+    ]
+    with pytest.raises(ValueError, match="a.tsv, line 3: The source has 7 tokens.*--max-source"):
+        ks.make_dataset(pairs, TOKENIZER, too_long="refuse", **limits)
+
+
+def test_a_corpus_on_disk_gives_the_same_batches(monkeypatch):
+    expected = sources(make())
+    monkeypatch.setattr(encoded, "_FITS_IN_MEMORY", 100)
+    assert sources(make()) == expected
+
+
+def test_a_cache_is_made_once_unless_it_is_damaged(tmp_path):
+    def cached(pairs):
+        found = encoded.EncodedPairs.cached(
+            tmp_path / "cache", placed_pairs(pairs), TOKENIZER, encoded.LengthLimits()
+        )
+        return TOKENIZER.decode(found[0][0])
+
+    assert cached([("a", "b")]) == cached([("aa", "b")]) == "a"
+    (tmp_path / "cache" / "values").write_bytes(b"")
+    assert cached([("aa", "b")]) == "aa"
 
 
 def test_a_bad_pair_is_named():
-    with pytest.raises(ValueError, match="Pair 2: Expected a str; got NoneType"):
+    with pytest.raises(ValueError, match="air 2: Expected a str; got NoneType"):
         ks.make_dataset([("a", "b"), ("a", None)], TOKENIZER)
