@@ -1,9 +1,10 @@
 # Each target sets up .venv by itself. Choose the interpreter with PYTHON=python3.12.
 PYTHON ?= python3
+COLAB_PYTHON ?= python3.13
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint install
+.PHONY: demo test test-all test-colab lint install
 
 demo: install
 	$(BIN)/keras-seq2seq demo --out demo
@@ -12,7 +13,16 @@ test: install
 	$(BIN)/python -m pytest
 
 test-all: install
-	$(BIN)/python -m pytest --all-pairings
+	$(BIN)/python -m pytest --all
+
+# The tests and the notebook on Colab's versions. Installing the package may replace none of them.
+test-colab:
+	$(COLAB_PYTHON) -m venv --clear $(VENV)-colab
+	$(VENV)-colab/bin/pip install --requirement tests/colab-versions.txt
+	$(VENV)-colab/bin/pip install --editable ".[dev]"
+	! $(VENV)-colab/bin/pip freeze | grep --line-regexp --fixed-strings --invert-match \
+		--file - tests/colab-versions.txt
+	$(VENV)-colab/bin/python -m pytest $(TESTS)
 
 lint: install
 	$(BIN)/ruff check .

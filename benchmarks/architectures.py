@@ -55,7 +55,8 @@ def train_and_test(name, args):
     pairs = read_words(args.data / "train.dic")
     tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="word")
     model = ks.Seq2Seq(*MODELS[name](), tokenizer)
-    train(model, pairs, None, Recipe(max_minutes=args.minutes, batch_tokens=1024, max_shapes=2))
+    dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=1024, max_shapes=2)
+    train(model, dataset, Recipe(max_minutes=args.minutes, max_shapes=2))
     model.save(file_for(name, args, ".keras"))
     ks.export_onnx(model, file_for(name, args, ".onnx"))
 

@@ -16,6 +16,7 @@ _MODULES = {
     "ParallelDecoder": "models.parallel_decoder",
     "RecurrentDecoder": "models.recurrent_decoder",
     "RecurrentEncoder": "models.recurrent_encoder",
+    "Run": "training.run",
     "Seq2Seq": "models.seq2seq",
     "TokenAndPositionEmbedding": "layers.embeddings",
     "Tokenizer": "text.tokenizer",
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.runtime.onnx_generator import OnnxGenerator as OnnxGenerator
     from keras_seq2seq.search.contract import DecoderState as DecoderState
     from keras_seq2seq.text.tokenizer import Tokenizer as Tokenizer
+    from keras_seq2seq.training.run import Run as Run
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,16 +8,18 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--all-pairings", action="store_true", help="export every encoder with every decoder"
-    )
+    parser.addoption("--all", action="store_true", help="run the slow tests too")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--all"):
+        pytest.skip("slow; `make test-all` runs it")
 
 
 @pytest.fixture(autouse=True)
 def seeded():
-    import keras
-
-    keras.utils.set_random_seed(0)
+    if keras := sys.modules.get("keras"):  # tests that need no Keras do not wait for it
+        keras.utils.set_random_seed(0)
 
 
 @pytest.fixture

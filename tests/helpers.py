@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import keras  # noqa: F401  (imported while tests are collected, so that each test is seeded)
 import numpy as np
 
 import keras_seq2seq as ks

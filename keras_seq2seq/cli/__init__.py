@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras_seq2seq import __version__
-from keras_seq2seq.cli import demo, evaluate, export, generate, plot, train
+from keras_seq2seq.cli import demo, evaluate, export, generate, inspect, plot, train
 from keras_seq2seq.errors import ExportError, InputError, Notice
 
 _COMMANDS = {
     "demo": demo,
+    "inspect": inspect,
     "train": train,
     "generate": generate,
     "evaluate": evaluate,
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
-        print("keras-seq2seq: interrupted; unfinished work was not saved.", file=sys.stderr)
+        print("keras-seq2seq: interrupted.", file=sys.stderr)
         return 130
     except (InputError, OSError, ExportError) as error:
         filename = getattr(error, "filename", None)

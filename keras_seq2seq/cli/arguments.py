@@ -1,35 +1,9 @@
-"""Arguments that several commands share, and what they stand for."""
+"""The arguments that name a model and say how to search with it."""
 
 import argparse
-from collections.abc import Sequence
 from typing import Any
 
-from keras_seq2seq.data.pairs import Pair, read_pairs
-from keras_seq2seq.data.table import Column
 from keras_seq2seq.runtime.options import OPTIONS
-
-
-def add_data(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "data", nargs="+", metavar="DATA", help="two aligned text files, or TSV files of pairs"
-    )
-    column: dict[str, Any] = {"type": _column, "metavar": "COLUMN"}
-    parser.add_argument(
-        "--source", help="a number from 1, or a header's name (default: 1)", **column
-    )
-    parser.add_argument(
-        "--target", action="append", help="likewise (default: 2); repeat it for several", **column
-    )
-    parser.add_argument(
-        "--delimiter",
-        default="\t",
-        type=lambda text: text.replace("\\t", "\t"),
-        help="what stands between columns (default: a tab)",
-    )
-
-
-def read_data(paths: Sequence[str], args: argparse.Namespace) -> list[Pair]:
-    return read_pairs(*paths, source=args.source, target=args.target, delimiter=args.delimiter)
 
 
 def add_search_options(parser: argparse.ArgumentParser, title: str = "search options") -> None:
@@ -55,7 +29,3 @@ def add_generating_model(parser: argparse.ArgumentParser) -> None:
         "--batch-size", type=int, default=32, metavar="N", help="sources at once (default: 32)"
     )
     add_search_options(parser)
-
-
-def _column(text: str) -> Column:
-    return int(text) if text.isdecimal() else text

@@ -54,12 +54,14 @@ def _trained_model(pairs: Sequence[Pair], steps: int) -> "ks.Seq2Seq":
     from keras_seq2seq.training.recipe import Recipe, train
 
     keras.utils.set_random_seed(0)
+    tokenizer = ks.Tokenizer.train(pairs)
     model = ks.Seq2Seq(
         ks.TransformerEncoder(num_layers=2, hidden_dim=64, intermediate_dim=128, dropout=0.0),
         ks.TransformerDecoder(num_layers=2, hidden_dim=64, intermediate_dim=128, dropout=0.0),
-        ks.Tokenizer.train(pairs),
+        tokenizer,
     )
-    train(model, pairs, None, Recipe(steps=steps, batch_tokens=1024, max_shapes=1))
+    dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=1024, max_shapes=1)
+    train(model, dataset, Recipe(steps=steps, max_shapes=1))
     return model
 
 

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from keras_seq2seq.cli import arguments
+from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.models import open_generator, search_with_bar
 from keras_seq2seq.errors import InputError, check_choice, notify
 from keras_seq2seq.runtime.generator import SourceError
@@ -14,7 +14,7 @@ _DEFAULT_METRICS = ("bleu", "chrf", "exact_match")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_generating_model(parser)
-    arguments.add_data(parser)
+    data_arguments.add_data(parser)
     parser.add_argument("--json", action="store_true", help="write one JSON object")
     parser.add_argument(
         "--metrics",
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     extra = [name for names in args.metrics for name in names.split(",")]
     for name in extra:
         check_choice("--metrics", name, METRICS)
-    examples = group_references(arguments.read_data(args.data, args))
+    examples = group_references(data_arguments.read_data(args.data, args))
     sources = list(examples)
     generator = open_generator(args.model)
     options = arguments.search_options(args)

@@ -24,6 +24,10 @@ def load_model(
         custom_objects: Classes of your own that are not registered with Keras, by name.
     """
     path = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    if not path.is_file() and path.with_name("run.json").is_file():
+        raise FileNotFoundError(
+            f"The run in {path.parent} has no model until its first validation."
+        )
     if not path.is_file():
         raise FileNotFoundError(f"There is no model at {path}.")
     if path.suffix != ".keras" or not zipfile.is_zipfile(path):

@@ -15,13 +15,15 @@ from keras_seq2seq.layers.base import register
 from keras_seq2seq.layers.vector_embedding import LengthMask
 from keras_seq2seq.models.attention_map import attention_map
 from keras_seq2seq.models.contracts import Decoder, Encoder, TargetTokens
+from keras_seq2seq.models.distributed import Distributed
 from keras_seq2seq.models.keras_generator import KerasGenerator
 from keras_seq2seq.models.length_statistics import LengthStatistics
 from keras_seq2seq.models.presets import preset_halves
 from keras_seq2seq.models.token_space import TokenSpace
 from keras_seq2seq.models.tying import outer_layers
 from keras_seq2seq.models.wrapped import UnchangedSource, WholeModel
-from keras_seq2seq.objectives.schedule import WarmupSchedule, default_optimizer
+from keras_seq2seq.objectives.optimizers import default_optimizer
+from keras_seq2seq.objectives.schedule import WarmupSchedule
 from keras_seq2seq.objectives.stock_losses import checked_loss, token_weights
 from keras_seq2seq.runtime.generator import Result
 from keras_seq2seq.runtime.manifest import Manifest
@@ -35,7 +37,7 @@ FORMAT_VERSION = 1
 
 
 @register
-class Seq2Seq(keras.Model):
+class Seq2Seq(Distributed, keras.Model):
     """Maps (source ids, target ids) to a logit for each target position and token.
 
     Both are padded on the right. The target is *not* shifted, and ends with the end token.
@@ -270,7 +272,7 @@ class Seq2Seq(keras.Model):
         check_format_version("The model", config.pop("format_version", None), FORMAT_VERSION)
         for half in ("encoder", "decoder"):
             config[half] = keras.saving.deserialize_keras_object(config[half], custom_objects)
-        tokenizer, frozen = config.pop("tokenizer"), config.pop("frozen_weights", [])
+        tokenizer, frozen = config.pop("tokenizer"), config.pop("frozen_weights")
         model = cls(tokenizer=tokenizer and Tokenizer.from_description(tokenizer), **config)
         weights = model.weights
         for i in frozen:  # the optimizer has state for the others only

@@ -37,7 +37,3 @@ def transformer_schedule(width: int, normalize_first: bool) -> WarmupSchedule:
 def recurrent_schedule(width: int, gated: bool) -> WarmupSchedule:
     """A cell without gates is easier to unsettle, so it gets a lower rate."""
     return WarmupSchedule(min(1 / width, 1e-2) * (1 if gated else 0.4), warmup_steps=200)
-
-
-def default_optimizer(schedule: WarmupSchedule, **kwargs: Any) -> keras.optimizers.Adam:
-    return keras.optimizers.Adam(schedule, beta_2=0.98, epsilon=1e-9, global_clipnorm=1.0, **kwargs)

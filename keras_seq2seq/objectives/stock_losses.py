@@ -10,13 +10,14 @@ from keras_seq2seq.objectives.crossentropy import SmoothedCrossentropy
 from keras_seq2seq.tensors import Tensor
 
 
-def token_weights(real: Tensor, given: Tensor | None) -> Tensor:
+def token_weights(real: Tensor, given: Tensor | None, real_share: Tensor = None) -> Tensor:
     """Returns weights under which Keras's mean over all positions is the mean over real tokens.
 
     Weights given for each pair multiply those. Weights given for each token are taken to be
     normalised already, as those of `make_dataset` are, across all devices.
+    `real_share` is the mean of `real` over the whole batch, if this is only a part of it.
     """
-    normalised = ops.divide_no_nan(real, ops.mean(real))
+    normalised = ops.divide_no_nan(real, ops.mean(real) if real_share is None else real_share)
     if given is None:
         return normalised
     given = ops.cast(given, real.dtype)

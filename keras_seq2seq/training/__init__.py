@@ -1,1 +1,1 @@
-"""What the `train` command adds to stock `model.fit`."""
+"""Runs that can be resumed, and what the `train` command adds to stock `model.fit`."""

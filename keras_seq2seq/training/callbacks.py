@@ -1,5 +1,6 @@
 """Keras callbacks for progress on stderr and for stopping at a step or a time."""
 
+import math
 import sys
 import time
 from typing import Any
@@ -7,16 +8,36 @@ from typing import Any
 import keras
 from tqdm import tqdm
 
+from keras_seq2seq.training.workers import Workers
+
 Logs = dict[str, Any] | None
 
 
-class Progress(keras.callbacks.Callback):
-    """A bar on a terminal, and a line after each epoch. Keras's own goes to stdout."""
+class StepCounter(keras.callbacks.Callback):
+    """Counts batches. An optimizer's count leaves out those that it accumulates or skips."""
+
+    def __init__(self, first_step: int) -> None:
+        super().__init__()
+        self.step = first_step
+
+    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        self.step += 1
+
+
+class ProgressBar(StepCounter):
+    """A bar on a terminal, and a line after every `every` epochs. Keras's own goes to stdout."""
+
+    def __init__(self, first_step: int, every: int = 1) -> None:
+        super().__init__(first_step)
+        self._every = every
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        self._started = time.monotonic()
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
-        self._started = time.monotonic()
         self._bar = tqdm(
             total=self.params["steps"],
+            initial=self.step % self.params["steps"],
             desc=f"epoch {epoch + 1}",
             unit="step",
             leave=False,
@@ -24,29 +45,34 @@ class Progress(keras.callbacks.Callback):
         )
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        super().on_train_batch_end(batch, logs)
         self._bar.set_postfix_str(_describe(logs), refresh=False)
         self._bar.update()
+        if self.model.stop_training or self._bar.n == self._bar.total:
+            self._bar.close()
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
-        self._bar.close()
-        step, seconds = int(self.model.optimizer.iterations), time.monotonic() - self._started
-        print(
-            f"epoch {epoch + 1}: step {step}, {_describe(logs)}, {seconds:.0f} s", file=sys.stderr
-        )
+        last = self.model.stop_training or epoch + 1 == self.params["epochs"]
+        if last or (epoch + 1) % self._every == 0:
+            seconds, self._started = time.monotonic() - self._started, time.monotonic()
+            line = f"epoch {epoch + 1}: step {self.step}, {_describe(logs)}, {seconds:.0f} s"
+            print(line, file=sys.stderr)
 
 
-class StopAt(keras.callbacks.Callback):
-    def __init__(self, steps: int | None, minutes: float | None) -> None:
-        super().__init__()
-        self._steps_left = steps or float("inf")
-        self._seconds = 60 * (minutes or float("inf"))
+class StopAt(StepCounter):
+    def __init__(self, first_step: int, last_step: int | None, minutes: float | None) -> None:
+        super().__init__(first_step)
+        self._last_step = last_step or math.inf
+        self._seconds = 60 * (minutes or math.inf)
 
     def on_train_begin(self, logs: Logs = None) -> None:
         self._deadline = time.monotonic() + self._seconds
+        self._workers = Workers(self.model.distribute_strategy)
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
-        self._steps_left -= 1
-        if self._steps_left <= 0 or time.monotonic() >= self._deadline:
+        super().on_train_batch_end(batch, logs)
+        late = self._seconds < math.inf and self._workers.any(time.monotonic() >= self._deadline)[0]
+        if late or self.step >= self._last_step:
             self.model.stop_training = True
 
 

@@ -1,41 +1,46 @@
 """The choices that `train` makes for its user: how long, how fast, and whether to compile."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 from typing import Any
 
-import keras
+import tensorflow as tf
 
-from keras_seq2seq.data.dataset import make_dataset
-from keras_seq2seq.data.pairs import Pair
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.models.presets import preset_halves
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.objectives.schedule import WarmupSchedule, default_optimizer
+from keras_seq2seq.objectives.optimizers import default_optimizer
+from keras_seq2seq.objectives.schedule import WarmupSchedule
 from keras_seq2seq.text.tokenizer import Tokenizer
-from keras_seq2seq.training.callbacks import Progress, StopAt
+from keras_seq2seq.training.callbacks import ProgressBar, StopAt
+from keras_seq2seq.training.run import Run
 
 DEFAULT_EPOCHS = 10
 _MAX_UPSAMPLING = 8
+_UPSAMPLING_SAMPLE = 50_000  # pairs
 _MIN_DEFAULT_STEPS = 1000  # ten epochs of a small corpus would end during the warm-up
+_MIN_WARMUP_STEPS = 50
+_MIN_STEPS_BETWEEN_VALIDATIONS = 20
 _STEPS_THAT_REPAY_XLA = 300  # for each batch shape that it must compile
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Training stops at the first of `epochs`, `steps` and `max_minutes` that it reaches."""
+    """Training stops at the first of `epochs`, `steps` and `max_minutes` that it reaches.
+
+    No weight depends on those three, so a run that is extended equals one that was long at once.
+    """
 
     epochs: int | None = None
     steps: int | None = None
     max_minutes: float | None = None
     learning_rate: float | None = None
-    batch_tokens: int = 2048
-    max_shapes: int = 4
-    seed: int = 0
+    accumulate: int = 1
+    max_shapes: int = 4  # of the dataset
 
-    def planned_steps(self, steps_per_epoch: int) -> int | None:
+    def last_step(self, steps_per_epoch: int) -> int | None:
         """None if only the clock decides."""
         limits = [n for n in (self.epochs and self.epochs * steps_per_epoch, self.steps) if n]
         if limits or self.max_minutes:
@@ -44,16 +49,16 @@ class Recipe:
 
 
 def choose_model(
-    preset: str, encoder: str, decoder: str, tokenizer: Tokenizer, pairs: Sequence[Pair]
+    preset: str, encoder: str, decoder: str, tokenizer: Tokenizer, pairs: Iterable[Any]
 ) -> Seq2Seq:
     options = {"upsampling": _upsampling_for(pairs, tokenizer)} if decoder == "parallel" else {}
     return Seq2Seq(*preset_halves(preset, encoder, decoder, **options), tokenizer)
 
 
-def _upsampling_for(pairs: Sequence[Pair], tokenizer: Tokenizer) -> int:
+def _upsampling_for(pairs: Iterable[Any], tokenizer: Tokenizer) -> int:
     """The least, from 2 up, with which 99% of the targets fit."""
     needs = []
-    for source, target in pairs:
+    for source, target in islice(pairs, _UPSAMPLING_SAMPLE):
         ids = tokenizer.encode(target, "target")
         frames = len(ids) + sum(a == b for a, b in pairwise(ids))
         needs.append(math.ceil(frames / len(tokenizer.encode(source))))
@@ -66,51 +71,51 @@ def _upsampling_for(pairs: Sequence[Pair], tokenizer: Tokenizer) -> int:
     return min(max(2, needs[int(0.99 * len(needs))]), _MAX_UPSAMPLING)
 
 
-def train(
-    model: Seq2Seq, pairs: Sequence[Any], valid: Sequence[Any] | None, recipe: Recipe
-) -> keras.callbacks.History:
-    """Compiles and fits. The model ends with a moving average of its last weights."""
-    assert model.tokenizer is not None
-    batching: dict[str, Any] = {"batch_tokens": recipe.batch_tokens, "seed": recipe.seed}
-    dataset = make_dataset(pairs, model.tokenizer, max_shapes=recipe.max_shapes, **batching)
-    validation = valid and make_dataset(
-        valid, model.tokenizer, shuffle=False, max_shapes=1, **batching
-    )
-    steps = recipe.planned_steps(len(dataset))
-    # With only a time limit, a few steps a second is near enough for what follows.
-    expected = min(steps or math.inf, 200 * (recipe.max_minutes or math.inf))
+def train(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> None:
+    """Compiles and fits. With a bare dataset, nothing is validated or saved."""
+    run = data if isinstance(data, Run) else None
+    dataset: tf.data.Dataset = run.dataset if run else data
+    steps_per_epoch, first_step = len(dataset), run.step if run else 0
+    last_step = recipe.last_step(steps_per_epoch)
+    _compile(model, recipe, steps_per_epoch, last_step)
 
-    default = model.default_schedule()
-    warmup = max(1, int(min(default.warmup_steps, expected / 3)))
-    schedule = WarmupSchedule(recipe.learning_rate or default.peak, warmup)
-    averaged_steps = min(max(expected / 20, 1), 200)
-    model.compile(
-        default_optimizer(schedule, use_ema=True, ema_momentum=1 - 1 / averaged_steps),
-        jit_compile=True if expected >= _STEPS_THAT_REPAY_XLA * recipe.max_shapes else "auto",
-    )
-    history = model.fit(
+    every = math.ceil(_MIN_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
+    callbacks = [StopAt(first_step, last_step, recipe.max_minutes), ProgressBar(first_step, every)]
+    done = first_step >= (last_step or math.inf)
+    if run:
+        run.callback.policy = replace(run.callback.policy, validation_freq=every)
+        callbacks.insert(0, run.callback)
+        done |= run.callback.out_of_patience()
+    logs = model.fit(
         dataset,
-        validation_data=validation or None,
-        epochs=math.ceil((steps or 1e9) / len(dataset)),
-        callbacks=[
-            Progress(),
-            StopAt(steps, recipe.max_minutes),
-            keras.callbacks.SwapEMAWeights(),  # validates the weights that will be kept
-            keras.callbacks.TerminateOnNaN(),
-        ],
+        initial_epoch=first_step // steps_per_epoch,
+        epochs=0 if done else math.ceil((last_step or 1e12) / steps_per_epoch),
+        callbacks=callbacks,
         shuffle=False,  # the dataset does it
         verbose=0,
-    )
-    _check_history(history.history)
-    return history
-
-
-def _check_history(logs: dict[str, list[float]]) -> None:
-    if not math.isfinite(logs["loss"][-1]):
-        raise InputError("The loss is no longer a finite number. Try a lower --learning-rate.")
-    unfit = int(max(logs.get("unfit_pairs", [0])))
-    if unfit:
+    ).history
+    if done:
+        notify("The run had reached its end already. Ask for more --epochs or --steps to go on.")
+    if unfit := int(max(logs.get("unfit_pairs", [0]))):
         notify(
             f"{unfit:,} pairs taught the model nothing: their targets do not fit the parallel "
             "decoder's upsampled source."
         )
+
+
+def _compile(model: Seq2Seq, recipe: Recipe, steps_per_epoch: int, last_step: int | None) -> None:
+    default = model.default_schedule()
+    warmup = min(default.warmup_steps, max(3 * steps_per_epoch, _MIN_WARMUP_STEPS))
+    schedule = WarmupSchedule(recipe.learning_rate or default.peak, warmup)
+    # With only a time limit, a few steps a second is near enough.
+    expected = min(last_step or math.inf, 200 * (recipe.max_minutes or math.inf))
+    strategy = model.distribute_strategy
+    pays = expected >= _STEPS_THAT_REPAY_XLA * recipe.max_shapes
+    xla = pays and strategy.num_replicas_in_sync == 1
+    with strategy.scope():
+        optimizer = default_optimizer(
+            schedule,
+            averaging=True,
+            gradient_accumulation_steps=recipe.accumulate if recipe.accumulate > 1 else None,
+        )
+        model.compile(optimizer, jit_compile=xla or "auto")

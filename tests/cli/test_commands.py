@@ -62,11 +62,11 @@ def test_train_then_export(run, tmp_path):
     status, out, err = run(
         *("train", data, "--valid", data, "--delimiter", "  ", "--out", tmp_path / "run"),
         *("--source-tokens", "char", "--target-tokens", "word", "--lowercase"),
-        *("--encoder", "gru", "--decoder", "rnn", "--steps", 25),
+        *("--encoder", "gru", "--decoder", "rnn", "--steps", 60),
     )
     assert (status, out) == (0, f"{tmp_path / 'run' / 'model.keras'}\n")
     assert "val_token_accuracy 1," in err
-    assert int(ks.load_model(tmp_path / "run").optimizer.iterations) == 25
+    assert int(ks.load_model(tmp_path / "run").optimizer.iterations) == 60
 
     for script, name in ("to_onnx", "words.onnx"), ("to_saved_model", "1"):
         run_python(f"export/{script}.py", tmp_path / "run", "--out", tmp_path / name)

@@ -54,10 +54,9 @@ def test_padding_caching_and_saving(encoder, decoder, tmp_path):
     np.testing.assert_array_equal(loaded([pad(SOURCES, extra=2), pad(TARGETS, extra=2)]), together)
 
 
+@pytest.mark.slow
 @every_pairing
-def test_exports_of_every_pairing(encoder, decoder, tmp_path, request):
-    if not request.config.getoption("--all-pairings"):
-        pytest.skip("make test-all exports all twenty pairings")
+def test_exports_of_every_pairing(encoder, decoder, tmp_path):
     assert_exports_agree(unequal_halves(encoder, decoder), SOURCES, tmp_path, max_length=8)
 
 

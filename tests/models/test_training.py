@@ -4,7 +4,7 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.data.dates import date_pairs
-from tests.helpers import EOS, log_softmax, pad, run_python, shake, small_transformer
+from tests.helpers import EOS, log_softmax, pad, shake, small_transformer
 
 SOURCES = pad([[3, 4, 5, 6], [7], [8, 9]])
 TARGETS = pad([[5, EOS], [6, 7, 8, 9, EOS], [EOS]])
@@ -109,29 +109,6 @@ def test_mixed_precision_trains_and_generates_in_float32():
     twin.set_weights(model.get_weights())
     assert model.search(SOURCES, max_length=4) == twin.search(SOURCES, max_length=4)
     assert model([SOURCES, TARGETS]).dtype.name == "bfloat16"
-
-
-def test_two_devices_with_unequal_shares_train_like_one():
-    script = """
-import keras, numpy as np, tensorflow as tf
-import keras_seq2seq as ks
-from tests.helpers import small_transformer
-cpu = tf.config.list_physical_devices("CPU")[0]
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-pairs = [("ab" * n, "ba" * n) for n in [1, 1, 2, 2, 6, 7, 8, 9]]
-tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="char")
-weights = []
-for strategy in tf.distribute.get_strategy(), tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]):
-    with strategy.scope():
-        model = small_transformer(tokenizer=tokenizer, stack={"num_layers": 1})
-        model.compile(keras.optimizers.SGD(0.1))
-    start = start if weights else model.get_weights()
-    model.set_weights(start)
-    model.fit(ks.make_dataset(pairs, tokenizer, shuffle=False, max_shapes=1), epochs=2, verbose=0)
-    weights.append(np.concatenate([w.ravel() for w in model.get_weights()]))
-print(np.abs(weights[0] - weights[1]).max())
-"""
-    assert float(run_python("-c", script)) < 1e-5
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,41 @@
+"""The default optimizers."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_seq2seq.layers.base import register
+from keras_seq2seq.objectives.schedule import WarmupSchedule
+from keras_seq2seq.tensors import Tensor
+
+_AVERAGED_SHARE = 1 / 20  # of the steps so far
+
+
+@register
+class AveragingAdam(keras.optimizers.Adam):
+    """Adam whose moving average of the weights lengthens with the step, up to `ema_momentum`.
+
+    So it suits a run of any length without being told that length.
+    """
+
+    @property
+    def ema_momentum(self) -> Tensor:
+        steps = ops.maximum(ops.cast(self.iterations, "float32") * _AVERAGED_SHARE, 1.0)
+        return ops.minimum(1 - 1 / steps, self._most_momentum)
+
+    @ema_momentum.setter
+    def ema_momentum(self, value: float) -> None:
+        self._most_momentum = value
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "ema_momentum": self._most_momentum}
+
+
+def default_optimizer(
+    schedule: WarmupSchedule, averaging: bool = False, **kwargs: Any
+) -> keras.optimizers.Adam:
+    kwargs |= {"beta_2": 0.98, "epsilon": 1e-9, "global_clipnorm": 1.0}
+    if averaging:
+        return AveragingAdam(schedule, use_ema=True, ema_momentum=0.995, **kwargs)
+    return keras.optimizers.Adam(schedule, **kwargs)

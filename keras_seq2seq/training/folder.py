@@ -1,0 +1,117 @@
+"""A run's folder: who may write in it, and what it was made with. Imports no TensorFlow."""
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from keras_seq2seq.atomic import UNFINISHED, PathLike, atomic_path
+from keras_seq2seq.errors import InputError, check_format_version, notify
+from keras_seq2seq.text.tokenizer import Tokenizer
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    """Opening one locks it against other processes. Of several workers, only the first writes."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.model = self.path / "model.keras"
+        self.tokenizer = self.path / "tokenizer.json"
+        self.writes = _is_first_worker()
+        self._record = self.path / "run.json"
+        self.path.mkdir(parents=True, exist_ok=True)
+        # One lock for the whole process, so that a notebook's cell can run twice.
+        self._lock = filelock.FileLock(
+            self.path.resolve() / ".lock", timeout=0, thread_local=False, is_singleton=True
+        )
+        if not self._record.exists() and self.model.exists():
+            raise InputError(
+                f"{self.model} exists already, and is not from a run that can go on. Choose "
+                "another folder, or delete it."
+            )
+        self.lock()
+        self._made_with = self._read_record()
+
+    def lock(self) -> None:
+        if not self.writes or self._lock.is_locked:
+            return
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise InputError(
+                f"Another process is training in {self.path}. Wait for it, or choose another "
+                "folder."
+            ) from None
+        except NotImplementedError:
+            notify(f"{self.path} cannot be locked. Start no second process on it.")
+            return
+        for pattern in (f"{UNFINISHED}*", f"*/{UNFINISHED}*"):  # left by a process that was killed
+            for scratch in self.path.glob(pattern):
+                shutil.rmtree(scratch, ignore_errors=True)
+
+    def unlock(self) -> None:
+        self._lock.release(force=True)
+
+    @property
+    def started(self) -> bool:
+        return self._record.exists()
+
+    def require(self, **settings: Any) -> None:
+        """Refuses settings that differ from those with which the run started."""
+        for name, value in json.loads(json.dumps(settings)).items():
+            earlier = self._made_with.setdefault(name, value)
+            if earlier != value:
+                raise InputError(
+                    f"{self.path} holds a run with {_difference(name, earlier, value)}. To go on "
+                    "with it, give what it started with. For a new run, choose another folder."
+                )
+
+    def cache(self) -> Path:
+        """The folder for the tokenized pairs. Its name follows from the required settings."""
+        key = hashlib.sha256(json.dumps(self._made_with, sort_keys=True).encode()).hexdigest()
+        wanted = self.path / f"tokenized-{key[:16]}"
+        for stale in set(self.path.glob("tokenized-" + "[0-9a-f]" * 16)) - {wanted}:
+            shutil.rmtree(stale)
+        return wanted
+
+    def start(self, tokenizer: Tokenizer) -> None:
+        """Records the required settings."""
+        if self.writes and not self.started:
+            tokenizer.save(self.tokenizer)
+            with atomic_path(self._record) as draft:
+                record = {"format_version": FORMAT_VERSION, **self._made_with}
+                draft.write_text(json.dumps(record, indent=2), encoding="utf-8")
+
+    def _read_record(self) -> dict[str, Any]:
+        if not self.started:
+            return {}
+        try:
+            record = dict(json.loads(self._record.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self._record} is damaged: {error}") from None
+        check_format_version(str(self.path), record.pop("format_version", None), FORMAT_VERSION)
+        return record
+
+
+def _difference(name: str, earlier: Any, now: Any) -> str:
+    name = name.replace("_", " ")
+    if not (isinstance(earlier, dict) and isinstance(now, dict)):
+        return f"different {name}"
+    key = next(key for key in earlier | now if earlier.get(key, ...) != now.get(key, ...))
+    return f"different {name}: {key} was {earlier.get(key)!r} and is now {now.get(key)!r}"
+
+
+def _is_first_worker() -> bool:
+    try:
+        config = json.loads(os.environ.get("TF_CONFIG") or "{}")
+        task = config.get("task", {})
+        first = "chief" if "chief" in config.get("cluster", {}) else "worker"
+        return (task.get("type", first), int(task.get("index", 0))) == (first, 0)
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"TF_CONFIG does not describe a cluster and a task: {error}") from None

@@ -1,0 +1,247 @@
+"""A run's callback. It restores, validates and saves, and at the end leaves the best model."""
+
+import math
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import keras
+import numpy as np
+
+from keras_seq2seq.errors import InputError, check_choice, check_positive
+from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.runtime.generator import SourceError
+from keras_seq2seq.training.checkpoints import (
+    Arrays,
+    Checkpoints,
+    Progress,
+    by_name,
+    state_variables,
+    values_of,
+)
+from keras_seq2seq.training.folder import RunFolder
+from keras_seq2seq.training.history import write_history
+from keras_seq2seq.training.signals import HeldSignals
+from keras_seq2seq.training.validation import MONITORS, Validation
+from keras_seq2seq.training.workers import Workers
+
+Logs = dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Policy:
+    """When a run validates and saves, and which weights it keeps.
+
+    Attributes:
+        monitor: The log that ranks epochs: "val_chrf", "val_bleu" or "val_loss".
+        average: The final weights are the mean of this many best epochs, unless the best one
+            alone scores higher. Without validation they are the mean of the last ones.
+        patience: Stop after this many validations without a new best.
+        validation_freq: Epochs from one validation to the next.
+        checkpoint_minutes: The longest time between checkpoints. Each epoch ends with one too.
+        samples: How many outputs to print after each validation.
+    """
+
+    monitor: str = "val_chrf"
+    average: int = 1
+    patience: int | None = None
+    validation_freq: int = 1
+    checkpoint_minutes: float = 5.0
+    samples: int = 2
+
+    def __post_init__(self) -> None:
+        check_choice("monitor", self.monitor, MONITORS)
+        names = ("average", "patience", "validation_freq", "checkpoint_minutes")
+        check_positive(**{name: getattr(self, name) for name in names})
+
+
+class Keeper(keras.callbacks.Callback):
+    """It goes first among the callbacks, so that the others find its validation logs."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        model: Seq2Seq,
+        validation: Validation | None,
+        steps_per_epoch: int,
+        policy: Policy,
+    ) -> None:
+        super().__init__()
+        self.policy = policy
+        self._folder, self._own_model, self._validation = folder, model, validation
+        self._steps_per_epoch = steps_per_epoch
+        self._checkpoints = Checkpoints(folder)
+        self._signals = HeldSignals()
+        self._workers = Workers(model.distribute_strategy)
+        self._weights = by_name("model", model.trainable_weights)
+        self.progress = self._checkpoints.newest() or Progress()
+
+    def best_score(self) -> float | None:
+        if not (self._validation and self.progress.best):
+            return None
+        return MONITORS[self.policy.monitor] * self.progress.best[0][0]
+
+    def out_of_patience(self) -> bool:
+        scores = [self._score(row) for row in self.progress.history if self.policy.monitor in row]
+        since_best = len(scores) - 1 - scores.index(max(scores)) if scores else 0
+        return since_best >= (self.policy.patience or math.inf)
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        if self.model is not self._own_model or self.model.steps_per_execution != 1:
+            raise InputError("A Run needs the model that it was given, and steps_per_execution=1.")
+        self._folder.lock()
+        if not self.model.optimizer.built:
+            with self.model.distribute_strategy.scope():
+                self.model.optimizer.build(self.model.trainable_variables)
+        newest = self._checkpoints.newest()
+        step = newest.step if newest else -1
+        if self._workers.any(abs(self._workers.mean([step])[0] - step) > 1e-3)[0]:
+            raise InputError(f"The workers see different files in {self._folder.path}. Share it.")
+        if newest is None:
+            assert self._own_model.tokenizer is not None
+            self._folder.start(self._own_model.tokenizer)
+            self._save()
+        else:
+            self._restore(newest)
+            self._say(f"Resuming from step {newest.step}.")
+        self._saved_at = time.monotonic()
+        self._signals.hold()
+
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        self._first_step, self._ended_early = self.progress.step, False
+        if epoch != self.progress.step // self._steps_per_epoch:
+            raise InputError("Give fit initial_epoch=run.initial_epoch, and no steps_per_epoch.")
+
+    def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        """Saving before a batch, never after one, means that no validation can be skipped."""
+        due = time.monotonic() - self._saved_at >= 60 * self.policy.checkpoint_minutes
+        due, leaving = self._workers.any(due, self._signals.received)
+        if batch and (due or leaving):
+            self._save()
+        if leaving:
+            self._leave()
+
+    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        if not math.isfinite((logs or {})["loss"]):
+            self._give_up()
+        self.progress.step += 1
+        if self._first_step % self._steps_per_epoch and self._at_end_of_epoch():
+            # `fit` counts every epoch from 0, so a resumed one has to be ended for it.
+            self._ended_early = self.model.stop_training = True
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        assert logs is not None
+        if self._ended_early:
+            self.model.stop_training = False
+        last = self.model.stop_training or epoch + 1 == self.params["epochs"]
+        judged = last or (epoch + 1) % self.policy.validation_freq == 0
+        if judged:
+            with self._weights_to_keep():
+                self._judge(logs, last)
+        self.progress.history.append({"epoch": epoch + 1, "step": self.progress.step, **logs})
+        self._save()
+        if judged and self._folder.writes:
+            write_history(self._folder.path, self.progress.history)
+        if self._workers.any(self._signals.received)[0]:
+            self._leave()
+        self.model.stop_training |= self.out_of_patience()
+
+    def on_train_end(self, logs: Logs = None) -> None:
+        self._signals.release()
+        steps = [step for _, step in self.progress.best[: self.policy.average]]
+        self._assign(self._checkpoints.mean_weights(steps))
+        averaged = self._validation and len(steps) > 1
+        if averaged and self._score(self._validate()) < self.progress.best[0][0]:
+            self._say(f"The mean of {len(steps)} epochs scores below the best of them.")
+            steps = steps[:1]
+            self._assign(self._checkpoints.mean_weights(steps))
+        if steps:
+            self._save_model()
+            self._say(f"The model has the weights of step {', '.join(map(str, sorted(steps)))}.")
+        self._folder.unlock()
+
+    def _at_end_of_epoch(self) -> bool:
+        return self.progress.step % self._steps_per_epoch == 0
+
+    def _judge(self, logs: dict[str, Any], last: bool) -> None:
+        """Ranks the present weights, and keeps them if they are among the best."""
+        weights = self._finite(values_of(self._weights))
+        if self._validation:
+            logs.update(self._validate())
+            for line in self._validation.samples(self.policy.samples):
+                self._say(line)
+        entry = (self._score(logs) if self._validation else 0.0, self.progress.step)
+        self.progress.best = sorted([*self.progress.best, entry])[::-1][: self.policy.average]
+        if entry in self.progress.best:
+            self._checkpoints.save_weights(weights, self.progress.step)
+        if entry == self.progress.best[0] and not last:
+            self._save_model()  # so that an unfinished run can be used
+
+    def _validate(self) -> dict[str, float]:
+        assert self._validation is not None
+        try:
+            logs = self._validation.logs()
+        except SourceError:  # the weights are finite, but so large that the scores are not
+            self._give_up()
+        return dict(zip(logs, self._workers.mean(list(logs.values())), strict=True))
+
+    def _score(self, logs: dict[str, float]) -> float:
+        return MONITORS[self.policy.monitor] * logs[self.policy.monitor]
+
+    @contextmanager
+    def _weights_to_keep(self) -> Iterator[None]:
+        """Puts in the optimizer's moving average, if it has one."""
+        trained = values_of(self._weights)
+        self.model.optimizer.finalize_variable_values(self.model.trainable_weights)
+        yield
+        self._assign(trained)
+
+    def _assign(self, weights: Arrays) -> None:
+        for name, value in weights.items():
+            self._weights[name].assign(value)
+
+    def _save(self) -> None:
+        self._checkpoints.save(self._finite(values_of(state_variables(self.model))), self.progress)
+        self._saved_at = time.monotonic()
+
+    def _save_model(self) -> None:
+        if self._folder.writes:
+            self.model.save(self._folder.model)
+            return
+        with tempfile.TemporaryDirectory() as scratch:  # every worker takes part in reading
+            self.model.save(Path(scratch, self._folder.model.name))
+
+    def _restore(self, progress: Progress) -> None:
+        self._checkpoints.restore(self.model, progress.step)
+        vars(self.progress).update(vars(progress))  # in place, since the dataset reads it
+
+    def _finite(self, arrays: Arrays) -> Arrays:
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            self._give_up()
+        return arrays
+
+    def _give_up(self) -> NoReturn:
+        failed = self.progress.step + 1
+        message = f"The loss or the weights are NaN or infinite at step {failed}."
+        self._signals.release()
+        if newest := self._checkpoints.newest():
+            self._restore(newest)
+            if not self._folder.model.exists():
+                self._save_model()
+            message += f" The last good checkpoint, of step {newest.step}, is kept."
+        self._folder.unlock()
+        raise InputError(f"{message} Go on with a lower --learning-rate.")
+
+    def _leave(self) -> NoReturn:
+        self._say(f"Stopped, and saved step {self.progress.step}. The same command goes on.")
+        self._folder.unlock()
+        self._signals.leave()
+
+    def _say(self, message: str) -> None:
+        if self._folder.writes:
+            print(message, file=sys.stderr)

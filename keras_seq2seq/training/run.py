@@ -1,0 +1,126 @@
+"""A training run that can stop at any moment and go on exactly."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.data.batches import Batches
+from keras_seq2seq.data.dataset import as_dataset
+from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
+from keras_seq2seq.data.pairs import placed_pairs
+from keras_seq2seq.data.survey import survey
+from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.training.folder import RunFolder
+from keras_seq2seq.training.keeper import Keeper, Policy
+from keras_seq2seq.training.validation import Validation
+
+
+class Run:
+    """Gives stock `model.fit` its dataset, first epoch and callback. The same code again resumes.
+
+    >>> run = Run("runs/en-de", model, pairs)  # doctest: +SKIP
+    >>> model.fit(
+    ...     run.dataset, initial_epoch=run.initial_epoch, epochs=10, callbacks=[run.callback]
+    ... )  # doctest: +SKIP
+
+    Args:
+        folder: Where checkpoints, the history and `model.keras` go.
+        model: A model with a tokenizer. When `fit` starts, it gets the last checkpoint's state.
+        pairs: The training pairs.
+        valid: The validation pairs. By default some training pairs are held out.
+        hold_out: How many distinct sources to hold out. By default 4%, and 1,000 at most.
+        batch_tokens, max_shapes, seed, too_long: As for `make_dataset`.
+        max_source_length, max_target_length: Likewise, but never more than the model takes.
+        **policy: `monitor`, `average`, `patience`, `validation_freq`, `checkpoint_minutes` and
+            `samples`, as `Policy` describes them.
+    """
+
+    def __init__(
+        self,
+        folder: PathLike | RunFolder,
+        model: Seq2Seq,
+        pairs: Iterable[Any],
+        valid: Iterable[Any] | None = None,
+        *,
+        hold_out: int | None = None,
+        batch_tokens: int = 2048,
+        max_shapes: int = 4,
+        seed: int = 0,
+        max_source_length: int = 1024,
+        max_target_length: int = 1024,
+        too_long: str = "skip",
+        **policy: Any,
+    ) -> None:
+        tokenizer, manifest, rules = model.tokenizer, model._manifest(), Policy(**policy)
+        if tokenizer is None:
+            raise InputError("A Run needs a model with a tokenizer.")
+        if hold_out is not None and (hold_out < 0 or valid is not None):
+            raise InputError("Give validation pairs, or a number to hold out that is 0 or more.")
+        limits = LengthLimits(
+            min(max_source_length, manifest.max_source_length),
+            min(max_target_length, manifest.max_target_length),
+            too_long,
+        )
+        folder = folder if isinstance(folder, RunFolder) else RunFolder(folder)
+        pairs = list(pairs) if hasattr(pairs, "__next__") else pairs  # it is read twice
+
+        found = survey(placed_pairs(pairs), hold_out if valid is None else 0)
+        valid_pairs = found.held_out_pairs() if valid is None else list(placed_pairs(valid))
+        folder.require(
+            training_data=found.fingerprint,
+            validation_data=survey(valid_pairs, 0).fingerprint,
+            vocabularies=hashlib.sha256(json.dumps(tokenizer.describe()).encode()).hexdigest(),
+            architecture=_architecture(model),
+            batches={"batch_tokens": batch_tokens, "max_shapes": max_shapes, "seed": seed},
+            length_limits=asdict(limits),
+            ranking={"monitor": rules.monitor},
+        )
+        if not valid_pairs and hold_out is None:
+            notify("There are too few pairs to hold some out, so the run has no validation.")
+
+        validation = Validation(model, valid_pairs, limits, batch_tokens) if valid_pairs else None
+        training = found.rest(placed_pairs(pairs))
+        if folder.writes:
+            encoded = EncodedPairs.cached(folder.cache(), training, tokenizer, limits)
+        else:
+            encoded = EncodedPairs.encode(training, tokenizer, limits)
+        self._batches = batches = Batches(encoded, batch_tokens, max_shapes, seed)
+        self._held_out = len(found.held_out)
+        self.callback = Keeper(folder, model, validation, batches.steps_per_epoch, rules)
+        progress = self.callback.progress
+        self.dataset = as_dataset(batches, lambda: batches.starting_at(progress.step))
+
+    @property
+    def step(self) -> int:
+        """The number of batches done."""
+        return self.callback.progress.step
+
+    @property
+    def initial_epoch(self) -> int:
+        return self.step // self._batches.steps_per_epoch
+
+    @property
+    def history(self) -> list[dict[str, float]]:
+        """The logs of every epoch so far, each with its `epoch` and `step`."""
+        return [dict(row) for row in self.callback.progress.history]
+
+    @property
+    def best_score(self) -> float | None:
+        """The best value of `monitor` so far."""
+        return self.callback.best_score()
+
+
+def _architecture(model: Seq2Seq) -> dict[str, Any]:
+    """The arguments that decide what the weights mean. A checkpoint adds their shapes."""
+    described = {name: model._options[name] for name in ("tie_embeddings", "share_bos_eos")}
+    for name in ("encoder", "decoder"):
+        half = getattr(model, name)
+        described[name] = type(half).__name__
+        for key, value in half.get_config().items():
+            if key not in ("name", "dtype", "trainable") and isinstance(value, str | int | float):
+                described[f"the {name}'s {key}"] = value
+    return described

@@ -1,0 +1,61 @@
+"""Scoring a model on validation pairs by what it generates."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from keras_seq2seq.data.batches import Batches
+from keras_seq2seq.data.dataset import as_dataset
+from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
+from keras_seq2seq.data.survey import Placed
+from keras_seq2seq.evaluation.metrics import score
+from keras_seq2seq.models.seq2seq import Seq2Seq
+
+MONITORS = {"val_chrf": 1, "val_bleu": 1, "val_loss": -1}  # the sign that makes more better
+
+
+class Validation:
+    def __init__(
+        self, model: Seq2Seq, pairs: Sequence[Placed], limits: LengthLimits, batch_tokens: int
+    ) -> None:
+        assert model.tokenizer is not None
+        self._model, self._tokenizer = model, model.tokenizer
+        encoded = EncodedPairs.encode(pairs, self._tokenizer, limits)
+        batches = Batches(encoded, batch_tokens, max_shapes=2, seed=None)
+        self._dataset = as_dataset(batches, lambda: batches.starting_at(0))
+
+        # A source that occurs several times is one example with several references.
+        examples: dict[bytes, tuple[Any, np.ndarray, list[str]]] = {}
+        for source, target, _ in pairs:
+            ids = encoded.sources.prepare(source, self._tokenizer)
+            if len(ids) <= limits.max_source_length or limits.too_long == "truncate":
+                ids = self._tokenizer.source.shorten(ids, limits.max_source_length)
+                examples.setdefault(ids.tobytes(), (source, ids, []))[2].append(target)
+        self._sources, self._ids, self._references = zip(*examples.values(), strict=True)
+        self._outputs: list[str] = []
+
+    def logs(self) -> dict[str, float]:
+        """Searches greedily, which ranks epochs about as well as a beam in a part of the time."""
+        logs = self._model.evaluate(self._dataset, verbose=0, return_dict=True)
+        results = self._model.search(self._ids, beam_size=1, n_best=1, batch_size=64)
+        self._outputs = [result.hypotheses[0].text or "" for result in results]
+        lowercase = self._tokenizer.target.lowercase
+        scores = score(["bleu", "chrf"], self._outputs, self._references, lowercase)
+        logs |= {"bleu": scores["bleu"], "chrf": scores["chrf"]}
+        return {f"val_{name}": float(value) for name, value in logs.items()}
+
+    def samples(self, count: int) -> list[str]:
+        """Lines that show the first sources, with their latest outputs."""
+        rows = zip(self._sources[:count], self._outputs, self._references, strict=False)
+        return [
+            f"  {label:10}{_excerpt(text)}"
+            for source, output, references in rows
+            for label, text in (("source", source), ("output", output), ("target", references[0]))
+            if isinstance(text, str)
+        ]
+
+
+def _excerpt(text: str, most: int = 200) -> str:
+    line = "".join(c if c.isprintable() else " " for c in text[:most])
+    return line + "…" * (len(text) > most)

@@ -1,0 +1,46 @@
+"""Trains with plain `fit`, on one device and under a strategy, and prints the differences."""
+
+import json
+import os
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import keras_seq2seq as ks
+from tests.helpers import small_transformer
+
+if "TF_CONFIG" in os.environ:
+    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+else:
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+# Batches of 5, 4 and 1 rows, whose shards have unequal numbers of rows and of tokens.
+pairs = [("ab" * n, "ba" * n) for n in [1, 1, 2, 2, 3, 6, 7, 8, 9, 30]]
+tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="char")
+rows = [len(y) for _, y, _ in ks.make_dataset(pairs, tokenizer, batch_tokens=80)]
+assert sorted(rows) == [1, 4, 5]
+
+
+def train(strategy, accumulate):
+    keras.utils.set_random_seed(0)
+    with strategy.scope():
+        model = small_transformer(tokenizer=tokenizer, stack={"num_layers": 1})
+        model.compile(
+            keras.optimizers.SGD(0.2, global_clipnorm=0.5, gradient_accumulation_steps=accumulate)
+        )
+    start = np.concatenate([each.numpy().ravel() for each in model.trainable_weights])
+    dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=80)
+    loss = model.fit(dataset, epochs=2, shuffle=False, verbose=0).history["loss"]
+    weights = np.concatenate([each.numpy().ravel() for each in model.trainable_weights])
+    assert np.abs(weights - start).max() > 0.01
+    return weights, np.array(loss), model.length_statistics.counts.numpy()
+
+
+differences = []
+for accumulate in (None, 2):
+    one, two = train(tf.distribute.get_strategy(), accumulate), train(strategy, accumulate)
+    differences += [float(np.abs(a - b).max()) for a, b in zip(one, two, strict=True)]
+print(json.dumps(differences))

@@ -1,0 +1,229 @@
+import csv
+import errno
+import json
+import os
+import shutil
+import signal
+
+import keras
+import numpy as np
+import pytest
+import sacrebleu
+
+import keras_seq2seq as ks
+from keras_seq2seq.data.dates import date_pairs
+from keras_seq2seq.errors import Notice
+from tests.helpers import ROOT, run_python
+
+PAIRS, VALID = date_pairs(72)[:64], date_pairs(72)[64:]
+TOKENIZER = ks.Tokenizer.train(PAIRS + VALID, source_tokens="char", target_tokens="char")
+STEPS = 4  # in an epoch
+
+
+def new_model(width=8):
+    size = dict(num_layers=1, hidden_dim=width, num_heads=1, intermediate_dim=8, dropout=0.2)
+    model = ks.Seq2Seq(ks.TransformerEncoder(**size), ks.TransformerDecoder(**size), TOKENIZER)
+    model.compile(keras.optimizers.Adam(0.02, use_ema=True, ema_momentum=0.5))
+    return model
+
+
+def new_run(folder, model, pairs=PAIRS, valid=VALID, **options):
+    options = {"batch_tokens": 560, "max_shapes": 1, "monitor": "val_loss", **options}
+    return ks.Run(folder, model, pairs, valid, **options)
+
+
+def fit(run, model, epochs, *callbacks):
+    return model.fit(
+        run.dataset,
+        initial_epoch=run.initial_epoch,
+        epochs=epochs,
+        callbacks=[run.callback, *callbacks],
+        shuffle=False,
+        verbose=0,
+    ).history
+
+
+def at_step(run, step, action):
+    return keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda *_, **__: run.step == step and action()
+    )
+
+
+def stored(folder, name):
+    with np.load(folder / "checkpoints" / name) as file:
+        return {key: file[key] for key in file.files if key != "progress"}
+
+
+@pytest.fixture(scope="module")
+def model():
+    """One model serves all tests, since tracing is what takes time. A run restores all of it."""
+    keras.utils.set_random_seed(0)
+    return new_model()
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory, model):
+    """The folders of one run after its first epoch, and after all three."""
+    folder = tmp_path_factory.mktemp("runs")
+    run = new_run(folder / "whole", model, average=2)
+    assert len(run.dataset) == STEPS
+    copy = at_step(run, STEPS + 1, lambda: shutil.copytree(folder / "whole", folder / "begun"))
+    fit(run, model, 3, copy)
+    return folder
+
+
+@pytest.fixture
+def begun(runs, tmp_path):
+    return shutil.copytree(runs / "begun", tmp_path / "run")
+
+
+def assert_ends_like_the_whole_run(folder, runs, model):
+    run = new_run(folder, model, average=2)
+    fit(run, model, 3)
+    assert [row["step"] for row in run.history] == [4, 8, 12]
+    name = "step-000000012.npz"
+    np.testing.assert_equal(stored(folder, name), stored(runs / "whole", name))
+
+
+@pytest.mark.parametrize(
+    ("number", "error"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
+)
+def test_a_signal_saves_in_mid_epoch(begun, runs, model, capsys, number, error):
+    handler = signal.getsignal(number)
+    run = new_run(begun, model, average=2)
+    with pytest.raises(error):
+        fit(run, model, 3, at_step(run, 6, lambda: os.kill(os.getpid(), number)))
+    assert signal.getsignal(number) is handler
+    assert_ends_like_the_whole_run(begun, runs, model)
+    assert "Resuming from step 6." in capsys.readouterr().err
+
+
+def test_a_new_model_resumes_from_a_timed_checkpoint(begun, runs, model, capsys):
+    run = new_run(begun, model, average=2, checkpoint_minutes=1e-9)
+    with pytest.raises(ZeroDivisionError):
+        fit(run, model, 3, at_step(run, 8, lambda: 1 / 0))
+    with pytest.raises(KeyboardInterrupt):  # the run's handler is left, but must not swallow this
+        signal.raise_signal(signal.SIGINT)
+    assert_ends_like_the_whole_run(begun, runs, new_model())
+    assert "Resuming from step 7." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("damage", [lambda x: x[:-99], lambda x: x[:999] + b"\7" * 9 + x[1008:]])
+def test_a_damaged_checkpoint_falls_back(begun, runs, model, damage):
+    newest = begun / "checkpoints" / "step-000000004.npz"
+    newest.write_bytes(damage(newest.read_bytes()))
+    with pytest.warns(Notice, match="step-000000004.npz is damaged"):
+        assert new_run(begun, model).step == 0
+    assert_ends_like_the_whole_run(begun, runs, model)
+
+
+def test_without_a_whole_checkpoint_nothing_starts_again_silently(begun, model):
+    for path in begun.glob("checkpoints/step-*"):
+        path.write_bytes(b"")
+    with pytest.raises(ValueError, match="Every checkpoint"), pytest.warns(Notice):
+        new_run(begun, model)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(begun, runs, model, monkeypatch):
+    def fill(path, **arrays):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = {path: path.read_bytes() for path in begun.glob("checkpoints/*")}
+    monkeypatch.setattr(np, "savez", fill)
+    with pytest.raises(OSError, match="No space left on device. The earlier checkpoints"):
+        fit(new_run(begun, model), model, 2)
+    assert {path: path.read_bytes() for path in begun.glob("checkpoints/*")} == before
+
+
+@pytest.mark.parametrize("step", [6, 8], ids=["in the loss", "only in the weights"])
+def test_nan_stops_the_run_and_keeps_good_weights(begun, runs, model, step):
+    run, table = new_run(begun, model, average=2), model.target_embedding.table
+    with pytest.raises(ValueError, match="NaN.*of step 4, is kept"):
+        fit(run, model, 3, at_step(run, step, lambda: table.assign(table * np.nan)))
+    assert all(np.isfinite(weights).all() for weights in model.get_weights())
+    assert_ends_like_the_whole_run(begun, runs, model)
+
+
+def test_other_data_or_another_model_is_refused(begun, model):
+    before = {path: path.stat().st_mtime_ns for path in begun.rglob("*.*")}
+    for message, changes in {
+        "different training data": {"pairs": PAIRS[1:]},
+        "different validation data": {"valid": VALID[1:]},
+        "seed was 0 and is now 1": {"seed": 1},
+        "hidden_dim was 8 and is now 4": {"model": new_model(width=4)},
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            new_run(begun, **{"model": model, **changes})
+    before.pop(begun / ".lock")
+    assert before == {path: path.stat().st_mtime_ns for path in before}
+
+
+def test_a_second_process_is_refused_but_not_a_second_cell(begun, model):
+    script = (
+        "from keras_seq2seq.training.folder import RunFolder\n"
+        f"try: RunFolder({str(begun)!r})\n"
+        "except ValueError as error: print(error)"
+    )
+    first, second = new_run(begun, model), new_run(begun, model)
+    assert first.step == second.step
+    assert "Another process is training" in run_python("-c", script)
+    fit(second, model, 1)
+    assert run_python("-c", script) == ""
+
+
+def test_a_forgotten_initial_epoch_is_named(begun, model):
+    run = new_run(begun, model)
+    with pytest.raises(ValueError, match="initial_epoch=run.initial_epoch"):
+        model.fit(run.dataset, epochs=2, callbacks=[run.callback], shuffle=False, verbose=0)
+
+
+def test_stock_callbacks_follow_the_validation_scores(begun, model, tmp_path, capsys):
+    run = new_run(begun, model)
+    stop = keras.callbacks.EarlyStopping("val_bleu", min_delta=100, mode="max")
+    best = keras.callbacks.ModelCheckpoint(
+        tmp_path / "best.keras", "val_chrf", save_best_only=True, mode="max"
+    )
+    logs = fit(run, model, 9, stop, best, keras.callbacks.TensorBoard(tmp_path / "board"))
+    assert run.step == 3 * STEPS
+    assert (tmp_path / "best.keras").exists()
+    assert b"epoch_bleu" in next(tmp_path.glob("board/validation/*")).read_bytes()
+    assert run.best_score == min(row["val_loss"] for row in run.history) == logs["val_loss"][-1]
+
+    sources, targets = zip(*VALID, strict=True)
+    outputs = [each.hypotheses[0].text for each in model.search(sources, beam_size=1)]
+    assert 0 < logs["val_chrf"][-1] == sacrebleu.corpus_chrf(outputs, [targets]).score
+    assert f"source    {sources[0]}\n  output    {outputs[0]}\n" in capsys.readouterr().err
+    with (begun / "history.csv").open() as file:
+        assert [row["step"] for row in csv.DictReader(file)] == ["4", "8", "12"]
+    assert (begun / "learning-curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_best_epoch_outlives_a_resume_and_patience_ends_the_run(begun, model):
+    run = new_run(begun, model, patience=2)
+    best = run.best_score
+    ruin = keras.callbacks.LambdaCallback(
+        on_train_batch_begin=lambda *_, **__: model.decoder.norm.gamma.assign(np.full(8, -9.0))
+    )
+    fit(run, model, 9, ruin)
+    assert (run.step, run.best_score) == (3 * STEPS, best)
+    kept = stored(begun, "weights-000000004.npz")["model.table.0"]
+    np.testing.assert_array_equal(ks.load_model(begun).target_embedding.table, kept)
+
+
+def test_without_validation_the_last_epochs_are_averaged(tmp_path, model):
+    run = new_run(tmp_path, model, valid=None, hold_out=0, average=2)
+    tables, average = [], model.optimizer._model_variables_moving_average[0]
+    note = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_, **__: tables.append(average.numpy())
+    )
+    fit(run, model, 3, note)
+    np.testing.assert_allclose(model.trainable_weights[0], np.mean(tables[1:], axis=0), atol=1e-7)
+    assert len(list(tmp_path.glob("checkpoints/step-*"))) == 2
+
+
+def test_the_stored_run_folder_goes_on(tmp_path, model):
+    folder = shutil.copytree(ROOT / "tests/samples/format-1/run", tmp_path / "run")
+    run = new_run(folder, model)
+    expected = json.loads((folder / "next-epoch.json").read_text())
+    assert fit(run, model, 2)["val_loss"] == pytest.approx(expected["val_loss"], abs=1e-3)
