@@ -3,17 +3,18 @@ PYTHON ?= python3
 COLAB_PYTHON ?= python3.13
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses 2
 
-.PHONY: demo test test-all test-colab lint install
+.PHONY: demo test test-all test-colab lint install reference
 
 demo: install
 	$(BIN)/keras-seq2seq demo --out demo
 
 test: install
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
-test-all: install
-	$(BIN)/python -m pytest --all
+test-all: install reference
+	$(PYTEST) --all
 
 # The tests and the notebook on Colab's versions. Installing the package may replace none of them.
 test-colab:
@@ -22,7 +23,7 @@ test-colab:
 	$(VENV)-colab/bin/pip install --editable ".[dev]"
 	! $(VENV)-colab/bin/pip freeze | grep --line-regexp --fixed-strings --invert-match \
 		--file - tests/colab-versions.txt
-	$(VENV)-colab/bin/python -m pytest $(TESTS)
+	$(VENV)-colab/bin/python -m pytest --numprocesses 2
 
 lint: install
 	$(BIN)/ruff check .
@@ -34,4 +35,12 @@ install: $(VENV)/installed
 $(VENV)/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --editable ".[dev]"
+	touch $@
+
+# Transformers and PyTorch, in an environment of their own. Tests compare pretrained models with them.
+reference: .venv-reference/installed
+
+.venv-reference/installed: tests/pretrained/requirements.txt
+	$(PYTHON) -m venv .venv-reference
+	.venv-reference/bin/python -m pip install --requirement $<
 	touch $@

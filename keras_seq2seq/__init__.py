@@ -6,6 +6,8 @@ Names are imported on first use, so that what needs no TensorFlow does not wait 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from keras_seq2seq.errors import missing_part
+
 __version__ = "0.1.0"
 
 _MODULES = {
@@ -27,6 +29,7 @@ _MODULES = {
     "WarmupSchedule": "objectives.schedule",
     "export_onnx": "exporting.onnx_export",
     "export_saved_model": "exporting.saved_model",
+    "from_pretrained": "pretrained.loading",
     "load_model": "models.loading",
     "make_dataset": "data.dataset",
     "plot_attention": "plotting.attention",
@@ -59,6 +62,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.models.transformer_encoder import TransformerEncoder as TransformerEncoder
     from keras_seq2seq.objectives.schedule import WarmupSchedule as WarmupSchedule
     from keras_seq2seq.plotting.attention import plot_attention as plot_attention
+    from keras_seq2seq.pretrained.loading import from_pretrained as from_pretrained
     from keras_seq2seq.runtime.onnx_generator import OnnxGenerator as OnnxGenerator
     from keras_seq2seq.search.contract import DecoderState as DecoderState
     from keras_seq2seq.text.tokenizer import Tokenizer as Tokenizer
@@ -68,7 +72,10 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    try:
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(missing_part(name, error), name=error.name) from error
 
 
 def __dir__() -> list[str]:

@@ -40,7 +40,15 @@ def check_format_version(what: str, found: object, newest: int) -> None:
         )
 
 
-def first_few(numbers: Sequence[int], count: int = 10) -> str:
-    """Lists line or row numbers for a message."""
+def first_few(numbers: Sequence[object], count: int = 10) -> str:
+    """Lists numbers or names for a message."""
     rest = f" and {len(numbers) - count:,} more" if len(numbers) > count else ""
     return ", ".join(map(str, numbers[:count])) + rest
+
+
+def missing_part(what: str, error: ModuleNotFoundError) -> str:
+    package = (error.name or "a package").split(".")[0]
+    return (
+        f"{what} needs {package}, which is not installed. Install keras-seq2seq with its "
+        "dependencies. Only generating from an ONNX file can do without TensorFlow."
+    )

@@ -11,6 +11,15 @@ def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the slow tests too")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to the same process."""
+    with_demo = {item.path for item in items if "dates_run" in item.fixturenames}
+    for item in items:
+        group = "demo" if item.path in with_demo else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--all"):
         pytest.skip("slow; `make test-all` runs it")

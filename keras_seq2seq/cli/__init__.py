@@ -9,14 +9,26 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras_seq2seq import __version__
-from keras_seq2seq.cli import demo, evaluate, export, generate, inspect, plot, train
-from keras_seq2seq.errors import ExportError, InputError, Notice
+from keras_seq2seq.cli import (
+    demo,
+    evaluate,
+    export,
+    generate,
+    importing,
+    inspect,
+    plot,
+    score,
+    train,
+)
+from keras_seq2seq.errors import ExportError, InputError, Notice, missing_part
 
 _COMMANDS = {
     "demo": demo,
     "inspect": inspect,
     "train": train,
+    "import": importing,
     "generate": generate,
+    "score": score,
     "evaluate": evaluate,
     "export": export,
     "plot": plot,
@@ -42,9 +54,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("keras-seq2seq: interrupted.", file=sys.stderr)
         return 130
+    except ModuleNotFoundError as error:
+        cause = missing_part(f"This use of {args.command}", error)
+        print(f"keras-seq2seq: error: {cause}", file=sys.stderr)
+        return 2
     except (InputError, OSError, ExportError) as error:
         filename = getattr(error, "filename", None)
-        cause = f"{filename}: {getattr(error, 'strerror', '')}." if filename else error
+        cause = f"{filename}: {getattr(error, 'strerror', '')}." if filename else str(error)
         print(f"keras-seq2seq: error: {cause}", file=sys.stderr)
         return 1 if isinstance(error, ExportError) else 2
     return 0

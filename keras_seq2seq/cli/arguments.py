@@ -1,9 +1,10 @@
 """The arguments that name a model and say how to search with it."""
 
 import argparse
+import dataclasses
 from typing import Any
 
-from keras_seq2seq.runtime.options import OPTIONS
+from keras_seq2seq.runtime.options import OPTIONS, SWITCHES, SearchOptions
 
 
 def add_search_options(parser: argparse.ArgumentParser, title: str = "search options") -> None:
@@ -13,19 +14,48 @@ def add_search_options(parser: argparse.ArgumentParser, title: str = "search opt
             "--" + option.name.replace("_", "-"),
             type=int if option.type is int else float,
             metavar="N",
-            help=f"{option.metadata['help']} (default: the file's own, else {option.default})",
+            help=f"{option.metadata['help']} (default: the model's own, else {option.default})",
         )
+    for switch in SWITCHES:
+        flag = "--" + switch.name.replace("_", "-")
+        group.add_argument(
+            flag, action=argparse.BooleanOptionalAction, help=switch.metadata["help"]
+        )
+    group.add_argument(
+        "--suppress-token",
+        dest="suppress_tokens",
+        action="append",
+        metavar="TOKEN",
+        help="never generate it; repeat the flag for several",
+    )
+    group.add_argument(
+        "--glossary", metavar="FILE", help="lines of a source term, a tab and its target term"
+    )
 
 
 def search_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {option.name: getattr(args, option.name) for option in OPTIONS}
+    return {each.name: getattr(args, each.name) for each in dataclasses.fields(SearchOptions)}
 
 
-def add_generating_model(parser: argparse.ArgumentParser) -> None:
+def add_any_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "model", metavar="MODEL", help="a run folder, a .keras file, an ONNX file or a SavedModel"
     )
     parser.add_argument(
         "--batch-size", type=int, default=32, metavar="N", help="sources at once (default: 32)"
     )
+
+
+def add_generating_model(parser: argparse.ArgumentParser) -> None:
+    add_any_model(parser)
+    parser.add_argument(
+        "--truncate", action="store_true", help="cut a source that is too long, with a notice"
+    )
     add_search_options(parser)
+
+
+def add_checkpoint_flags(parser: Any) -> None:
+    parser.add_argument(
+        "--prefix", metavar="TEXT", help='goes before every source, such as "summarize: "'
+    )
+    parser.add_argument("--revision", help="a branch, tag or commit on the Hugging Face Hub")

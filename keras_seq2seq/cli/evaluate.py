@@ -4,9 +4,9 @@ import argparse
 import json
 
 from keras_seq2seq.cli import arguments, data_arguments
-from keras_seq2seq.cli.models import open_generator, search_with_bar
-from keras_seq2seq.errors import InputError, check_choice, notify
-from keras_seq2seq.runtime.generator import SourceError
+from keras_seq2seq.cli.models import naming_places, open_generator, progress_bar
+from keras_seq2seq.data.pairs import placed_pairs
+from keras_seq2seq.errors import check_choice, notify
 from keras_seq2seq.runtime.options import Status
 
 _DEFAULT_METRICS = ("bleu", "chrf", "exact_match")
@@ -32,17 +32,21 @@ def run(args: argparse.Namespace) -> None:
     extra = [name for names in args.metrics for name in names.split(",")]
     for name in extra:
         check_choice("--metrics", name, METRICS)
-    examples = group_references(data_arguments.read_data(args.data, args))
+    pairs = data_arguments.read_data(args.data, args)
+    examples = group_references(pairs)
+    places = {source: place for source, _, place in placed_pairs(pairs)}
     sources = list(examples)
     generator = open_generator(args.model)
-    options = arguments.search_options(args)
-    try:
-        results = search_with_bar(generator, sources, batch_size=args.batch_size, **options)
-    except SourceError as error:
-        start = sources[error.index][:60]
-        raise InputError(
-            f"{args.data[0]}, the source that starts {start!r}: {error.cause}"
-        ) from None
+    with progress_bar(len(sources)) as bar, naming_places(list(places.values())):
+        results = generator.search(
+            sources,
+            truncate=args.truncate,
+            batch_size=args.batch_size,
+            progress=bar.update,
+            **arguments.search_options(args),
+        )
+    if truncated := sum(result.truncated for result in results):
+        notify(f"{truncated:,} of {len(results):,} sources were cut to the model's length.")
     cut = sum(result.status == Status.HIT_LENGTH_LIMIT for result in results)
     if cut:
         notify(f"{cut:,} of {len(results):,} outputs hit the length limit. --max-length raises it.")

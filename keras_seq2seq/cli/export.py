@@ -6,19 +6,28 @@ import keras_seq2seq as ks
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.cli.models import open_model
-
-_EXPORTERS = {"saved_model": "export_saved_model", "onnx": "export_onnx"}
+from keras_seq2seq.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a run folder or a .keras file")
-    parser.add_argument("--format", required=True, choices=_EXPORTERS)
+    parser.add_argument("--format", required=True, choices=("saved_model", "onnx"))
     parser.add_argument("--out", required=True, metavar="PATH")
+    parser.add_argument(
+        "--next-version",
+        action="store_true",
+        help="write a SavedModel to the next numbered folder in PATH, for TF Serving",
+    )
     arguments.add_search_options(parser, "the file's default search options")
 
 
 def run(args: argparse.Namespace) -> None:
-    model = open_model(args.model)
+    if args.next_version and args.format == "onnx":
+        raise InputError("--next-version is for --format saved_model.")
+    model, defaults = open_model(args.model), arguments.search_options(args)
     log(f"Exporting {args.model} and checking the result...")
-    getattr(ks, _EXPORTERS[args.format])(model, args.out, **arguments.search_options(args))
-    print(args.out)
+    if args.format == "onnx":
+        ks.export_onnx(model, args.out, **defaults)
+        print(args.out)
+    else:
+        print(ks.export_saved_model(model, args.out, next_version=args.next_version, **defaults))

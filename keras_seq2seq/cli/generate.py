@@ -1,59 +1,99 @@
-"""Write a line of output for each line of input."""
+"""Write a line of output for each line or row of input."""
 
 import argparse
 import json
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import repeat, zip_longest
 
-from keras_seq2seq.cli import arguments
-from keras_seq2seq.cli.models import open_generator, search_with_bar
-from keras_seq2seq.data.lines import decode_lines, read_lines
-from keras_seq2seq.errors import InputError, first_few, notify
-from keras_seq2seq.runtime.generator import Result, SourceError
+from keras_seq2seq.cli import arguments, data_arguments
+from keras_seq2seq.cli.models import naming_places, open_generator, progress_bar, windows
+from keras_seq2seq.data.lines import decode_lines
+from keras_seq2seq.data.pairs import Place, Skipped, read_sources
+from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.runtime.options import Status
+from keras_seq2seq.runtime.results import Hypothesis, Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_generating_model(parser)
-    parser.add_argument("file", nargs="?", metavar="FILE", help="UTF-8 text (default: stdin)")
     parser.add_argument(
-        "--jsonl", action="store_true", help="write text, score and status as JSON lines"
+        "file", nargs="?", metavar="FILE", help="text, or any file of pairs (default: stdin)"
+    )
+    data_arguments.add_reading_flags(parser)
+    parser.add_argument(
+        "--prefixes", metavar="FILE", help="for each source, a line with which its output starts"
+    )
+    parser.add_argument(
+        "--jsonl", action="store_true", help="write text, scores and status as JSON lines"
     )
 
 
 def run(args: argparse.Namespace) -> None:
-    name = "stdin" if args.file in (None, "-") else args.file
-    chunks = _stdin_chunks() if args.file in (None, "-") else iter([read_lines(args.file)])
+    from_stdin = args.file in (None, "-")
+    rows = _with_prefixes(_stdin(args) if from_stdin else _file(args), args.prefixes)
     generator = open_generator(args.model)
-    options = arguments.search_options(args)
-    several = generator.manifest.options(options).n_best > 1
-    if several and not args.jsonl:
+    options = generator.manifest.options(arguments.search_options(args))
+    if options.n_best > 1 and not args.jsonl:
         raise InputError("Several outputs do not fit on one line. Add --jsonl, or --n-best 1.")
 
-    first_line = 1
-    for lines in chunks:
-        try:
-            results = search_with_bar(generator, lines, batch_size=args.batch_size, **options)
-        except SourceError as error:
-            raise InputError(f"{name}, line {first_line + error.index}: {error.cause}") from None
-        for result in results:
-            print(_json_line(result, several) if args.jsonl else _text_line(result))
-        sys.stdout.flush()
-        cut = [n for n, r in enumerate(results, first_line) if r.status == Status.HIT_LENGTH_LIMIT]
-        if cut:
-            notify(
-                f"The output of line {first_few(cut)} hit the length limit. --max-length raises it."
-            )
-        first_line += len(lines)
+    typed = from_stdin and sys.stdin.isatty()  # a person gets an answer to each line at once
+    flagged = Skipped()
+    with progress_bar(hidden=typed or sys.stdout.isatty()) as bar:
+        for number, window in enumerate(windows(rows, 1 if typed else 64 * args.batch_size)):
+            sources, prefixes, places = zip(*window, strict=True)
+            # Rows are numbered within a window, so each window needs other random numbers.
+            seed = (options.seed + 7919 * number) % 2**31 if options.sampling else options.seed
+            with naming_places(places):
+                results = generator.search(
+                    sources,
+                    prefixes=prefixes,
+                    truncate=args.truncate,
+                    batch_size=args.batch_size,
+                    progress=bar.update,
+                    **vars(replace(options, seed=seed)),
+                )
+            for result, place in zip(results, places, strict=True):
+                print(_json_line(result, options.n_best > 1) if args.jsonl else _text_line(result))
+                if result.status == Status.HIT_LENGTH_LIMIT:
+                    flagged.add(
+                        "an output that hit the length limit, which --max-length sets", place
+                    )
+                if result.truncated:
+                    flagged.add("a source that was cut to the model's length", place)
+            sys.stdout.flush()
+            if typed:
+                flagged = _report(flagged)
+    _report(flagged)
 
 
-def _stdin_chunks() -> Iterator[list[str]]:
-    """A person typing gets an answer to each line; a pipe is read whole, to batch it."""
-    lines = decode_lines(sys.stdin.buffer, "stdin")
-    if sys.stdin.isatty():
-        yield from ([line] for line in lines)
-    else:
-        yield list(lines)
+def _file(args: argparse.Namespace) -> Iterator[tuple[str, Place]]:
+    return read_sources(args.file, **data_arguments.reading_options(args))
+
+
+def _stdin(args: argparse.Namespace) -> Iterator[tuple[str, Place]]:
+    given = data_arguments.reading_options(args)
+    if odd := [name for name, value in given.items() if value is not None and name != "encoding"]:
+        raise InputError(f"--{odd[0]} needs a FILE. Standard input is read as lines of text.")
+    lines = enumerate(decode_lines(sys.stdin.buffer, "stdin", args.encoding), start=1)
+    return ((line, Place("stdin", "line", number)) for number, line in lines)
+
+
+def _with_prefixes(
+    sources: Iterator[tuple[str, Place]], path: str | None
+) -> Iterator[tuple[str, str | None, Place]]:
+    prefixes = read_sources(path, format="text") if path else repeat((None, None))
+    for source, prefix in (zip_longest if path else zip)(sources, prefixes):
+        if source is None or prefix is None:
+            raise InputError(f"{path} needs one line for each source. It may be an empty one.")
+        yield source[0], prefix[0], source[1]
+
+
+def _report(flagged: Skipped) -> Skipped:
+    for tally in flagged.tallies:
+        notify(f"{tally.name}: {tally}.")
+    return Skipped()
 
 
 def _text_line(result: Result) -> str:
@@ -62,10 +102,10 @@ def _text_line(result: Result) -> str:
 
 
 def _json_line(result: Result, several: bool) -> str:
-    outputs = [{"text": each.text, "score": each.score} for each in result.hypotheses]
-    record = {
-        **outputs[0],
-        "status": int(result.status),
-        **({"n_best": outputs} if several else {}),
-    }
+    def described(each: Hypothesis) -> dict[str, object]:
+        return {"text": each.text, "score": each.score, "token_scores": each.token_scores}
+
+    record = described(result.hypotheses[0]) | {"status": int(result.status)}
+    if several:
+        record["n_best"] = list(map(described, result.hypotheses))
     return json.dumps(record, ensure_ascii=False)

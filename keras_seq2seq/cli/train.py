@@ -1,10 +1,11 @@
 """Train a model on pairs of texts, and write DIR/model.keras. The same command again resumes."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import keras_seq2seq as ks
-from keras_seq2seq.cli import data_arguments
+from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import import_tensorflow, log
 from keras_seq2seq.data.encoded import TOO_LONG
 from keras_seq2seq.errors import InputError, check_positive
@@ -14,6 +15,8 @@ _ENCODERS = ("transformer", "rnn", "lstm", "gru")
 
 # Flags that are passed on under their own names, if they are given.
 _TOKENIZER = ("vocab_size", "source_tokens", "target_tokens", "lowercase")
+_NEW_MODEL = ("preset", "encoder", "decoder", *_TOKENIZER)
+_TUNING = ("lora", "add_characters", "prefix", "revision")
 _RECIPE = ("epochs", "steps", "max_minutes", "learning_rate", "accumulate")
 _SIZES = ("batch_tokens", "max_source_length", "max_target_length")
 _KEEPING = ("average", "patience", "checkpoint_minutes")
@@ -31,6 +34,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--preset", choices=("tiny", "small", "base"), help="default: tiny")
     model.add_argument("--encoder", choices=_ENCODERS, help="default: transformer")
     model.add_argument("--decoder", choices=(*_ENCODERS, "parallel"), help="default: transformer")
+
+    tuning = parser.add_argument_group("fine-tuning")
+    tuning.add_argument(
+        "--from", dest="start", metavar="MODEL", help="a Hugging Face model, a .keras file or a run"
+    )
+    tuning.add_argument("--lora", type=int, metavar="RANK", help="train only updates of this rank")
+    tuning.add_argument(
+        "--add-characters", action="store_true", help="add tokens for what it cannot spell"
+    )
+    arguments.add_checkpoint_flags(tuning)
 
     text = parser.add_argument_group("text")
     number(text, "--vocab-size", "default: suits the corpus")
@@ -50,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     number(training, "--steps", "batches in the whole run")
     number(training, "--max-minutes", "from this start", float)
     number(training, "--learning-rate", "the peak (default: suits the model)", float)
-    number(training, "--batch-tokens", "default: 2048")
+    number(training, "--batch-tokens", "default: 2048, or 512 for a pretrained model")
     number(training, "--accumulate", "batches for each update (default: 1)")
     training.add_argument(
         "--precision", default="float32", choices=("float32", "mixed_bfloat16", "mixed_float16")
@@ -74,13 +87,18 @@ def run(args: argparse.Namespace) -> None:
 
     if not 0 <= args.seed < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}; got {args.seed}.")
-    positive = _given(args, (*_RECIPE, *_SIZES, *_KEEPING))
+    positive = _given(args, (*_RECIPE, *_SIZES, *_KEEPING, "lora"))
     check_positive(**{"--" + name.replace("_", "-"): value for name, value in positive.items()})
+    for name in _NEW_MODEL if args.start else _TUNING:
+        if getattr(args, name) not in (None, False):
+            relation = "cannot go with" if args.start else "needs"
+            raise InputError(f"--{name.replace('_', '-')} {relation} --from.")
     pairs = data_arguments.read_data(args.data, args)
     valid = args.valid and data_arguments.read_data(args.valid, args)
     folder = RunFolder(args.out)
     try:
-        folder.require(tokenizer_options=_given(args, _TOKENIZER))
+        start = {"--from": args.start, "--lora": args.lora}
+        folder.require(starting_point=start, tokenizer_options=_given(args, _TOKENIZER))
         _train(args, folder, pairs, valid)
     finally:
         folder.unlock()
@@ -92,18 +110,15 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> Non
     import keras
     import tensorflow as tf
 
-    from keras_seq2seq.training.recipe import Recipe, train
+    from keras_seq2seq.training.recipe import Recipe, prepare, train
     from keras_seq2seq.training.workers import choose_strategy
 
-    strategy, policy = choose_strategy(), keras.config.dtype_policy()
     keras.utils.set_random_seed(args.seed)
-    keras.config.set_dtype_policy(args.precision)
-    try:
-        with strategy.scope():
-            model = _new_model(args, folder, pairs)
-    finally:
-        keras.config.set_dtype_policy(policy)
-    run = ks.Run(folder, model, pairs, valid, **_given(args, _RUN))
+    with choose_strategy().scope():
+        model = _trained_model(args, pairs) if args.start else _new_model(args, folder, pairs)
+    prepare(model, pairs, args.precision)
+    smaller: dict[str, Any] = {"batch_tokens": 512} if model._fine_tuning_rate else {}
+    run = ks.Run(folder, model, pairs, valid, **smaller | _given(args, _RUN))
     parameters = sum(weight.numpy().size for weight in model.trainable_weights)
     log(
         f"{len(pairs):,} pairs, {len(run.dataset):,} steps an epoch, {parameters:,} parameters"
@@ -126,6 +141,23 @@ def _new_model(args: argparse.Namespace, folder: Any, pairs: Any) -> "ks.Seq2Seq
         tokenizer = ks.Tokenizer.train(pairs, **_given(args, _TOKENIZER))
     kinds = args.encoder or "transformer", args.decoder or "transformer"
     return choose_model(args.preset or "tiny", *kinds, tokenizer, pairs)
+
+
+def _trained_model(args: argparse.Namespace, pairs: Any) -> "ks.Seq2Seq":
+    path = Path(args.start)
+    if path.suffix != ".keras" and not (path / "model.keras").exists():
+        model = ks.from_pretrained(args.start, prefix=args.prefix or "", revision=args.revision)
+    elif args.prefix or args.revision:
+        raise InputError(f"--prefix and --revision are for a Hugging Face model, not for {path}.")
+    else:
+        model = ks.load_model(path, compile=False)
+    if args.add_characters and model.tokenizer:
+        if characters := model.tokenizer.unknown_characters(pairs):
+            model = model.with_characters(characters)
+        log(f"Added {len(characters):,} characters as tokens.")
+    if args.lora:
+        model.enable_lora(args.lora)
+    return model
 
 
 def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import io
 import tempfile
 import threading
 from array import array
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ import numpy as np
 
 from keras_seq2seq.atomic import atomic_path
 from keras_seq2seq.data.pairs import Place, Skipped
-from keras_seq2seq.errors import InputError, check_choice, check_positive
+from keras_seq2seq.errors import InputError, check_choice, check_positive, first_few, notify
 from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources
 from keras_seq2seq.text.tokenizer import Tokenizer
 
@@ -111,6 +112,7 @@ def _write(
 ) -> tuple[np.ndarray, int]:
     """Returns the lengths and the number of features."""
     lengths, too_long, features, sources = array("i"), Skipped(), 0, None
+    unknown: Counter[str] = Counter()
     for source, target, place in pairs:
         try:
             if sources is None:
@@ -122,6 +124,10 @@ def _write(
             }
             if not len(sides["source"]):
                 raise InputError("The source is empty.")
+            for side, text in (("source", source), ("target", target)):
+                vocabulary = getattr(tokenizer, side).vocabulary
+                if isinstance(text, str) and vocabulary.unknown_id in sides[side].tolist():
+                    unknown.update(vocabulary.unknown_characters(text))
             for side in [side for side in sides if len(sides[side]) > limits.of(side)]:
                 sides[side] = _shortened(sides[side], side, tokenizer, limits)
                 too_long.add(f"a {side} of more than {limits.of(side):,} tokens", place)
@@ -134,6 +140,12 @@ def _write(
             file.write(values.tobytes())
             lengths.append(len(values))
     too_long.report("skipped" if limits.too_long == "skip" else "truncated")
+    if unknown:
+        notify(
+            f"The vocabulary cannot spell {first_few([c for c, _ in unknown.most_common()], 20)}, "
+            "so the model can neither read nor write them. --add-characters adds them as tokens, "
+            "as does model.with_characters(model.tokenizer.unknown_characters(pairs))."
+        )
     if sources is None:
         raise InputError(
             "There are no pairs to batch. If they come from a generator that was already used up, "

@@ -1,6 +1,9 @@
 """From a model's search to an ONNX graph, through tf2onnx."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 import keras
 import numpy as np
@@ -10,13 +13,12 @@ import tf2onnx
 
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.onnx_passes import (
+    drop_inputs,
     hoist_loop_constants,
-    set_initial_values,
     trim_identities,
 )
 from keras_seq2seq.models.keras_generator import generation_weights, trace_search
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.runtime.generator import option_array
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.search.graph import input_specs
 from keras_seq2seq.tensors import Tensor
@@ -36,8 +38,10 @@ _AXES = {
 }
 
 
-def convert(model: Seq2Seq, manifest: Manifest) -> onnx.ModelProto:
-    """The weights are inputs while tf2onnx works, and become stored values afterwards.
+def convert(
+    model: Seq2Seq, manifest: Manifest
+) -> tuple[onnx.ModelProto, dict[str, keras.Variable]]:
+    """Returns the graph, and the weights that it names, which are inputs while tf2onnx works.
 
     As constants they would be copied again and again: about 90 times their size in memory, and a
     tied embedding twice in the file.
@@ -49,24 +53,28 @@ def convert(model: Seq2Seq, manifest: Manifest) -> onnx.ModelProto:
     @tf.function(autograph=False)
     def generate(*tensors: Tensor) -> dict[str, Tensor]:
         inputs = dict(zip(specs, tensors, strict=True))
-        with keras.StatelessScope([(v, inputs.pop(name)) for name, v in variables.items()]):
+        state = [(variable, inputs.pop(name)) for name, variable in variables.items()]
+        with keras.StatelessScope(state), _calls_inlined():
             return trace_search(model, manifest, inputs, manifest.length_rule)
 
-    proto = _run_tf2onnx(generate.get_concrete_function(*specs.values()), list(specs))
+    function = generate.get_concrete_function(*specs.values())
+    constants = {f"constant_{i}": tensor for i, tensor in enumerate(function.captured_inputs)}
+    if any(tensor.dtype == tf.resource for tensor in constants.values()):
+        raise ExportError("The model reads a variable or a table that is not among its weights.")
+    variables |= constants
+    proto = _run_tf2onnx(function, [*specs, *constants])
     trim_identities(proto.graph)
     hoist_loop_constants(proto.graph)
     _name_axes(proto.graph)
-    defaults = manifest.option_inputs(manifest.defaults)
-    set_initial_values(
-        proto.graph, {k: option_array(v) for k, v in defaults.items()}, keep_inputs=True
-    )
+    for name, value in manifest.option_inputs(manifest.defaults).items():
+        # An input that also has a stored value is optional.
+        proto.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
     try:
         onnx.checker.check_model(proto)  # tf2onnx only logs an operator that it cannot convert
     except onnx.checker.ValidationError as error:
         raise ExportError(f"The model uses something that ONNX cannot express: {error}") from error
-    weights = {name: np.asarray(variable.numpy()) for name, variable in variables.items()}
-    set_initial_values(proto.graph, weights, keep_inputs=False)
-    return proto
+    drop_inputs(proto.graph, variables)
+    return proto, variables
 
 
 def _name_axes(graph: onnx.GraphProto) -> None:
@@ -79,13 +87,14 @@ def _name_axes(graph: onnx.GraphProto) -> None:
 def _run_tf2onnx(function: Any, input_names: list[str]) -> onnx.ModelProto:
     """The steps of `tf2onnx.convert.from_function`, less its optimizers.
 
-    They would take four fifths of the time, for what a runtime does anyway when it loads a graph.
+    They would take most of the time, for what a runtime does anyway when it loads a graph. And
+    TensorFlow's own, which it runs first, makes a loop with a branch in it forget its shapes.
     """
     inputs = dict(zip((tensor.name for tensor in function.inputs), input_names, strict=True))
     outputs = {tensor.name: name for name, tensor in function.structured_outputs.items()}
     with tf.device("/cpu:0"):
-        graph_def = tf2onnx.tf_loader.from_function(function, list(inputs), list(outputs))
-        with tf.Graph().as_default() as tf_graph:
+        graph_def = function.graph.as_graph_def(add_shapes=True)
+        with tf.Graph().as_default() as tf_graph, _own_shapes():
             tf.import_graph_def(graph_def, name="")
             graph = tf2onnx.tfonnx.process_tf_graph(
                 tf_graph,
@@ -97,6 +106,25 @@ def _run_tf2onnx(function: Any, input_names: list[str]) -> onnx.ModelProto:
                 tensors_to_rename=inputs | outputs,
             )
     return graph.make_model("An encoder-decoder with its search loop.")
+
+
+@contextmanager
+def _calls_inlined() -> Iterator[None]:
+    """A `tf.function` in a user's layer would become a call, which tf2onnx cannot convert."""
+    before = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(True)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(before)
+
+
+def _own_shapes() -> Any:
+    """tf2onnx gives a branch its `If`'s input shapes, off by the condition. It has its own."""
+    stock = tf2onnx.tf_loader.function_def_to_graph
+    return mock.patch.object(
+        tf2onnx.tf_loader, "function_def_to_graph", lambda function, **_: stock(function)
+    )
 
 
 def _rewrite(graph: Any, nodes: list[Any]) -> list[Any]:

@@ -9,7 +9,9 @@ from keras_seq2seq import __version__
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.exporting.onnx_conversion import convert
+from keras_seq2seq.exporting.onnx_file import data_files, write_onnx
 from keras_seq2seq.exporting.verification import verify
+from keras_seq2seq.models.adapting import merged
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.onnx_generator import OnnxGenerator
 
@@ -17,7 +19,8 @@ from keras_seq2seq.runtime.onnx_generator import OnnxGenerator
 def export_onnx(model: Seq2Seq, path: PathLike, **defaults: Any) -> None:
     """Writes one ONNX file with the encoder, the search loop and the tokenizer's description.
 
-    The file is loaded again and compared with the model before it takes its name.
+    The file is loaded again and compared with the model before it takes its name. Weights of more
+    than 2 GB go to a second file beside it.
 
     Args:
         model: The model.
@@ -29,14 +32,19 @@ def export_onnx(model: Seq2Seq, path: PathLike, **defaults: Any) -> None:
     if Path(path).suffix == ".keras":
         raise InputError(f"{path} is the name of a Keras model. End it in .onnx.")
     manifest = model._manifest().with_defaults(defaults)
+    model, path = merged(model), Path(path).resolve()
     with atomic_path(path) as draft:
-        proto = convert(model, manifest)
+        proto, weights = convert(model, manifest)
         proto.producer_name, proto.producer_version = "keras-seq2seq", __version__
         onnx.helper.set_model_props(proto, manifest.to_metadata())
-        draft.write_bytes(proto.SerializeToString())
+        write_onnx(proto, weights, draft)
         del proto  # a copy of every weight
         try:
             exported = OnnxGenerator(draft)
         except InputError as error:
             raise ExportError(str(error)) from error
-        verify(model._generator, exported)
+        verify(model._generator(), exported)
+        del exported  # it holds the files open
+        current = {each.replace(path.with_name(each.name)) for each in data_files(draft)}
+    for stale in set(data_files(path)) - current:
+        stale.unlink()

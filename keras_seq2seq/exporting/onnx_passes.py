@@ -1,21 +1,13 @@
 """Changes to a converted ONNX graph. None of them changes its outputs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import onnx
-from onnx import numpy_helper
 
 
-def set_initial_values(
-    graph: onnx.GraphProto, values: Mapping[str, np.ndarray], keep_inputs: bool
-) -> None:
-    """Gives inputs a stored value. One that also stays an input is optional."""
-    for name, value in values.items():
-        graph.initializer.append(numpy_helper.from_array(value, name))
-    if not keep_inputs:
-        _delete(graph.input, [i for i, each in enumerate(graph.input) if each.name in values])
+def drop_inputs(graph: onnx.GraphProto, names: Container[str]) -> None:
+    _delete(graph.input, [i for i, each in enumerate(graph.input) if each.name in names])
 
 
 def trim_identities(graph: onnx.GraphProto) -> None:

@@ -1,9 +1,9 @@
 """The SavedModel export."""
 
-import dataclasses
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,33 +11,38 @@ import tensorflow as tf
 
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.exporting.graph_text import GraphTokenizer, can_run_in_graph
+from keras_seq2seq.exporting.graph_text import GraphText, Tensors
+from keras_seq2seq.exporting.graph_tokenizer import can_run_in_graph
 from keras_seq2seq.exporting.saved_model_generator import METADATA_FILE, SavedModelGenerator
-from keras_seq2seq.exporting.verification import compare, probe_sources, verify
+from keras_seq2seq.exporting.verification import probe_inputs, probe_texts, verify, verify_text
+from keras_seq2seq.exporting.warmup import write_warmup_requests
+from keras_seq2seq.models.adapting import merged
 from keras_seq2seq.models.keras_generator import generation_weights, trace_search
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.options import SWITCHES
 from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.search.graph import input_specs
 from keras_seq2seq.tensors import Tensor
 
-Tensors = dict[str, Tensor]
 
-_AWKWARD_TEXT = "Ä 1，猫！"
-
-
-def export_saved_model(model: Seq2Seq, path: PathLike, **defaults: Any) -> None:
-    """Writes a SavedModel with the tokenizer, the encoder and the search loop.
+def export_saved_model(
+    model: Seq2Seq, path: PathLike, *, next_version: bool = False, **defaults: Any
+) -> Path:
+    """Writes a SavedModel with the tokenizer, the encoder and the search loop. Returns its path.
 
     The folder is loaded again and compared with the model before it takes its name.
 
     Args:
         model: The model.
         path: The folder to write. An earlier SavedModel there is replaced.
+        next_version: Write to the next numbered folder inside `path`, as TF Serving wants.
         **defaults: Search options that apply when a call leaves them out.
     """
-    _check_replaceable(Path(path))
+    path = _next_version(Path(path)) if next_version else Path(path)
+    _check_replaceable(path)
     manifest = model._manifest().with_defaults(defaults)
+    model = merged(model)
     with atomic_path(path) as draft:
         module, signatures = _build(model, manifest)
         for name, function in signatures.items():
@@ -45,10 +50,17 @@ def export_saved_model(model: Seq2Seq, path: PathLike, **defaults: Any) -> None:
         tf.saved_model.save(module, str(draft), signatures)
         (draft / METADATA_FILE).parent.mkdir(exist_ok=True)
         (draft / METADATA_FILE).write_text(json.dumps(manifest.to_metadata()), encoding="utf-8")
+
+        takes_text = "generate_text" in signatures and isinstance(manifest.sources, TokenSources)
+        request = {"text": probe_texts(manifest)} if takes_text else probe_inputs(manifest)
+        write_warmup_requests(draft, [request])
         exported = SavedModelGenerator(draft)
-        verify(model._generator, exported)
+        verify(model._generator(), exported)
         if "generate_text" in signatures:
-            _verify_text(model, exported)
+            verify_text(model._generator(), manifest, exported.serve(request))
+        if next_version and path.exists():
+            raise InputError(f"{path} appeared during the export. Export again.")
+    return path
 
 
 def _build(model: Seq2Seq, manifest: Manifest) -> tuple[tf.Module, dict[str, Any]]:
@@ -57,51 +69,58 @@ def _build(model: Seq2Seq, manifest: Manifest) -> tuple[tf.Module, dict[str, Any
     module.weights = [weight.value for weight in generation_weights(model)]
     specs = input_specs(manifest)
     sources = {name: specs[name] for name in manifest.sources.inputs}
-    defaults = manifest.option_inputs(manifest.defaults)
-    options = {name: tf.constant(value, specs[name].dtype) for name, value in defaults.items()}
+    options = {
+        name: tf.constant(x) for name, x in manifest.option_inputs(manifest.defaults).items()
+    }
 
     @tf.function(input_signature=[specs], autograph=False)
-    def search(inputs: Tensors) -> Tensors:
+    def traced(inputs: Tensors) -> Tensors:
         return trace_search(model, manifest, inputs, manifest.length_rule)
+
+    def search(inputs: Tensors) -> Tensors:
+        return traced(options | inputs)
 
     signatures = {"generate_ids": _signature(search, sources, options)}
     if manifest.tokenizer is None or not can_run_in_graph(manifest.tokenizer):
         if manifest.tokenizer is not None:
             notify("tensorflow-text is not installed, so the SavedModel takes ids and not text.")
-        signatures["serving_default"] = _signature(lambda x: search(x | options), sources, {})
-        return module, signatures
+        return module, signatures | {"serving_default": _signature(search, sources, {})}
 
-    module.tokenizer = GraphTokenizer(manifest.tokenizer)
-
-    def generate_text(inputs: Tensors) -> Tensors:
-        if "text" in inputs:
-            inputs["source_ids"] = module.tokenizer.encode(inputs.pop("text"))
-        outputs = search(inputs)
-        return {
-            "text": module.tokenizer.decode(outputs["output_ids"], outputs["output_lengths"]),
-            **outputs,
-        }
+    module.text = GraphText(manifest)
+    generate_text, optional = partial(module.text.search_for_texts, search), options
+    if isinstance(manifest.sources, TokenSources):
+        generate_text = partial(module.text.generate, search)
+        sources = {"text": tf.TensorSpec([None], tf.string, "text")}
+        optional = _text_options(manifest, options)
 
     def best_text(inputs: Tensors) -> Tensors:
-        outputs = generate_text(inputs | options)
+        outputs = generate_text(optional | inputs)
         return {
             "text": outputs["text"][:, 0],
             "score": outputs["scores"][:, 0],
             "status": outputs["status"],
         }
 
-    if isinstance(manifest.sources, TokenSources):
-        sources = {"text": tf.TensorSpec([None], tf.string, "text")}
-    signatures["generate_text"] = _signature(generate_text, sources, options)
+    signatures["generate_text"] = _signature(generate_text, sources, optional)
     signatures["serving_default"] = _signature(best_text, sources, {})
     return module, signatures
+
+
+def _text_options(manifest: Manifest, options: Tensors) -> Tensors:
+    """Inputs with a row for each source are left out, since a text may become several rows."""
+    chosen = {k: v for k, v in options.items() if v.shape.rank == 0 or k == "suppress_ids"}
+    for switch in SWITCHES:
+        if switch.name not in manifest.fixed_options:
+            chosen[switch.name] = tf.constant(getattr(manifest.defaults, switch.name))
+    return chosen | ({"prefix": tf.constant([], tf.string)} if manifest.steerable else {})
 
 
 def _signature(
     function: Callable[[Tensors], Tensors], required: Mapping[str, tf.TensorSpec], optional: Tensors
 ) -> Any:
     """TensorFlow reads a signature's names and defaults from Python parameters, so make those."""
-    specs = {**required, **{name: tf.TensorSpec([], x.dtype, name) for name, x in optional.items()}}
+    specs = dict(required)
+    specs |= {name: tf.TensorSpec([None] * x.ndim, x.dtype, name) for name, x in optional.items()}
 
     def call(*tensors: Tensor) -> Tensors:
         return function(dict(zip(specs, tensors, strict=True)))
@@ -114,27 +133,11 @@ def _signature(
     return tf.function(call, input_signature=list(specs.values()), autograph=False)
 
 
-def _verify_text(model: Seq2Seq, exported: SavedModelGenerator) -> None:
-    """Checks the tokenizer inside the graph against the one in Python."""
-    manifest, tokenizer = exported.manifest, model.tokenizer
-    assert tokenizer is not None
-    sources: list[Any] = probe_sources(manifest)
-    if isinstance(manifest.sources, TokenSources):
-        texts = ["", _AWKWARD_TEXT, *(tokenizer.decode(ids, "source") for ids in sources)]
-        sources = [t for t in texts if len(tokenizer.encode(t)) <= manifest.max_source_length]
-        inputs: dict[str, Any] = {"text": sources}
-    else:
-        batch = exported.graph_inputs(sources, manifest.defaults)
-        inputs = {name: batch[name] for name in manifest.sources.inputs}
-    results = model.search(sources, **dataclasses.asdict(manifest.defaults))
-    expected = [result.hypotheses[0] for result in results]
-    got = exported.serve(inputs)
-    compare(
-        [each.text for each in expected],
-        [each.score for each in expected],
-        [text.decode("utf-8") for text in got["text"]],
-        got["score"].tolist(),
-    )
+def _next_version(base: Path) -> Path:
+    if (base / "saved_model.pb").exists():
+        raise InputError(f"{base} is a SavedModel. Name the folder that holds the versions.")
+    versions = [int(each.name) for each in base.glob("*") if each.name.isdecimal()]
+    return base / str(max(versions, default=0) + 1)
 
 
 def _check_replaceable(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Comparing an exported file with its model, before the file takes its final name."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,27 +10,57 @@ from keras_seq2seq.errors import ExportError
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import Status
-from keras_seq2seq.runtime.sources import VectorSources
+from keras_seq2seq.runtime.rows import Row, RowMaker
+from keras_seq2seq.runtime.sources import TokenSources, VectorSources
+from keras_seq2seq.text import sentences
+from keras_seq2seq.text.terms import PROTECTED
 
 _PROBE_LENGTHS = (1, 3, 6, 11)
 _TOLERANCE = 1e-3  # on scores; float32 kernels differ by about 1e-5
 _TIE = 1e-4
+_AWKWARD_TEXT = "Ä  1，猫！"
 
 
 def verify(model: Generator, exported: Generator) -> None:
     """Runs both on made-up sources: at the file's own defaults, then with options given."""
     manifest = exported.manifest
-    sources = probe_sources(manifest)
-    inputs = exported.graph_inputs(sources, manifest.defaults)
-    required = {name: inputs[name] for name in manifest.sources.inputs}
-    _compare_outputs(model.run(inputs), exported.run(required))
-
-    greedy = manifest.options({"beam_size": 1, "n_best": 1, "max_length": 5})
-    inputs = exported.graph_inputs(sources[1:], greedy)
+    sources = probe_inputs(manifest)
+    _compare_outputs(
+        model.run(sources | manifest.option_inputs(manifest.defaults)), exported.run(sources)
+    )
+    others = {"beam_size": 1, "n_best": 1, "max_length": 5}
+    others |= {"repetition_penalty": 2} if manifest.steerable else {}
+    inputs = sources | manifest.option_inputs(manifest.options(others))
     _compare_outputs(model.run(inputs), exported.run(inputs))
 
 
-def probe_sources(manifest: Manifest) -> list[np.ndarray]:
+def verify_text(model: Generator, manifest: Manifest, served: Mapping[str, np.ndarray]) -> None:
+    """Compares the text pipeline in Python with what a SavedModel's own gave for the probes."""
+    takes_text = isinstance(manifest.sources, TokenSources)
+    sources: list[Any] = probe_texts(manifest) if takes_text else list(_probe_sources(manifest))
+    expected = [each.hypotheses[0] for each in model.search(sources, **vars(manifest.defaults))]
+    _compare(
+        [each.text for each in expected],
+        [each.score for each in expected],
+        [text.decode("utf-8") for text in served["text"]],
+        served["score"].tolist(),
+    )
+
+
+def probe_inputs(manifest: Manifest) -> dict[str, np.ndarray]:
+    rows = [Row(source) for source in _probe_sources(manifest)]
+    return RowMaker(manifest, manifest.defaults).source_inputs(rows)
+
+
+def probe_texts(manifest: Manifest) -> list[str]:
+    """Each is one row of the search, so that a sample is the same in Python and in the graph."""
+    tokenizer = manifest.text_tokenizer()
+    texts = [_AWKWARD_TEXT, *(tokenizer.decode(ids, "source") for ids in _probe_sources(manifest))]
+    texts = [sentences.split(re.sub(PROTECTED, "", text))[0][0] for text in texts]
+    return ["", *(t for t in texts if len(tokenizer.encode(t)) <= manifest.max_source_length)]
+
+
+def _probe_sources(manifest: Manifest) -> list[np.ndarray]:
     random = np.random.default_rng(0)
     sources = manifest.sources
     lengths = [min(length, manifest.max_source_length) for length in _PROBE_LENGTHS]
@@ -41,7 +72,7 @@ def probe_sources(manifest: Manifest) -> list[np.ndarray]:
     return [random.choice(choices, length) for length in lengths]
 
 
-def compare(
+def _compare(
     expected: Sequence[Any],
     expected_scores: Sequence[float],
     got: Sequence[Any],
@@ -71,6 +102,6 @@ def _compare_outputs(expected: Mapping[str, np.ndarray], got: Mapping[str, np.nd
 
     if (expected["status"] == Status.INVALID_INPUT).any():
         raise ExportError("The model gives no finite scores. Did training diverge?")
-    compare(
+    _compare(
         rows(expected), expected["scores"][:, 0].tolist(), rows(got), got["scores"][:, 0].tolist()
     )

@@ -1,5 +1,6 @@
 """Multi-head attention, split in two so that keys and values can be cached."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import keras
@@ -29,11 +30,12 @@ class MultiHeadAttention(Layer):
     """
 
     def __init__(
-        self, num_heads: int, head_dim: int | None = None, cross: bool = False, **kwargs: Any
+        self, num_heads: int, head_dim: int | None, use_bias: bool, cross: bool, **kwargs: Any
     ) -> None:
         super().__init__(autocast=False, **kwargs)  # the bias must stay float32
         self.num_heads = num_heads
         self.head_dim = head_dim
+        self.use_bias = use_bias
         self.cross = cross
 
     def build(self, queries_shape: Shape, memory_shape: Shape) -> None:
@@ -46,10 +48,11 @@ class MultiHeadAttention(Layer):
                 )
             self.head_dim = width // self.num_heads
         self.inner_dim = self.num_heads * self.head_dim
-        self.query_dense = self.sublayer(keras.layers.Dense, self.inner_dim, name="query")
-        self.key_dense = self.sublayer(keras.layers.Dense, self.inner_dim, name="key")
-        self.value_dense = self.sublayer(keras.layers.Dense, self.inner_dim, name="value")
-        self.output_dense = self.sublayer(keras.layers.Dense, width, name="output")
+        dense = partial(self.sublayer, keras.layers.Dense, use_bias=self.use_bias)
+        self.query_dense = dense(self.inner_dim, name="query")
+        self.key_dense = dense(self.inner_dim, name="key")
+        self.value_dense = dense(self.inner_dim, name="value")
+        self.output_dense = dense(width, name="output")
         self.query_dense.build(queries_shape)
         self.key_dense.build(memory_shape)
         self.value_dense.build(memory_shape)

@@ -5,17 +5,20 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_seq2seq.errors import check_positive
+from keras_seq2seq.errors import check_choice, check_positive
 from keras_seq2seq.layers.base import Layer, register
-from keras_seq2seq.layers.positions import positions_class
+from keras_seq2seq.layers.positions import POSITIONS
 from keras_seq2seq.tensors import Shape, Tensor
 
 
 class TokenEmbedding(Layer):
     """Looks ids up and scales by √hidden_dim, so that one table can also be the output layer."""
 
-    def __init__(self, vocab_size: int, hidden_dim: int, **kwargs: Any) -> None:
+    def __init__(
+        self, vocab_size: int, hidden_dim: int, scaled: bool = True, **kwargs: Any
+    ) -> None:
         super().__init__(autocast=False, **kwargs)
+        self.scaled = scaled
         check_positive(vocab_size=vocab_size, hidden_dim=hidden_dim)
         self.vocab_size = vocab_size
         self.hidden_dim = hidden_dim
@@ -28,7 +31,7 @@ class TokenEmbedding(Layer):
 
     def call(self, ids: Tensor) -> Tensor:
         rows = ops.take(self.table, ops.cast(ids, "int32"), axis=0)
-        return ops.cast(rows * self.hidden_dim**0.5, self.compute_dtype)
+        return ops.cast(rows * self.hidden_dim**0.5 if self.scaled else rows, self.compute_dtype)
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return (*ids_shape, self.hidden_dim)
@@ -37,14 +40,24 @@ class TokenEmbedding(Layer):
 class TiedProjection(Layer):
     """An output layer whose matrix is an embedding's table."""
 
-    def __init__(self, embedding: TokenEmbedding, **kwargs: Any) -> None:
+    def __init__(
+        self, embedding: TokenEmbedding, scale: float, use_bias: bool, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.embedding = embedding
+        self.scale = scale
+        self.bias = None
+        if use_bias:
+            self.bias = self.add_weight(
+                shape=(embedding.vocab_size,), initializer="zeros", name="bias"
+            )
         self.built = True
 
     def call(self, features: Tensor) -> Tensor:
         table = ops.cast(self.embedding.table, features.dtype)
-        return ops.matmul(features, ops.transpose(table))
+        features = features if self.scale == 1 else features * self.scale
+        logits = ops.matmul(features, ops.transpose(table))
+        return logits if self.bias is None else logits + self.bias
 
     def compute_output_shape(self, features_shape: Shape) -> Shape:
         return (*features_shape[:-1], self.embedding.vocab_size)
@@ -79,7 +92,8 @@ class TokenAndPositionEmbedding(Layer):
         super().__init__(**kwargs)
         self.pad_id = pad_id
         self.tokens = self.sublayer(TokenEmbedding, vocab_size, hidden_dim, name="tokens")
-        self.positions = self.sublayer(positions_class(positions), max_length, name="positions")
+        check_choice("positions", positions, POSITIONS)
+        self.positions = self.sublayer(POSITIONS[positions], max_length, name="positions")
 
     def build(self, ids_shape: Shape) -> None:
         self.positions.build(self.compute_output_shape(ids_shape))

@@ -1,5 +1,6 @@
 """The position-wise feed-forward network."""
 
+from functools import partial
 from typing import Any
 
 import keras
@@ -7,18 +8,32 @@ import keras
 from keras_seq2seq.layers.base import Layer
 from keras_seq2seq.tensors import Shape, Tensor
 
+_OWN_ACTIVATIONS = {"gelu_tanh": partial(keras.activations.gelu, approximate=True)}
+
 
 class FeedForward(Layer):
-    """activation(x W₁ + b₁) W₂ + b₂"""
+    """activation(x W₁ + b₁) W₂ + b₂. If `gated`, x W₃ + b₃ multiplies the activation."""
 
-    def __init__(self, intermediate_dim: int, activation: str, **kwargs: Any) -> None:
+    def __init__(
+        self, intermediate_dim: int, activation: Any, gated: bool, use_bias: bool, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.expand = self.sublayer(keras.layers.Dense, intermediate_dim, activation, name="expand")
+        self.use_bias = use_bias
+        if isinstance(activation, str):
+            activation = _OWN_ACTIVATIONS.get(activation, activation)
+        self.expand = self._dense(intermediate_dim, "expand", activation)
+        self.gate = self._dense(intermediate_dim, "gate") if gated else None
 
     def build(self, inputs_shape: Shape) -> None:
-        self.contract = self.sublayer(keras.layers.Dense, inputs_shape[-1], name="contract")
+        self.contract = self._dense(inputs_shape[-1], "contract")
         self.expand.build(inputs_shape)
+        if self.gate:
+            self.gate.build(inputs_shape)
         self.contract.build((None, self.expand.units))
 
     def call(self, inputs: Tensor) -> Tensor:
-        return self.contract(self.expand(inputs))
+        hidden = self.expand(inputs)
+        return self.contract(hidden * self.gate(inputs) if self.gate else hidden)
+
+    def _dense(self, units: int, name: str, activation: Any = None) -> keras.layers.Dense:
+        return self.sublayer(keras.layers.Dense, units, activation, self.use_bias, name=name)

@@ -1,8 +1,12 @@
-"""Layer normalisation."""
+"""The two kinds of normalisation."""
+
+from typing import Any
 
 import keras
+from keras import ops
 
-from keras_seq2seq.tensors import Shape
+from keras_seq2seq.layers.base import Layer
+from keras_seq2seq.tensors import Shape, Tensor
 
 
 class LayerNorm(keras.layers.LayerNormalization):
@@ -11,3 +15,24 @@ class LayerNorm(keras.layers.LayerNormalization):
     def build(self, input_shape: Shape) -> None:
         super().build(input_shape)
         self.axis = [-1]
+
+
+class RmsNorm(Layer):
+    """x / √(mean(x²) + ε) times a gain, in float32. It neither centres nor shifts."""
+
+    def __init__(self, epsilon: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.epsilon = epsilon
+
+    def build(self, inputs_shape: Shape) -> None:
+        self.gamma = self.add_weight(
+            shape=inputs_shape[-1:], initializer="ones", autocast=False, name="gamma"
+        )
+
+    def call(self, inputs: Tensor) -> Tensor:
+        x = ops.cast(inputs, "float32")
+        x *= ops.rsqrt(ops.mean(ops.square(x), axis=-1, keepdims=True) + self.epsilon)
+        return ops.cast(x * self.gamma, self.compute_dtype)
+
+
+NORMS: dict[str, type[keras.layers.Layer]] = {"layer": LayerNorm, "rms": RmsNorm}

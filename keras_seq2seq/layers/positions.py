@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_seq2seq.errors import InputError, check_choice, check_positive
+from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.layers.base import Layer
 from keras_seq2seq.tensors import Shape, Tensor
 
@@ -32,6 +32,10 @@ class Positions(Layer):
         """[hypotheses, features], all at one position."""
         return inputs + ops.cast(self._rows(position, 1), inputs.dtype)
 
+    def score_bias(self, queries: Tensor, length: Tensor) -> Tensor | None:
+        """[heads, queries, length], for self-attention from the positions in `queries`."""
+        return None
+
     def _rows(self, start: Tensor, count: Tensor) -> Tensor:
         raise NotImplementedError
 
@@ -47,6 +51,15 @@ class SinusoidalPositions(Positions):
     def _rows(self, start: Tensor, count: Tensor) -> Tensor:
         positions = ops.cast(start + ops.arange(count, dtype="int32"), "float32")
         return ops.sin(positions[:, None] * self._rates + self._phases)
+
+
+class SplitSinusoidalPositions(SinusoidalPositions):
+    """The same features, with all sines first and then all cosines, as in Marian."""
+
+    def build(self, inputs_shape: Shape) -> None:
+        super().build(inputs_shape)
+        order = np.argsort(np.arange(inputs_shape[-1]) % 2, kind="stable")
+        self._rates, self._phases = self._rates[order], self._phases[order]
 
 
 class LearnedPositions(Positions):
@@ -65,12 +78,51 @@ class LearnedPositions(Positions):
         return ops.slice(self.table, (start, 0), (count, self.table.shape[1]))
 
 
-_KINDS: dict[str, type[Positions]] = {
+class RelativePositions(Positions):
+    """Adds nothing to the features. Each head learns a bias for each range of distances (T5).
+
+    Half of the buckets hold one distance each. The rest grow geometrically up to `max_distance`.
+    Unless it is `causal`, looking ahead and looking back each get half of all that.
+    """
+
+    def __init__(
+        self,
+        max_length: int | None,
+        num_heads: int,
+        buckets: int,
+        max_distance: int,
+        causal: bool,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(max_length, **kwargs)
+        self.max_distance = max_distance
+        self.table = self.add_weight(
+            shape=(buckets, num_heads), initializer="zeros", autocast=False, name="table"
+        )
+        offsets = np.arange(-max_distance, max_distance + 1)  # from the query to the key
+        distances = np.maximum(-offsets, 0) if causal else np.abs(offsets)
+        each_way = buckets if causal else buckets // 2
+        exact = each_way // 2
+        growth = np.log(np.maximum(distances, 1) / exact) / np.log(max_distance / exact)
+        wide = np.minimum(exact + (growth * (each_way - exact) + 1e-9).astype(int), each_way - 1)
+        ahead = (offsets > 0) * (buckets - each_way)
+        self._buckets = (np.where(distances < exact, distances, wide) + ahead).astype("int32")
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return inputs
+
+    def step(self, inputs: Tensor, position: Tensor) -> Tensor:
+        return inputs
+
+    def score_bias(self, queries: Tensor, length: Tensor) -> Tensor:
+        offsets = ops.arange(length, dtype="int32")[None, :] - queries[:, None]
+        places = ops.minimum(ops.maximum(offsets + self.max_distance, 0), 2 * self.max_distance)
+        by_offset = ops.transpose(ops.take(self.table, self._buckets, axis=0))
+        return ops.take(by_offset, places, axis=1)
+
+
+POSITIONS: dict[str, type[Positions]] = {
     "sinusoidal": SinusoidalPositions,
+    "sinusoidal_split": SplitSinusoidalPositions,
     "learned": LearnedPositions,
 }
-
-
-def positions_class(kind: str) -> type[Positions]:
-    check_choice("positions", kind, _KINDS)
-    return _KINDS[kind]

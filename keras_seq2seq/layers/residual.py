@@ -5,7 +5,7 @@ from typing import Any
 
 from keras_seq2seq.layers.base import Layer
 from keras_seq2seq.layers.dropout import Dropout
-from keras_seq2seq.layers.normalization import LayerNorm
+from keras_seq2seq.layers.normalization import NORMS
 from keras_seq2seq.tensors import Shape, Tensor
 
 
@@ -13,11 +13,11 @@ class Residual(Layer):
     """norm(x + f(x)), or x + f(norm(x)) with `normalize_first`."""
 
     def __init__(
-        self, normalize_first: bool, dropout: float, epsilon: float, **kwargs: Any
+        self, normalize_first: bool, dropout: float, norm: str, epsilon: float, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.normalize_first = normalize_first
-        self.norm = self.sublayer(LayerNorm, epsilon=epsilon, name="norm")
+        self.norm = self.sublayer(NORMS[norm], epsilon=epsilon, name="norm")
         self.dropout = self.sublayer(Dropout, dropout, name="dropout")
 
     def build(self, inputs_shape: Shape) -> None:

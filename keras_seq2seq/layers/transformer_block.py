@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from keras_seq2seq.errors import InputError, check_positive
+from keras_seq2seq.errors import InputError, check_choice, check_positive
 from keras_seq2seq.layers.attention import MultiHeadAttention
 from keras_seq2seq.layers.base import Layer
 from keras_seq2seq.layers.feed_forward import FeedForward
+from keras_seq2seq.layers.normalization import NORMS
 from keras_seq2seq.layers.residual import Residual
 from keras_seq2seq.tensors import Shape
 
@@ -21,6 +22,9 @@ class TransformerBlock(Layer):
         activation: The name of the feed-forward network's activation.
         layer_norm_epsilon: Added to the variance in layer normalisation.
         head_dim: The width of a head. By default the heads split the input's width.
+        norm: "layer", or "rms", which neither centres nor shifts.
+        gated: Whether a second projection multiplies the feed-forward activation.
+        use_bias: Whether the projections have biases.
     """
 
     def __init__(
@@ -33,11 +37,17 @@ class TransformerBlock(Layer):
         activation: str = "relu",
         layer_norm_epsilon: float = 1e-5,
         head_dim: int | None = None,
+        norm: str = "layer",
+        gated: bool = False,
+        use_bias: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_positive(num_heads=num_heads, intermediate_dim=intermediate_dim, head_dim=head_dim)
+        check_choice("norm", norm, NORMS)
         self.num_heads = num_heads
+        self.norm_kind = norm
+        self.use_bias = use_bias
         self.normalize_first = normalize_first
         self.dropout = dropout
         self.layer_norm_epsilon = layer_norm_epsilon
@@ -45,7 +55,7 @@ class TransformerBlock(Layer):
         self.self_attention = self._attention("self_attention")
         self.self_attention_residual = self._residual("self_attention_residual")
         self.feed_forward = self.sublayer(
-            FeedForward, intermediate_dim, activation, name="feed_forward"
+            FeedForward, intermediate_dim, activation, gated, use_bias, name="feed_forward"
         )
         self.feed_forward_residual = self._residual("feed_forward_residual")
 
@@ -60,9 +70,16 @@ class TransformerBlock(Layer):
         self.feed_forward_residual.build(inputs_shape)
 
     def _attention(self, name: str, cross: bool = False) -> MultiHeadAttention:
-        return self.sublayer(MultiHeadAttention, self.num_heads, self.head_dim, cross, name=name)
+        return self.sublayer(
+            MultiHeadAttention, self.num_heads, self.head_dim, self.use_bias, cross, name=name
+        )
 
     def _residual(self, name: str) -> Residual:
         return self.sublayer(
-            Residual, self.normalize_first, self.dropout, self.layer_norm_epsilon, name=name
+            Residual,
+            self.normalize_first,
+            self.dropout,
+            self.norm_kind,
+            self.layer_norm_epsilon,
+            name=name,
         )

@@ -28,6 +28,7 @@ class TransformerDecoderBlock(TransformerBlock):
         inputs_mask: [batch, length], True at real positions. By default, the Keras mask.
         memory_mask: [batch, source length], likewise.
         attention_mask: [(batch,) length, length], a further limit on self-attention.
+        position_bias: [heads, length, length], added to the scores of self-attention.
     """
 
     def __init__(
@@ -51,9 +52,10 @@ class TransformerDecoderBlock(TransformerBlock):
         memory_mask: Tensor | None = None,
         attention_mask: Tensor | None = None,
         training: bool | None = None,
+        position_bias: Tensor | None = None,
     ) -> Tensor:
         memory_bias = attention_bias(memory_mask)
-        bias = attention_bias(inputs_mask, attention_mask)
+        bias = attention_bias(inputs_mask, attention_mask, position_bias)
         if self.causal:
             bias = bias + causal_bias(ops.shape(inputs)[1])
 
@@ -66,7 +68,12 @@ class TransformerDecoderBlock(TransformerBlock):
         return self.feed_forward_residual(x, around=self.feed_forward)
 
     def step(
-        self, inputs: Tensor, cache: KeysValues, memory: KeysValues, memory_bias: Tensor
+        self,
+        inputs: Tensor,
+        cache: KeysValues,
+        memory: KeysValues,
+        memory_bias: Tensor,
+        bias: Tensor,
     ) -> tuple[Tensor, KeysValues]:
         """The same three steps for the next position alone, given as [hypotheses, features].
 
@@ -74,7 +81,7 @@ class TransformerDecoderBlock(TransformerBlock):
         """
         x = self.self_attention_residual.enter(inputs)
         cache = cache.extend(self.self_attention.project(x))
-        x = self.self_attention_residual.leave(inputs, self.self_attention.attend(x, cache))
+        x = self.self_attention_residual.leave(inputs, self.self_attention.attend(x, cache, bias))
         x = self.cross_attention_residual(
             x, around=lambda x: self.cross_attention.attend(x, memory, memory_bias)
         )

@@ -19,6 +19,7 @@ class TransformerEncoderBlock(TransformerBlock):
         mask: [batch, length], True at real positions. By default, the Keras mask of `inputs`.
         attention_mask: [(batch,) length, length], True where a row may attend to a column.
         inputs_mask: The name under which Keras passes `mask` when there is an `attention_mask`.
+        position_bias: [heads, length, length], added to the scores.
     """
 
     def build(self, inputs_shape: Shape) -> None:
@@ -31,8 +32,9 @@ class TransformerEncoderBlock(TransformerBlock):
         attention_mask: Tensor | None = None,
         inputs_mask: Tensor | None = None,
         training: bool | None = None,
+        position_bias: Tensor | None = None,
     ) -> Tensor:
-        bias = attention_bias(inputs_mask if mask is None else mask, attention_mask)
+        bias = attention_bias(inputs_mask if mask is None else mask, attention_mask, position_bias)
 
         x = self.self_attention_residual(
             inputs, around=lambda x: self.self_attention(x, x, bias=bias)

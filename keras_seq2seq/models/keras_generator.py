@@ -21,7 +21,6 @@ class KerasGenerator(Generator):
     """Traces the search once. The length rule is an input, since training changes it."""
 
     def __init__(self, model: "Seq2Seq") -> None:
-        self._model = model
         self.manifest = model._manifest()
         rule = LengthRule(tf.TensorSpec([], tf.float32), tf.TensorSpec([], tf.int32))
         self.function = tf.function(
@@ -31,7 +30,7 @@ class KerasGenerator(Generator):
         )
 
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
-        outputs = self.function(inputs, self._model.length_statistics.rule())
+        outputs = self.function(inputs, self.manifest.length_rule)
         return {name: tensor.numpy() for name, tensor in outputs.items()}
 
 

@@ -14,6 +14,7 @@ from keras_seq2seq.tensors import Tensor
 # Bin i counts the lengths up to _EDGES[i]: one length a bin at first, then steps of about 15%.
 _EDGES = np.r_[np.arange(1, 16), np.geomspace(16, MAX_LENGTH, 41).round()].astype("int32")
 _UNTRAINED = LengthRule(ratio=2.0, margin=10)
+_PRETRAINED = LengthRule(ratio=2.0, margin=64)  # a short prompt may ask for a long answer
 _HEADROOM = 1.2
 _SPARE_TOKENS = 3
 _COVERED = 0.9999  # the rest are likely misaligned pairs, and a loose limit slows beam search
@@ -41,11 +42,11 @@ class LengthStatistics(Layer):
         sources, targets = _one_hot_bins(source_lengths), _one_hot_bins(target_lengths)
         self.counts.assign_add(ops.matmul(ops.transpose(sources), targets))
 
-    def rule(self) -> LengthRule:
+    def rule(self, pretrained: bool = False) -> LengthRule:
         """The mean ratio with some headroom, and the margin that then covers the pairs seen."""
         counts = ops.convert_to_numpy(self.counts).astype("float64")
         if not counts.any():
-            return _UNTRAINED
+            return _PRETRAINED if pretrained else _UNTRAINED
         ratio = _HEADROOM * (counts.sum(axis=0) @ _EDGES) / (counts.sum(axis=1) @ _EDGES)
         shortest_source = np.r_[1, _EDGES[:-1] + 1]
         excess = (_EDGES[None, :] - ratio * shortest_source[:, None]).ravel()

@@ -12,6 +12,7 @@ from keras_seq2seq.models.contracts import Decoder, TargetTokens
 from keras_seq2seq.models.glancing import Glancing
 from keras_seq2seq.models.transformer_stack import TransformerStack
 from keras_seq2seq.objectives.ctc import CtcLoss, UnfitPairs, align
+from keras_seq2seq.runtime.options import SearchOptions
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.search.parallel import best_path
 from keras_seq2seq.tensors import Shape, Tensor
@@ -29,7 +30,11 @@ class ParallelDecoder(TransformerStack, Decoder):
         glancing: In training, this share of the number of wrong frames is shown its right token.
     """
 
-    fixed_options = {"beam_size": 1, "n_best": 1, "length_penalty": 1.0}
+    fixed_options = {
+        name: value
+        for name, value in vars(SearchOptions(beam_size=1)).items()
+        if name not in ("max_length", "split_sentences")
+    }
 
     def __init__(
         self,

@@ -1,5 +1,6 @@
 """The model: embeddings, any encoder and any decoder, as one functional `keras.Model`."""
 
+import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +14,7 @@ from keras_seq2seq.data.array_checks import check_arrays
 from keras_seq2seq.errors import InputError, check_format_version
 from keras_seq2seq.layers.base import register
 from keras_seq2seq.layers.vector_embedding import LengthMask
+from keras_seq2seq.models import adapting
 from keras_seq2seq.models.attention_map import attention_map
 from keras_seq2seq.models.contracts import Decoder, Encoder, TargetTokens
 from keras_seq2seq.models.distributed import Distributed
@@ -23,11 +25,11 @@ from keras_seq2seq.models.token_space import TokenSpace
 from keras_seq2seq.models.tying import outer_layers
 from keras_seq2seq.models.wrapped import UnchangedSource, WholeModel
 from keras_seq2seq.objectives.optimizers import default_optimizer
-from keras_seq2seq.objectives.schedule import WarmupSchedule
+from keras_seq2seq.objectives.schedule import WarmupSchedule, fine_tuning_schedule
 from keras_seq2seq.objectives.stock_losses import checked_loss, token_weights
-from keras_seq2seq.runtime.generator import Result
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import MAX_LENGTH, SearchOptions
+from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.runtime.sources import VectorSources
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.tensors import Tensor
@@ -55,7 +57,11 @@ class Seq2Seq(Distributed, keras.Model):
         source_features: Makes the source float vectors of this width. The inputs are then
             (vectors, lengths, target ids).
         tie_embeddings: Use one matrix for the target embedding and the output layer, and for the
-            source embedding too if its vocabulary and width are the same.
+            source embedding too if its vocabulary and width are the same. "inputs" ties only the
+            two embeddings.
+        scale_embeddings: Multiply embeddings by the root of their width.
+        logit_scale: Multiplies the logits of a tied output layer.
+        logit_bias: Whether the output layer has a bias. By default only an untied one has.
         share_bos_eos: Start decoding from the end token.
         pad_id, bos_id, eos_id: Without a tokenizer, the special ids. By default 0, 1 and 2.
     """
@@ -69,7 +75,10 @@ class Seq2Seq(Distributed, keras.Model):
         vocab_size: int | None = None,
         source_vocab_size: int | None = None,
         source_features: int | None = None,
-        tie_embeddings: bool = True,
+        tie_embeddings: bool | str = True,
+        scale_embeddings: bool = True,
+        logit_scale: float = 1.0,
+        logit_bias: bool | None = None,
         share_bos_eos: bool = False,
         pad_id: int | None = None,
         bos_id: int | None = None,
@@ -90,12 +99,18 @@ class Seq2Seq(Distributed, keras.Model):
             "bos_id": bos_id,
             "eos_id": eos_id,
         }
+        outer_options: dict[str, Any] = {
+            "tie_embeddings": tie_embeddings,
+            "scale_embeddings": scale_embeddings,
+            "logit_scale": logit_scale,
+            "logit_bias": logit_bias,
+        }
         space = TokenSpace.resolve(tokenizer, **token_options)
         self._space = space
         self.encoder = encoder
         self.decoder = decoder
         self.source_embedding, self.target_embedding, self.projection = outer_layers(
-            space, encoder, decoder, tie_embeddings
+            space, encoder, decoder, **outer_options
         )
 
         source = [
@@ -113,8 +128,11 @@ class Seq2Seq(Distributed, keras.Model):
 
         self.tokenizer = tokenizer
         self.length_statistics = LengthStatistics(name="length_statistics")
-        self._options = {**token_options, "tie_embeddings": tie_embeddings}
-        self._generator = KerasGenerator(self)
+        self._options = token_options | outer_options
+        self._search_defaults = SearchOptions(**decoder.fixed_options)
+        self._fine_tuning_rate: float | None = None  # a pretrained model's
+        self._has_new_tokens = False
+        self._traced = KerasGenerator(self)
 
     @classmethod
     def from_preset(
@@ -158,10 +176,22 @@ class Seq2Seq(Distributed, keras.Model):
 
     def default_schedule(self) -> WarmupSchedule:
         """The learning rate that a bare `compile()` uses."""
+        if self._fine_tuning_rate:
+            return fine_tuning_schedule(self._fine_tuning_rate, lora=adapting.has_lora(self))
         halves = self.encoder.default_schedule(), self.decoder.default_schedule()
         return WarmupSchedule(
             min(half.peak for half in halves), max(half.warmup_steps for half in halves)
         )
+
+    def enable_lora(self, rank: int) -> None:
+        """From now on only low-rank updates of the blocks' projections learn. Call it before
+        `compile`. Saving and exporting merge them into the weights.
+        """
+        adapting.enable_lora(self, rank)
+
+    def with_characters(self, characters: Iterable[str]) -> Self:
+        """Returns a copy in which each of `characters` is a token, to be learnt in fine-tuning."""
+        return adapting.with_characters(self, list(dict.fromkeys(characters)))
 
     def compute_loss(
         self,
@@ -192,14 +222,22 @@ class Seq2Seq(Distributed, keras.Model):
     def generate(self, sources: Iterable[Any], **options: Any) -> list[Any]:
         """Returns an output for each source: a text for a text, and ids for ids.
 
-        With `n_best` above 1 each output is a list of them, best first. The other options are
-        `beam_size`, `max_length`, `length_penalty` and `batch_size`.
+        With `n_best` above 1 each output is a list of them, best first. It takes the search
+        options, and `prefixes`, `constraints`, `truncate` and `batch_size`.
         """
-        return self._generator.generate(sources, **options)
+        return self._generator().generate(sources, **options)
 
     def search(self, sources: Iterable[Any], **options: Any) -> list[Result]:
         """Like `generate`, but returns ids, scores and status too."""
-        return self._generator.search(sources, **options)
+        return self._generator().search(sources, **options)
+
+    def score(self, pairs: Iterable[Any], **options: Any) -> list[float]:
+        """Returns each target's mean log-probability for each token, given its source."""
+        return self._generator().score(pairs, **options)
+
+    def set_search_defaults(self, **options: Any) -> None:
+        """Sets the search options that apply when a call leaves them out. Saving keeps them."""
+        self._search_defaults = self._manifest().options(options)
 
     def attention(
         self, source: Any, target: Any = None, *, layer: int = -1, head: int | None = None
@@ -213,6 +251,10 @@ class Seq2Seq(Distributed, keras.Model):
             head: Which head. By default, the mean of all.
         """
         return attention_map(self, source, target, layer, head).weights
+
+    def _generator(self) -> KerasGenerator:
+        self._traced.manifest = self._manifest()
+        return self._traced
 
     def _source_mask(self, source: Sequence[Tensor]) -> Tensor:
         if isinstance(self._space.sources, VectorSources):
@@ -231,15 +273,17 @@ class Seq2Seq(Distributed, keras.Model):
         return self.decoder.search(*self._encode(source), self._target_tokens(), request)
 
     def _manifest(self) -> Manifest:
+        lead = len(self.tokenizer.target.prefix_ids) if self.tokenizer else 0
         return Manifest(
             tokenizer=self.tokenizer,
             sources=self._space.sources,
+            vocab_size=self._space.vocab_size,
             pad_id=self._space.ids.pad,
             eos_id=self._space.ids.end,
             max_source_length=_tightest(self.encoder.max_length, self.decoder.longest_source()),
-            max_target_length=_tightest(self.decoder.max_length),
-            length_rule=self.length_statistics.rule(),
-            defaults=SearchOptions(**self.decoder.fixed_options),
+            max_target_length=_tightest(self.decoder.max_length) - lead,
+            length_rule=self.length_statistics.rule(pretrained=bool(self._fine_tuning_rate)),
+            defaults=self._search_defaults,
             fixed_options=tuple(self.decoder.fixed_options),
         )
 
@@ -256,13 +300,16 @@ class Seq2Seq(Distributed, keras.Model):
             super().save(draft, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
+        frozen = [i for i, weight in enumerate(self.weights) if not weight.trainable]
         return {
             "format_version": FORMAT_VERSION,
             "name": self.name,
             "encoder": keras.saving.serialize_keras_object(self.encoder),
             "decoder": keras.saving.serialize_keras_object(self.decoder),
             **self._options,
-            "frozen_weights": [i for i, weight in enumerate(self.weights) if not weight.trainable],
+            "frozen_weights": [] if adapting.has_lora(self) else frozen,
+            "fine_tuning_rate": self._fine_tuning_rate,
+            "search_defaults": json.dumps(self._search_defaults.describe()),
             "tokenizer": self.tokenizer and self.tokenizer.describe(),
         }
 
@@ -273,11 +320,18 @@ class Seq2Seq(Distributed, keras.Model):
         for half in ("encoder", "decoder"):
             config[half] = keras.saving.deserialize_keras_object(config[half], custom_objects)
         tokenizer, frozen = config.pop("tokenizer"), config.pop("frozen_weights")
+        rate, defaults = config.pop("fine_tuning_rate"), json.loads(config.pop("search_defaults"))
         model = cls(tokenizer=tokenizer and Tokenizer.from_description(tokenizer), **config)
+        model._fine_tuning_rate = rate
+        model._search_defaults = SearchOptions.from_description(defaults)
         weights = model.weights
         for i in frozen:  # the optimizer has state for the others only
             weights[i].trainable = False
         return model
+
+    def get_compile_config(self) -> dict[str, Any]:
+        """The optimizer of LoRA's factors does not fit the merged weights that are saved."""
+        return {} if adapting.has_lora(self) else super().get_compile_config()
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         """Without this, Keras skips the optimizer of a model that overrides `compile`."""

@@ -17,6 +17,8 @@ from keras_seq2seq.tensors import Shape, Tensor
 class TransformerDecoder(TransformerStack, Decoder):
     """A stack of `TransformerDecoderBlock`. `TransformerStack` lists the arguments."""
 
+    causal = True
+
     def _make_block(self, **options: Any) -> TransformerDecoderBlock:
         return self.sublayer(TransformerDecoderBlock, **options)
 
@@ -41,10 +43,11 @@ class TransformerDecoder(TransformerStack, Decoder):
 
     def step(self, inputs: Tensor, position: Tensor, state: DecoderState) -> tuple[Tensor, Any]:
         memories, memory_bias = state.per_source
-        x = self.positions.step(inputs, position)
+        x = self._begin(self.positions.step(inputs, position))
+        bias = attention_bias(None, bias=self.positions.score_bias(position[None], position + 1))
         caches = []
         for block, cache, memory in zip(self.blocks, state.per_hypothesis, memories, strict=True):
-            x, cache = block.step(x, cache, memory, memory_bias)
+            x, cache = block.step(x, cache, memory, memory_bias, bias)
             caches.append(cache)
         return self._finish(x), caches
 

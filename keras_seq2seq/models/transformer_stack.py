@@ -1,11 +1,14 @@
 """What every Transformer encoder and decoder has around its blocks."""
 
+from functools import partial
 from typing import Any
 
-from keras_seq2seq.errors import check_positive
+from keras import ops
+
+from keras_seq2seq.errors import check_choice, check_positive
 from keras_seq2seq.layers.dropout import Dropout
-from keras_seq2seq.layers.normalization import LayerNorm
-from keras_seq2seq.layers.positions import positions_class
+from keras_seq2seq.layers.normalization import NORMS
+from keras_seq2seq.layers.positions import POSITIONS, RelativePositions
 from keras_seq2seq.layers.transformer_block import TransformerBlock
 from keras_seq2seq.models.contracts import Half
 from keras_seq2seq.objectives.schedule import WarmupSchedule, transformer_schedule
@@ -23,9 +26,14 @@ class TransformerStack(Half):
         dropout: The rate on the inputs and on the output of each step of a block.
         normalize_first: Pre-norm, the default here because it learns faster at first.
         activation: The name of the feed-forward activation.
-        positions: "sinusoidal" or "learned".
-        max_length: The longest sequence. By default 512 if learned, and unlimited if sinusoidal.
+        positions: "sinusoidal", "sinusoidal_split", "learned" or "relative".
+        max_length: The longest sequence. By default 512 if learned, and otherwise unlimited.
+        relative_buckets, relative_max_distance: The sizes of relative positions.
+        normalize_inputs: Normalise the sum of embeddings and positions, as BART does.
+        layer_norm_epsilon, head_dim, norm, gated, use_bias: As in `TransformerBlock`.
     """
+
+    causal = False
 
     def __init__(
         self,
@@ -39,12 +47,28 @@ class TransformerStack(Half):
         activation: str = "relu",
         positions: str = "sinusoidal",
         max_length: int | None = None,
+        relative_buckets: int = 32,
+        relative_max_distance: int = 128,
+        normalize_inputs: bool = False,
+        layer_norm_epsilon: float = 1e-5,
+        head_dim: int | None = None,
+        norm: str = "layer",
+        gated: bool = False,
+        use_bias: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(hidden_dim, **kwargs)
         check_positive(num_layers=num_layers)
         self.normalize_first = normalize_first
-        self.positions = self.sublayer(positions_class(positions), max_length, name="positions")
+        check_choice("positions", positions, [*POSITIONS, "relative"])
+        sizes = (
+            ()
+            if positions in POSITIONS
+            else (num_heads, relative_buckets, relative_max_distance, self.causal)
+        )
+        self.positions = self.sublayer(
+            POSITIONS.get(positions, RelativePositions), max_length, *sizes, name="positions"
+        )
         self.max_length = self.positions.max_length
         self.dropout = self.sublayer(Dropout, dropout, name="dropout")
         self.blocks = [
@@ -54,13 +78,18 @@ class TransformerStack(Half):
                 dropout=dropout,
                 normalize_first=normalize_first,
                 activation=activation,
+                layer_norm_epsilon=layer_norm_epsilon,
+                head_dim=head_dim,
+                norm=norm,
+                gated=gated,
+                use_bias=use_bias,
                 name=f"block_{i}",
             )
             for i in range(num_layers)
         ]
-        if normalize_first:
-            epsilon = self.blocks[-1].layer_norm_epsilon
-            self.norm = self.sublayer(LayerNorm, epsilon=epsilon, name="norm")
+        make_norm = partial(self.sublayer, NORMS[norm], epsilon=layer_norm_epsilon)
+        self.input_norm = make_norm(name="input_norm") if normalize_inputs else None
+        self.norm = make_norm(name="norm") if normalize_first else None
 
     def default_schedule(self) -> WarmupSchedule:
         return transformer_schedule(self.hidden_dim, self.normalize_first)
@@ -73,14 +102,19 @@ class TransformerStack(Half):
         self.positions.build(shape)
         for block in self.blocks:
             block.build(shape, *memory_shape)
-        if self.normalize_first:
-            self.norm.build(shape)
+        for norm in filter(None, (self.input_norm, self.norm)):
+            norm.build(shape)
 
     def _run_stack(self, inputs: Tensor, *memory: Tensor, **masks: Tensor) -> Tensor:
-        x = self.dropout(self.positions(inputs))
+        x = self.dropout(self._begin(self.positions(inputs)))
+        length = ops.shape(x)[1]
+        bias = self.positions.score_bias(ops.arange(length, dtype="int32"), length)
         for block in self.blocks:
-            x = block(x, *memory, **masks)
+            x = block(x, *memory, **masks, position_bias=bias)
         return self._finish(x)
 
+    def _begin(self, x: Tensor) -> Tensor:
+        return self.input_norm(x) if self.input_norm else x
+
     def _finish(self, x: Tensor) -> Tensor:
-        return self.norm(x) if self.normalize_first else x
+        return self.norm(x) if self.norm else x

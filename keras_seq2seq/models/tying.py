@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import keras
 
+from keras_seq2seq.errors import InputError, check_choice
 from keras_seq2seq.layers.embeddings import TiedProjection, TokenEmbedding
 from keras_seq2seq.layers.vector_embedding import VectorEmbedding
-from keras_seq2seq.models.contracts import Decoder, Encoder
+from keras_seq2seq.models.contracts import Decoder, Encoder, Half
 from keras_seq2seq.models.token_space import TokenSpace
 from keras_seq2seq.runtime.sources import VectorSources
 
@@ -17,21 +18,39 @@ class OuterLayers(NamedTuple):
     projection: keras.layers.Layer
 
 
-def outer_layers(space: TokenSpace, encoder: Encoder, decoder: Decoder, tie: bool) -> OuterLayers:
-    """Tying joins the target's table with the output layer, and with the source's if they match."""
+def outer_layers(
+    space: TokenSpace,
+    encoder: Encoder,
+    decoder: Decoder,
+    *,
+    tie_embeddings: bool | str,
+    scale_embeddings: bool,
+    logit_scale: float,
+    logit_bias: bool | None,
+) -> OuterLayers:
+    """`Seq2Seq` describes the options."""
+    check_choice("tie_embeddings", tie_embeddings, (True, False, "inputs"))
     if decoder.takes_ids:
         return OuterLayers(*(keras.layers.Identity(name=name) for name in OuterLayers._fields))
 
-    all_tied = tie and space.shared and encoder.hidden_dim == decoder.hidden_dim
-    name = "embedding" if all_tied else "target_embedding"
-    target = decoder.sublayer(TokenEmbedding, space.vocab_size, decoder.hidden_dim, name=name)
+    def embedding(half: Half, size: int, name: str) -> TokenEmbedding:
+        return half.sublayer(TokenEmbedding, size, half.hidden_dim, scale_embeddings, name=name)
+
+    one_table = tie_embeddings and space.shared and encoder.hidden_dim == decoder.hidden_dim
+    target = embedding(decoder, space.vocab_size, "embedding" if one_table else "target_embedding")
     source: keras.layers.Layer = target
     if isinstance(space.sources, VectorSources):
         source = encoder.sublayer(VectorEmbedding, encoder.hidden_dim, name="source_embedding")
-    elif not all_tied:
-        size = space.sources.vocab_size
-        source = encoder.sublayer(TokenEmbedding, size, encoder.hidden_dim, name="source_embedding")
-    if tie:
-        return OuterLayers(source, target, decoder.sublayer(TiedProjection, target, name="logits"))
-    projection = decoder.sublayer(keras.layers.Dense, space.vocab_size, name="logits")
+    elif not one_table:
+        source = embedding(encoder, space.sources.vocab_size, "source_embedding")
+    if tie_embeddings in (False, "inputs"):
+        if logit_scale != 1:
+            raise InputError("logit_scale applies only to an output layer that is tied.")
+        projection = decoder.sublayer(
+            keras.layers.Dense, space.vocab_size, use_bias=logit_bias is not False, name="logits"
+        )
+    else:
+        projection = decoder.sublayer(
+            TiedProjection, target, logit_scale, bool(logit_bias), name="logits"
+        )
     return OuterLayers(source, target, projection)

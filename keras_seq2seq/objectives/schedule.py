@@ -37,3 +37,8 @@ def transformer_schedule(width: int, normalize_first: bool) -> WarmupSchedule:
 def recurrent_schedule(width: int, gated: bool) -> WarmupSchedule:
     """A cell without gates is easier to unsettle, so it gets a lower rate."""
     return WarmupSchedule(min(1 / width, 1e-2) * (1 if gated else 0.4), warmup_steps=200)
+
+
+def fine_tuning_schedule(rate: float, lora: bool) -> WarmupSchedule:
+    """LoRA's update is a product that starts at zero, so it needs a higher rate."""
+    return WarmupSchedule(rate * (4 if lora else 1), warmup_steps=30)

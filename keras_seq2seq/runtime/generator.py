@@ -1,35 +1,18 @@
 """The steps around a search that are the same in every runtime: encode, batch, decode."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from keras_seq2seq.errors import InputError, check_positive, first_few, notify
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.options import NO_SCORE, SearchOptions, Status
-
-_MAX_BATCH_TOKENS = 8192  # attention's memory grows with the square of the length
-
-
-@dataclass(frozen=True)
-class Hypothesis:
-    """One output. `ids` and `token_scores` leave out the end token; `score` counts it."""
-
-    text: str | None
-    ids: list[int]
-    token_scores: list[float]
-    score: float
-
-
-@dataclass(frozen=True)
-class Result:
-    """A source's outputs, best first, and whether the best one ended or hit the length limit."""
-
-    hypotheses: list[Hypothesis]
-    status: Status
+from keras_seq2seq.runtime.options import SearchOptions, Status
+from keras_seq2seq.runtime.results import Result, join_results, read_result
+from keras_seq2seq.runtime.rows import Row, RowMaker
+from keras_seq2seq.text.pairs import checked_pairs
 
 
 class SourceError(InputError):
@@ -42,7 +25,7 @@ class SourceError(InputError):
 
 
 class Generator(ABC):
-    """A runtime supplies `manifest` and `run`."""
+    """A runtime supplies `manifest` and `run`. No call changes it, so threads can share it."""
 
     manifest: Manifest
 
@@ -50,25 +33,20 @@ class Generator(ABC):
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         """Runs the search graph on one batch."""
 
-    def generate(
-        self, sources: Iterable[Any], *, batch_size: int = 32, **options: Any
-    ) -> list[Any]:
+    def generate(self, sources: Iterable[Any], **options: Any) -> list[Any]:
         """Returns an output for each source, or a list of outputs for each if `n_best` is over 1.
 
         Outputs are ids if the sources are, or if the model has no tokenizer. Otherwise they are
-        texts.
-
-        Args:
-            sources: Texts, lists of ids, or arrays of vectors.
-            batch_size: How many sources are searched at once. It does not change the outputs.
-            **options: `beam_size`, `n_best`, `max_length` and `length_penalty`.
+        texts. It takes the arguments of `search`.
         """
-        sources = _as_list(sources)
-        results = self.search(sources, batch_size=batch_size, **options)
+        sources = _as_list("sources", sources)
+        results = self.search(sources, **options)
         cut = [i for i, result in enumerate(results) if result.status == Status.HIT_LENGTH_LIMIT]
         if cut:
             notify(f"Outputs {first_few(cut)} hit the length limit. max_length raises it.")
-        several = self.manifest.options(options).n_best > 1
+        if cut := [i for i, result in enumerate(results) if result.truncated]:
+            notify(f"Sources {first_few(cut)} were cut to the model's length.")
+        several = (options.get("n_best") or self.manifest.defaults.n_best) > 1
         outputs = []
         for source, result in zip(sources, results, strict=True):
             as_ids = self.manifest.tokenizer is None or np.ndim(source) == 1
@@ -80,83 +58,123 @@ class Generator(ABC):
         self,
         sources: Iterable[Any],
         *,
+        prefixes: Iterable[Any] | None = None,
+        constraints: Iterable[Any] | None = None,
+        truncate: bool = False,
         batch_size: int = 32,
-        progress: Callable[[int], object] | None = None,
+        progress: Callable[[float], object] | None = None,
         **options: Any,
     ) -> list[Result]:
-        """Like `generate`, but returns ids, scores and status too.
+        """Returns each source's outputs with their ids and scores, and its status.
 
-        `progress` is called after each batch with the number of sources in it.
+        Args:
+            sources: Texts, lists of ids, or arrays of vectors.
+            prefixes: For each source, how its output starts: a text, ids or None.
+            constraints: For each source, a list of texts or lists of ids that its output needs.
+            truncate: Cut a source that is too long, and flag its result, instead of refusing it.
+            batch_size: How many rows are searched at once. It does not change the outputs.
+            progress: Called after each batch with the number of sources done in it.
+            **options: Search options.
         """
+        maker = RowMaker(self.manifest, self.manifest.options(options), truncate)
+        rows = self._rows(maker, _as_list("sources", sources), prefixes, constraints)
+        return self._search_rows(maker, rows, batch_size, progress)
+
+    def score(
+        self,
+        pairs: Iterable[Any],
+        *,
+        length_penalty: float = 1.0,
+        batch_size: int = 32,
+        progress: Callable[[float], object] | None = None,
+    ) -> list[float]:
+        """Returns the score that a search would give each target: by default, the mean
+        log-probability of its tokens and its end. A side is a text or a list of ids.
+        """
+        sources, targets = [], []
+        for index, (source, target) in enumerate(checked_pairs(pairs)):
+            sources.append(source)
+            try:
+                targets.append(self._whole_target(target))
+            except ValueError as error:
+                raise SourceError(index, str(error)) from None
+        maker = RowMaker(self.manifest, SearchOptions(beam_size=1, length_penalty=length_penalty))
+        results = self._search_rows(
+            maker, self._rows(maker, sources, targets), batch_size, progress
+        )
+        return [result.hypotheses[0].score for result in results]
+
+    def _whole_target(self, target: Any) -> list[int]:
+        if isinstance(target, str):
+            target = self.manifest.text_tokenizer().target.encode_bare(target)
+        ends = (self.manifest.pad_id, self.manifest.eos_id)
+        return [*(i for i in self.manifest.target_ids(target) if i not in ends), ends[1]]
+
+    def _rows(
+        self,
+        maker: RowMaker,
+        sources: Sequence[Any],
+        prefixes: Iterable[Any] | None = None,
+        constraints: Iterable[Any] | None = None,
+    ) -> list[list[Row]]:
+        """Each source's rows. Its index tells its samples from those of an equal source."""
+        given = zip(
+            sources,
+            _one_each("prefixes", prefixes, len(sources)),
+            _one_each("constraints", constraints, len(sources)),
+            strict=True,
+        )
+        rows = []
+        for index, (source, prefix, terms) in enumerate(given):
+            try:
+                terms = () if terms is None else terms
+                rows.append(maker.rows(source, prefix, terms, index))
+            except (ValueError, TypeError) as error:
+                raise SourceError(index, str(error)) from None
+        return rows
+
+    def _search_rows(
+        self,
+        maker: RowMaker,
+        by_source: Sequence[Sequence[Row]],
+        batch_size: int,
+        progress: Callable[[float], object] | None,
+    ) -> list[Result]:
         check_positive(batch_size=batch_size or 0)
-        chosen = self.manifest.options(options)
-        prepared = [self._prepare(i, source) for i, source in enumerate(_as_list(sources))]
-        results: dict[int, Result] = {}
-        for indices in _batches_by_length([len(source) for source in prepared], batch_size):
-            outputs = self.run(self.graph_inputs([prepared[i] for i in indices], chosen))
-            for row, index in enumerate(indices):
-                results[index] = self._result(outputs, row)
-                if results[index].status == Status.INVALID_INPUT:
+        owners = [index for index, own in enumerate(by_source) for _ in own]
+        rows = [row for own in by_source for row in own]
+        found: dict[int, Result] = {}
+        for indices in maker.batches(rows, batch_size):
+            outputs = self.run(maker.graph_inputs([rows[i] for i in indices]))
+            for place, i in enumerate(indices):
+                result = read_result(outputs, place, self.manifest.tokenizer)
+                if result.status == Status.INVALID_INPUT:
                     raise SourceError(
-                        index, "The model gives it no finite score. Did training diverge?"
+                        owners[i],
+                        "No output gets a finite score. Either the options rule every token out, "
+                        "or training diverged.",
                     )
+                best = result.hypotheses[: maker.options.n_best]
+                found[i] = Result(best, result.status, rows[i].truncated)
             if progress:
-                progress(len(indices))
-        return [results[index] for index in range(len(prepared))]
-
-    def graph_inputs(
-        self, prepared: Sequence[np.ndarray], options: SearchOptions
-    ) -> dict[str, np.ndarray]:
-        kind = self.manifest.sources
-        arrays = kind.batch(prepared, len(prepared), max(map(len, prepared)))
-        inputs = dict(zip(kind.inputs, arrays, strict=True))
-        for name, value in self.manifest.option_inputs(options).items():
-            inputs[name] = option_array(value)
-        return inputs
-
-    def _prepare(self, index: int, source: Any) -> np.ndarray:
-        try:
-            prepared = self.manifest.sources.prepare(source, self.manifest.tokenizer)
-        except ValueError as error:
-            raise SourceError(index, str(error)) from None
-        if len(prepared) > self.manifest.max_source_length:
-            raise SourceError(
-                index,
-                f"Its length is {len(prepared):,}, and the model takes at most "
-                f"{self.manifest.max_source_length:,} tokens. Split it.",
-            )
-        return prepared
-
-    def _result(self, outputs: Mapping[str, np.ndarray], row: int) -> Result:
-        tokenizer = self.manifest.tokenizer
-        hypotheses = []
-        for rank, length in enumerate(outputs["output_lengths"][row]):
-            score = float(outputs["scores"][row, rank])
-            if rank == 0 or score > NO_SCORE:
-                ids = outputs["output_ids"][row, rank, :length].tolist()
-                token_scores = outputs["token_scores"][row, rank, :length].tolist()
-                text = tokenizer.decode(ids) if tokenizer else None
-                hypotheses.append(Hypothesis(text, ids, token_scores, score))
-        return Result(hypotheses, Status(outputs["status"][row]))
+                progress(sum(1 / len(by_source[owners[i]]) for i in indices))
+        in_order = (found[i] for i in range(len(rows)))
+        return [
+            next(in_order)
+            if own[0].gap is None
+            else join_results(list(islice(in_order, len(own))), [row.gap or "" for row in own])
+            for own in by_source
+        ]
 
 
-def option_array(value: float) -> np.ndarray:
-    return np.array(value, np.int64 if isinstance(value, int) else np.float32)
+def _as_list(name: str, values: Iterable[Any]) -> list[Any]:
+    if isinstance(values, str | bytes):
+        raise InputError(f"Expected a list of {name}. For one text, pass [text].")
+    return list(values)
 
 
-def _as_list(sources: Iterable[Any]) -> list[Any]:
-    if isinstance(sources, str | bytes):
-        raise InputError("Expected a list of sources. For one text, pass [text].")
-    return list(sources)
-
-
-def _batches_by_length(lengths: Sequence[int], batch_size: int) -> Iterator[list[int]]:
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        full = len(batch) >= batch_size or len(batch) * lengths[index] >= _MAX_BATCH_TOKENS
-        if full:
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch
+def _one_each(name: str, values: Iterable[Any] | None, count: int) -> list[Any]:
+    values = [None] * count if values is None else _as_list(name, values)
+    if len(values) != count:
+        raise InputError(f"There are {count:,} sources, but {name} has {len(values):,} entries.")
+    return values

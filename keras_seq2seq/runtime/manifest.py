@@ -2,17 +2,25 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from keras_seq2seq.errors import InputError, check_format_version
-from keras_seq2seq.runtime.options import OPTIONS, SearchOptions
+from keras_seq2seq.runtime.options import MAX_SUPPRESSED, OPTIONS, SearchOptions
 from keras_seq2seq.runtime.sources import SOURCE_KINDS, Sources
+from keras_seq2seq.text import sentences, terms
+from keras_seq2seq.text.glossary_file import read_glossary
 from keras_seq2seq.text.subwords import SubwordVocabulary
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
+
+# Inputs that steer a search from left to right, with their ranks. Empty ones ask for nothing.
+STEERING_INPUTS = {"suppress_ids": 1, "prefix_ids": 2, "constraint_ids": 3, "row_seeds": 1}
 
 
 class LengthRule(NamedTuple):
@@ -26,6 +34,7 @@ class LengthRule(NamedTuple):
 class Manifest:
     tokenizer: Tokenizer | None
     sources: Sources
+    vocab_size: int
     pad_id: int
     eos_id: int
     max_source_length: int
@@ -34,43 +43,100 @@ class Manifest:
     defaults: SearchOptions
     fixed_options: tuple[str, ...]  # those that cannot apply to this model's decoder
 
+    @property
+    def steerable(self) -> bool:
+        return "beam_size" not in self.fixed_options
+
     def options(self, given: Mapping[str, Any]) -> SearchOptions:
         """Returns the defaults, overridden by each option that is given and not None."""
         given = {name: value for name, value in given.items() if value is not None}
-        names = [option.name for option in OPTIONS]
+        names = [option.name for option in dataclasses.fields(SearchOptions)]
+        if "suppress_tokens" in given:
+            given["suppress_tokens"] = self._token_ids(given["suppress_tokens"])
+        if "glossary" in given:
+            given["glossary"] = self._glossary(given["glossary"])
         for name, value in given.items():
             if name not in names:
                 raise InputError(f"{name} is not a search option. They are: {', '.join(names)}.")
             if name in self.fixed_options and value != getattr(self.defaults, name):
                 raise InputError(
-                    f"{name}={value!r} cannot apply to this model's decoder. Leave {name} out."
+                    f"{name}={value!r:.40} cannot apply to this model's decoder. Leave {name} out."
                 )
         return dataclasses.replace(self.defaults, **given)
 
     def with_defaults(self, given: Mapping[str, Any]) -> Self:
         return dataclasses.replace(self, defaults=self.options(given))
 
-    def option_inputs(self, options: SearchOptions) -> dict[str, int | float]:
-        """Returns the options that a graph takes as inputs."""
-        values = dataclasses.asdict(options)
-        return {name: value for name, value in values.items() if name not in self.fixed_options}
+    def option_inputs(self, options: SearchOptions) -> dict[str, np.ndarray]:
+        """Returns a value for each optional input of the graph."""
+        inputs = {
+            option.name: np.array(
+                getattr(options, option.name), np.int64 if option.type is int else np.float32
+            )
+            for option in OPTIONS
+            if option.name not in self.fixed_options
+        }
+        if self.steerable:
+            inputs |= {name: np.zeros([0] * n, np.int64) for name, n in STEERING_INPUTS.items()}
+            inputs["suppress_ids"] = np.array(options.suppress_tokens, np.int64)
+        return inputs
+
+    def target_ids(self, ids: Iterable[Any]) -> tuple[int, ...]:
+        """Checks ids that a caller gives for the output."""
+        array = np.array(list(ids))
+        if array.ndim != 1 or array.size and array.dtype.kind not in "iu":
+            raise InputError(f"Expected a str or a list of ids; got {ids!r:.80}.")
+        outside = array[(array < 0) | (array >= self.vocab_size)]
+        if outside.size:
+            raise InputError(f"Id {outside[0]} is outside the vocabulary of {self.vocab_size}.")
+        return tuple(array.tolist())
+
+    def text_tokenizer(self) -> Tokenizer:
+        if self.tokenizer is None:
+            raise InputError("This model has no tokenizer, so it takes ids and not text.")
+        return self.tokenizer
+
+    def _token_ids(self, tokens: Iterable[int | str]) -> tuple[int, ...]:
+        """A text stands for each token that spells it, with or without a space before it."""
+        ids: list[Any] = []
+        for token in [tokens] if isinstance(tokens, str) else tokens:
+            found = self.text_tokenizer().ids_of_token(token) if isinstance(token, str) else [token]
+            if not found:
+                raise InputError(f"{token!r} is not a single token, so it cannot be suppressed.")
+            ids += found
+        if len(ids) > MAX_SUPPRESSED:
+            raise InputError(f"At most {MAX_SUPPRESSED:,} tokens can be suppressed.")
+        return self.target_ids(ids)
+
+    def _glossary(self, given: Any) -> terms.Glossary | None:
+        if isinstance(given, terms.Glossary):
+            return given
+        if isinstance(given, str | os.PathLike):
+            entries = read_glossary(given)
+        else:
+            pairs = given.items() if isinstance(given, Mapping) else given
+            entries = [(source, target, "The glossary") for source, target in pairs]
+        return terms.Glossary.of(entries, self.text_tokenizer()) if entries else None
 
     def to_metadata(self) -> dict[str, str]:
         values = {
             "format_version": FORMAT_VERSION,
-            "pad_id": self.pad_id,
-            "eos_id": self.eos_id,
+            **{name: getattr(self, name) for name in _NUMBERS},
             "sources": {"kind": self.sources.kind, **dataclasses.asdict(self.sources)},
-            "max_source_length": self.max_source_length,
-            "max_target_length": self.max_target_length,
             "length_rule": self.length_rule._asdict(),
-            "defaults": dataclasses.asdict(self.defaults),
+            "defaults": self.defaults.describe(),
             "fixed_options": self.fixed_options,
             "tokenizer": self.tokenizer and self.tokenizer.describe(),
+            "text_rules": {
+                **sentences.ALL_RULES,
+                "white": sentences.WHITE,
+                "words": terms.WORD_RULES,
+                "protected": terms.PROTECTED,
+            },
         }
         metadata = {key: json.dumps(value) for key, value in values.items()}
         for side in (self.tokenizer.target, self.tokenizer.source) if self.tokenizer else ():
-            if isinstance(side.vocabulary, SubwordVocabulary):
+            if side.vocabulary.kind == SubwordVocabulary.kind:
                 metadata["sentencepiece_model"] = side.vocabulary.assets()["model"]
         return metadata
 
@@ -89,11 +155,11 @@ class Manifest:
         return cls(
             tokenizer=tokenizer and Tokenizer.from_description(tokenizer),
             sources=SOURCE_KINDS[sources.pop("kind")](**sources),
-            pad_id=read("pad_id"),
-            eos_id=read("eos_id"),
-            max_source_length=read("max_source_length"),
-            max_target_length=read("max_target_length"),
             length_rule=LengthRule(**read("length_rule")),
-            defaults=SearchOptions(**read("defaults")),
+            defaults=SearchOptions.from_description(read("defaults")),
             fixed_options=tuple(read("fixed_options")),
+            **{name: read(name) for name in _NUMBERS},
         )
+
+
+_NUMBERS = ("vocab_size", "pad_id", "eos_id", "max_source_length", "max_target_length")

@@ -7,9 +7,20 @@ from enum import IntEnum
 from typing import Any
 
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.terms import Glossary
 
-MAX_LENGTH = 4096  # tokens in a source or an output
 NO_SCORE = -1e9  # of an n-best place that no output fills; finite, since JSON has no infinity
+
+# These limits bound the time and the memory that one request can take.
+MAX_LENGTH = 4096  # tokens in a source or an output
+MAX_ROW_WORK = 2**15  # a row's beam size times its length limit
+MAX_BATCH_WORK = 2**20  # that, times the number of rows
+MAX_BATCH_ATTENTION = 2**27  # the number of rows times the square of a source's length
+MAX_TERMS = 32  # required in one output
+MAX_TERM_TOKENS = 128  # in all of them together
+MAX_SUPPRESSED = 1024
+MAX_TEXT_BYTES = 100_000  # of one text that is sent to a SavedModel
+MAX_SENTENCES = 1000  # likewise
 
 
 class Status(IntEnum):
@@ -22,6 +33,10 @@ def _option(default: float, low: float, high: float, help: str) -> Any:
     return field(default=default, metadata={"range": (low, high), "help": help})
 
 
+def _switch(help: str) -> Any:
+    return field(default=False, metadata={"switch": True, "help": help})
+
+
 @dataclass(frozen=True)
 class SearchOptions:
     """The one table of options: flags, graph inputs and range checks are all made from it."""
@@ -31,9 +46,27 @@ class SearchOptions:
     max_length: int = _option(
         0, 0, MAX_LENGTH, "most tokens to generate; 0 follows each source's own length"
     )
+    min_length: int = _option(0, 0, MAX_LENGTH, "fewest tokens before the end")
     length_penalty: float = _option(
         1.0, -8, 8, "a score is the summed log-probability over length ** this"
     )
+    early_stopping: int = _option(
+        0, 0, 2, "stop when 0: nothing can win, 1: a beam has ended, 2: none alive beats that beam"
+    )
+    repetition_penalty: float = _option(
+        1.0, 0.01, 100, "multiplies the log-probability of a token that was generated before"
+    )
+    no_repeat_ngram_size: int = _option(0, 0, 16, "no run of this many tokens may occur twice")
+    temperature: float = _option(0.0, 0, 100, "above 0, sample instead of searching")
+    top_k: int = _option(0, 0, 2**31 - 1, "sample among this many likeliest tokens")
+    top_p: float = _option(1.0, 0, 1, "sample among the likeliest tokens with this much mass")
+    seed: int = _option(0, 0, 2**31 - 1, "decides the samples")
+
+    split_sentences: bool = _switch("generate for each sentence, and join the outputs")
+    protect: bool = _switch("keep {placeholders}, %%s, URLs and emoji verbatim")
+
+    suppress_tokens: tuple[int, ...] = ()
+    glossary: Glossary | None = None
 
     def __post_init__(self) -> None:
         for option in OPTIONS:
@@ -41,16 +74,37 @@ class SearchOptions:
             low, high = option.metadata["range"]
             whole = option.type is int
             typed = isinstance(value, numbers.Integral if whole else numbers.Real)
-            if not typed or isinstance(value, bool) or not low <= value <= high:
+            typed &= not isinstance(value, bool) or option.name == "early_stopping"
+            if not typed or not low <= value <= high:
                 raise InputError(
                     f"{option.name} must be a {'whole ' if whole else ''}number from {low} to "
                     f"{high}; got {value!r}."
                 )
             object.__setattr__(self, option.name, int(value) if whole else float(value))
-        if self.n_best > self.beam_size:
+        for switch in SWITCHES:
+            if not isinstance(value := getattr(self, switch.name), bool):
+                raise InputError(f"{switch.name} must be True or False; got {value!r}.")
+        if self.n_best > self.beam_size and not self.sampling:
             raise InputError(
                 f"n_best={self.n_best} is more than beam_size={self.beam_size}. Raise beam_size."
             )
 
+    @property
+    def sampling(self) -> bool:
+        return self.temperature > 0 or self.top_k > 0 or self.top_p < 1
 
-OPTIONS = dataclasses.fields(SearchOptions)
+    def describe(self) -> dict[str, Any]:
+        """The options as JSON values."""
+        values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        return values | {"glossary": self.glossary and dict(self.glossary.terms)}
+
+    @classmethod
+    def from_description(cls, values: dict[str, Any]) -> "SearchOptions":
+        terms = {term: tuple(ids) for term, ids in (values.get("glossary") or {}).items()}
+        suppressed = tuple(values.get("suppress_tokens", ()))
+        glossary = Glossary(terms) if terms else None
+        return dataclasses.replace(cls(**values), glossary=glossary, suppress_tokens=suppressed)
+
+
+OPTIONS = [each for each in dataclasses.fields(SearchOptions) if "range" in each.metadata]
+SWITCHES = [each for each in dataclasses.fields(SearchOptions) if "switch" in each.metadata]

@@ -7,7 +7,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.sentences import is_blank
 from keras_seq2seq.text.tokenizer import Tokenizer
+
+_SPACES = (" ", "  ", "    ", "\t", "\n", "\r\n")
 
 
 class InputSpec(NamedTuple):
@@ -17,18 +20,23 @@ class InputSpec(NamedTuple):
 
 @dataclass(frozen=True)
 class TokenSources:
-    """Texts or lists of ids. `blank_ids` are those that the tokenizer adds to every text."""
+    """Texts or lists of ids. A source is blank if it has only `space_ids` and the `added_ids`,
+    which the tokenizer adds to every text.
+    """
 
     kind: ClassVar[str] = "tokens"
     vocab_size: int
     pad_id: int
-    blank_ids: Sequence[int] = ()
+    added_ids: Sequence[int] = ()
+    space_ids: Sequence[int] = ()
 
     @classmethod
     def of(cls, tokenizer: Tokenizer) -> "TokenSources":
         side = tokenizer.source
         added = (*side.prefix_ids, *side.suffix_ids)
-        return cls(tokenizer.source_vocab_size, tokenizer.pad_id, added)
+        spaces = {i for text in _SPACES for i in side.vocabulary.encode(text)}
+        spaces.discard(side.vocabulary.unknown_id)
+        return cls(tokenizer.source_vocab_size, tokenizer.pad_id, added, sorted(spaces))
 
     @property
     def inputs(self) -> dict[str, InputSpec]:
@@ -38,7 +46,7 @@ class TokenSources:
         if isinstance(source, str):
             if tokenizer is None:
                 raise InputError("This model has no tokenizer, so it takes ids and not text.")
-            return np.array(tokenizer.encode(source), np.int32)
+            return np.array(tokenizer.encode("" if is_blank(source) else source), np.int32)
         ids = np.asarray(source)
         if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
             raise InputError(f"Expected a str or a list of ids; got {source!r:.80}.")
@@ -88,7 +96,7 @@ Sources = TokenSources | VectorSources
 SOURCE_KINDS: dict[str, type[Sources]] = {"tokens": TokenSources, "vectors": VectorSources}
 
 
-def pad(rows: Sequence[np.ndarray], shape: tuple[int, ...], value: int, dtype: type) -> np.ndarray:
+def pad(rows: Sequence[Any], shape: tuple[int, ...], value: int, dtype: type) -> np.ndarray:
     padded: np.ndarray = np.full(shape, value, dtype)
     for i, row in enumerate(rows):
         padded[i, : len(row)] = row

@@ -1,8 +1,10 @@
 """What goes into a search and what comes out, whichever search it is."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.runtime.options import NO_SCORE
@@ -35,11 +37,31 @@ Step = Callable[[Tensor, Tensor, DecoderState], tuple[Tensor, Any]]
 
 
 class Request(NamedTuple):
+    """All that is asked of a search, checked and in range.
+
+    Lengths and prefixes count the tokens that a tokenizer puts before every target.
+    """
+
     wanted: Tensor  # [batch] bool: False for blank and invalid rows, which are not searched
     max_lengths: Tensor  # [batch] int32
-    beam_size: Tensor
-    n_best: Tensor
-    length_penalty: Tensor
+    beam_sizes: Tensor  # [batch] int32, wider where a row has constraints
+    options: SimpleNamespace  # a scalar for each numeric search option, and `sampling`
+    suppress_ids: Tensor  # [at least 1]
+    prefix_ids: Tensor  # [batch, length + 1], in which every row ends with padding
+    constraint_ids: Tensor  # [batch, at least 1, at least 1]
+    row_seeds: Tensor  # [batch] int64
+    lead: int  # how many of those tokens there are; they are forced, and count as certain
+    continuing: np.ndarray  # [vocabulary] bool: the tokens that go on with a word
+
+
+class Choice(NamedTuple):
+    """The best continuations of each row's live hypotheses by one token, best first."""
+
+    places: Tensor  # [rows, k], indices into beams * vocabulary
+    sums: Tensor  # [rows, k]
+    token_scores: Tensor  # [rows, k]
+    notes: Tensor  # [rows, k, n] float32, which the next choice gets back for each survivor
+    may_stop: Tensor  # [rows, k] bool: no other candidate is nearer to meeting the constraints
 
 
 class Hypotheses(NamedTuple):
@@ -64,3 +86,8 @@ def gather_each(values: Tensor, indices: Tensor) -> Tensor:
     shape = tf.shape(values)
     flat = tf.reshape(values, [-1, *(shape[axis] for axis in range(2, values.shape.rank))])
     return tf.gather(flat, indices + tf.range(shape[0])[:, None] * shape[1])
+
+
+def top(values: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
+    """The `count` highest in each row, or all if there are fewer, and their indices."""
+    return tuple(tf.math.top_k(values, tf.minimum(count, tf.shape(values)[1])))

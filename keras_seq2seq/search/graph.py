@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 import tensorflow as tf
 
-from keras_seq2seq.runtime.generator import option_array
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.options import NO_SCORE, Status
 from keras_seq2seq.search.contract import Hypotheses, Request
-from keras_seq2seq.search.screening import screen_options, screen_sources
+from keras_seq2seq.search.request import make_request
+from keras_seq2seq.search.screening import screen_sources
 from keras_seq2seq.tensors import Tensor
 
 Search = Callable[[Sequence[Tensor], Request], Hypotheses]
@@ -17,13 +17,13 @@ OUTPUTS = ("output_ids", "token_scores", "output_lengths", "scores", "status")
 
 
 def input_specs(manifest: Manifest) -> dict[str, tf.TensorSpec]:
-    """The source's inputs, then a scalar for each search option."""
+    """The source's inputs, then the optional ones."""
     specs = {
         name: tf.TensorSpec(shape, dtype, name)
         for name, (shape, dtype) in manifest.sources.inputs.items()
     }
     for name, value in manifest.option_inputs(manifest.defaults).items():
-        specs[name] = tf.TensorSpec([], option_array(value).dtype, name)
+        specs[name] = tf.TensorSpec([None] * value.ndim, value.dtype, name)
     return specs
 
 
@@ -32,17 +32,7 @@ def generate(
 ) -> dict[str, Tensor]:
     """Returns the tensors named in `OUTPUTS`. The numbers in `rule` may be tensors too."""
     sources = screen_sources(inputs, manifest)
-    options, options_valid = screen_options(inputs, manifest)
-    valid = sources.valid & options_valid
-
-    learnt = tf.math.ceil(rule.ratio * tf.cast(sources.lengths, tf.float32))
-    asked = options.pop("max_length")
-    limits = tf.where(asked > 0, asked, tf.cast(learnt, tf.int32) + rule.margin)
-    request = Request(
-        wanted=valid & ~sources.blank,
-        max_lengths=tf.minimum(limits, manifest.max_target_length),
-        **options,
-    )
+    request, valid = make_request(inputs, sources, manifest, rule)
     outputs = _present(search(sources.inputs, request), request.wanted, valid, manifest.pad_id)
     batch = tf.shape(inputs[next(iter(manifest.sources.inputs))])[0]  # screening may add a row
     return {name: output[:batch] for name, output in zip(OUTPUTS, outputs, strict=True)}

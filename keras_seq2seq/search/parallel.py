@@ -1,7 +1,9 @@
 """Decoding in one pass: the best token of each frame, less repeats and blanks (CTC)."""
 
+import numpy as np
 import tensorflow as tf
 
+from keras_seq2seq.runtime.options import NO_SCORE
 from keras_seq2seq.search.contract import Hypotheses, Request, SpecialIds, gather_each
 from keras_seq2seq.tensors import Tensor
 
@@ -11,14 +13,20 @@ def best_path(logits: Tensor, frame_mask: Tensor, request: Request, ids: Special
 
     The score is the path's log-probability over the output's length, the end token included.
     """
-    best, tokens = tf.math.top_k(logits, 1)
-    frame_scores = -tf.math.log(tf.reduce_sum(tf.exp(logits - best), axis=-1))  # [batch, frames]
-    tokens = tokens[:, :, 0]
+    log_probs = tf.nn.log_softmax(logits)
+    frame_scores, tokens = (x[:, :, 0] for x in tf.math.top_k(log_probs, 1))  # [batch, frames]
+
+    # No real source may get an empty output. The frame that loses least then emits a token.
+    special = np.isin(np.arange(logits.shape[-1]), list(ids))
+    own_scores, own = (x[:, :, 0] for x in tf.math.top_k(tf.where(special, NO_SCORE, log_probs), 1))
+    _, frame = tf.math.top_k(tf.where(frame_mask, own_scores - frame_scores, NO_SCORE), 1)
+    emits = tf.equal(tf.range(tf.shape(tokens)[1])[None, :], frame)
+    tokens, frame_scores = tf.where(emits, own, tokens), tf.where(emits, own_scores, frame_scores)
 
     previous = tf.pad(tokens, [[0, 0], [1, 0]], constant_values=ids.pad)[:, :-1]
     kept = frame_mask & (tokens != previous)
-    for special in set(ids):
-        kept &= tokens != special
+    for special_id in set(ids):
+        kept &= tokens != special_id
 
     frames = tf.shape(tokens)[1]
     earliest_first = tf.cast(kept, tf.float32) * tf.cast(frames - tf.range(frames), tf.float32)

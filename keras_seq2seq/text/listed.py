@@ -61,6 +61,9 @@ class ListedVocabulary(Vocabulary):
     def token(self, token_id: int) -> str:
         return self.tokens[token_id]
 
+    def surface(self, token_id: int) -> bytes:
+        return (self.separator + self.tokens[token_id]).encode()
+
 
 class CharacterVocabulary(ListedVocabulary):
     kind = "char"

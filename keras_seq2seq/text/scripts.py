@@ -5,3 +5,11 @@ import unicodedata
 
 def is_chinese(character: str) -> bool:
     return unicodedata.name(character, "").startswith(("CJK UNIFIED", "CJK COMPATIBILITY IDEO"))
+
+
+def continues_a_word(surface: bytes) -> bool:
+    """Whether a token starts with a letter or digit of a script that puts spaces between words."""
+    first = surface.decode("utf-8", "replace")[:1]
+    if first == "\ufffd":  # part of a character: these bytes start Latin to Arabic letters
+        return 0xC3 <= surface[0] <= 0xDB
+    return first.isalnum() and first < "\u3000" and not "\u0e00" <= first <= "\u0eff"

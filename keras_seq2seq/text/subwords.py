@@ -1,4 +1,4 @@
-"""A SentencePiece vocabulary that gives back exactly the text it was given."""
+"""A SentencePiece vocabulary. One that is trained here gives back exactly the text it was given."""
 
 import base64
 import io
@@ -35,9 +35,12 @@ _ESCAPES = {"2581": "FDD0 FDD1", "FDD0": "FDD0 FDD0"}
 class SubwordVocabulary(Vocabulary):
     kind = "sentencepiece"
 
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, size: int | None = None) -> None:
+        """Pieces from `size` on decide how text is cut, but count as unknown."""
         self.model = model
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self._size = size or self._processor.get_piece_size()
+        self.unknown_id = self._processor.unk_id()
 
     @classmethod
     def train(cls, texts: Iterable[str], size: int | None) -> Self:
@@ -80,22 +83,36 @@ class SubwordVocabulary(Vocabulary):
 
     @classmethod
     def from_assets(cls, assets: dict[str, Any]) -> Self:
-        return cls(base64.b64decode(assets["model"]))
+        return cls(base64.b64decode(assets["model"]), assets.get("size"))
 
     def assets(self) -> dict[str, Any]:
-        return {"model": base64.b64encode(self.model).decode("ascii")}
+        size = {"size": self._size} if self._size < self._processor.get_piece_size() else {}
+        return {"model": base64.b64encode(self.model).decode("ascii"), **size}
 
     def __len__(self) -> int:
-        return self._processor.get_piece_size()
+        return self._size
 
     def encode(self, text: str) -> list[int]:
-        return self._processor.encode(text)
+        ids = self._processor.encode(text)
+        if max(ids, default=0) >= self._size:
+            return [i if i < self._size else self.unknown_id for i in ids]
+        return ids
 
     def decode(self, ids: list[int]) -> str:
         return self._processor.decode(ids)
 
     def token(self, token_id: int) -> str:
         return self._processor.id_to_piece(token_id)
+
+    def surface(self, token_id: int) -> bytes:
+        piece = self.token(token_id)
+        if self._processor.is_byte(token_id):
+            return bytes([int(piece[1:-1], 16)])
+        return piece.replace("▁", " ").encode()
+
+    def unknown_characters(self, text: str) -> set[str]:
+        pieces = zip(self.encode(text), self._processor.encode(text, out_type=str), strict=True)
+        return {c for i, piece in pieces if i == self.unknown_id for c in piece}
 
 
 def _sample(texts: Iterable[str]) -> tuple[list[str], float]:

@@ -1,6 +1,7 @@
 """The tokenizer: a description, for each side of a pair, of how text becomes ids."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -11,6 +12,7 @@ import numpy as np
 
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.errors import InputError, check_choice, check_format_version, notify
+from keras_seq2seq.text.byte_pairs import BytePairVocabulary
 from keras_seq2seq.text.listed import CharacterVocabulary, WordVocabulary
 from keras_seq2seq.text.pairs import checked_pairs
 from keras_seq2seq.text.subwords import SubwordVocabulary
@@ -23,6 +25,7 @@ KINDS: dict[str, type[Vocabulary]] = {
     CharacterVocabulary.kind: CharacterVocabulary,
     WordVocabulary.kind: WordVocabulary,
 }
+_STORED_KINDS = KINDS | {BytePairVocabulary.kind: BytePairVocabulary}
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,11 @@ class Side:
     suffix_ids: tuple[int, ...] = ()
 
     def encode(self, text: str) -> list[int]:
+        return [*self.prefix_ids, *self.encode_bare(text), *self.suffix_ids]
+
+    def encode_bare(self, text: str) -> list[int]:
         _check_text(text)
-        ids = self.vocabulary.encode(text.lower() if self.lowercase else text)
-        return [*self.prefix_ids, *ids, *self.suffix_ids]
+        return self.vocabulary.encode(text.lower() if self.lowercase else text)
 
     def shorten(self, sequence: np.ndarray, length: int) -> np.ndarray:
         """Cuts ids or vectors down to `length`. Ids keep those that end every text."""
@@ -61,6 +66,7 @@ class Tokenizer:
     pad_id: int = PAD_ID
     bos_id: int = BOS_ID
     eos_id: int = EOS_ID
+    joint_ids: bool = False  # two vocabularies cut text differently, but number tokens alike
 
     @classmethod
     def train(
@@ -118,6 +124,10 @@ class Tokenizer:
     def shares_vocabulary(self) -> bool:
         return self.source.vocabulary is self.target.vocabulary
 
+    @property
+    def shares_ids(self) -> bool:
+        return self.shares_vocabulary or self.joint_ids
+
     def encode(self, text: str, side: str = "source") -> list[int]:
         """Returns the ids that a model takes for `text`, the end token included."""
         return self._side(side).encode(text)
@@ -131,6 +141,24 @@ class Tokenizer:
     def tokens(self, ids: Iterable[int], side: str = "target") -> list[str]:
         """Returns the token that each id stands for."""
         return [self._side(side).vocabulary.token(i) for i in self._checked_ids(ids, side)]
+
+    def ids_of_token(self, text: str) -> list[int]:
+        """The target tokens that are named `text`, or spell it with or without a space."""
+        vocabulary, wanted = self.target.vocabulary, _check_text(text).encode()
+        return [
+            i
+            for i in range(len(vocabulary))
+            if vocabulary.surface(i) in (wanted, b" " + wanted) or vocabulary.token(i) == text
+        ]
+
+    def unknown_characters(self, pairs: Iterable[Any]) -> list[str]:
+        """The characters in `pairs` that a pretrained vocabulary cannot spell, commonest first."""
+        counts: Counter[str] = Counter()
+        for pair in checked_pairs(pairs):
+            for side, text in zip((self.source, self.target), pair, strict=True):
+                if isinstance(text, str):
+                    counts.update(side.vocabulary.unknown_characters(_check_text(text)))
+        return sorted(counts, key=lambda character: (-counts[character], character))
 
     def save(self, path: PathLike) -> None:
         with atomic_path(path) as draft:
@@ -160,6 +188,7 @@ class Tokenizer:
             "pad_id": self.pad_id,
             "bos_id": self.bos_id,
             "eos_id": self.eos_id,
+            **({"joint_ids": True} if self.joint_ids else {}),
             **sides,
             "vocabularies": [{"kind": each.kind, **each.assets()} for each in vocabularies],
         }
@@ -168,7 +197,7 @@ class Tokenizer:
     def from_description(cls, description: dict[str, Any]) -> Self:
         check_format_version("The tokenizer", description["format_version"], FORMAT_VERSION)
         vocabularies = [
-            KINDS[each["kind"]].from_assets(each) for each in description["vocabularies"]
+            _STORED_KINDS[each["kind"]].from_assets(each) for each in description["vocabularies"]
         ]
         source, target = (
             Side(
@@ -179,9 +208,8 @@ class Tokenizer:
             )
             for side in (description["source"], description["target"])
         )
-        return cls(
-            source, target, description["pad_id"], description["bos_id"], description["eos_id"]
-        )
+        ids = {name: description[name] for name in ("pad_id", "bos_id", "eos_id")}
+        return cls(source, target, **ids, joint_ids=description.get("joint_ids", False))
 
     def __repr__(self) -> str:
         return (

@@ -14,6 +14,8 @@ class Vocabulary(ABC):
     """Cuts a text into tokens and numbers them. It adds no start or end token."""
 
     kind: ClassVar[str]
+    word_start: ClassVar[str] = ""  # what `encode` needs before a text for it to start a word
+    unknown_id: int = UNKNOWN_ID
 
     @classmethod
     @abstractmethod
@@ -39,3 +41,11 @@ class Vocabulary(ABC):
 
     @abstractmethod
     def token(self, token_id: int) -> str: ...
+
+    @abstractmethod
+    def surface(self, token_id: int) -> bytes:
+        """What the token adds to a text, with the space before it if it has one."""
+
+    def unknown_characters(self, text: str) -> set[str]:
+        """Those for which a token could be added, in the form that the vocabulary sees."""
+        return set()

@@ -13,13 +13,14 @@ from keras_seq2seq.models.presets import preset_halves
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.objectives.optimizers import default_optimizer
 from keras_seq2seq.objectives.schedule import WarmupSchedule
+from keras_seq2seq.text.sentences import are_single_sentences
 from keras_seq2seq.text.tokenizer import Tokenizer
 from keras_seq2seq.training.callbacks import ProgressBar, StopAt
 from keras_seq2seq.training.run import Run
 
 DEFAULT_EPOCHS = 10
 _MAX_UPSAMPLING = 8
-_UPSAMPLING_SAMPLE = 50_000  # pairs
+_SAMPLE = 20_000  # pairs, from which the corpus is judged
 _MIN_DEFAULT_STEPS = 1000  # ten epochs of a small corpus would end during the warm-up
 _MIN_WARMUP_STEPS = 50
 _MIN_STEPS_BETWEEN_VALIDATIONS = 20
@@ -58,7 +59,7 @@ def choose_model(
 def _upsampling_for(pairs: Iterable[Any], tokenizer: Tokenizer) -> int:
     """The least, from 2 up, with which 99% of the targets fit."""
     needs = []
-    for source, target in islice(pairs, _UPSAMPLING_SAMPLE):
+    for source, target in islice(pairs, _SAMPLE):
         ids = tokenizer.encode(target, "target")
         frames = len(ids) + sum(a == b for a, b in pairwise(ids))
         needs.append(math.ceil(frames / len(tokenizer.encode(source))))
@@ -69,6 +70,15 @@ def _upsampling_for(pairs: Iterable[Any], tokenizer: Tokenizer) -> int:
             "for the parallel decoder. Choose another --decoder, or other kinds of token."
         )
     return min(max(2, needs[int(0.99 * len(needs))]), _MAX_UPSAMPLING)
+
+
+def prepare(model: Seq2Seq, pairs: Iterable[Any], precision: str) -> None:
+    """Sets how the model computes, and whether it will split a text into sentences."""
+    for layer in model._flatten_layers():
+        if layer is not model.length_statistics:
+            layer.dtype_policy = precision
+    sources = [source for source, _ in islice(pairs, _SAMPLE)]
+    model.set_search_defaults(split_sentences=are_single_sentences(sources))
 
 
 def train(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> None:
@@ -107,15 +117,16 @@ def _compile(model: Seq2Seq, recipe: Recipe, steps_per_epoch: int, last_step: in
     default = model.default_schedule()
     warmup = min(default.warmup_steps, max(3 * steps_per_epoch, _MIN_WARMUP_STEPS))
     schedule = WarmupSchedule(recipe.learning_rate or default.peak, warmup)
-    # With only a time limit, a few steps a second is near enough.
-    expected = min(last_step or math.inf, 200 * (recipe.max_minutes or math.inf))
+    # With only a time limit, a few steps a second for two million weights is near enough.
+    steps_a_minute = 200 * min(1, 2e6 / model.count_params())
+    expected = min(last_step or math.inf, steps_a_minute * (recipe.max_minutes or math.inf))
     strategy = model.distribute_strategy
     pays = expected >= _STEPS_THAT_REPAY_XLA * recipe.max_shapes
     xla = pays and strategy.num_replicas_in_sync == 1
     with strategy.scope():
         optimizer = default_optimizer(
             schedule,
-            averaging=True,
+            averaging=not model._fine_tuning_rate,  # a large model has no memory to spare
             gradient_accumulation_steps=recipe.accumulate if recipe.accumulate > 1 else None,
         )
         model.compile(optimizer, jit_compile=xla or "auto")

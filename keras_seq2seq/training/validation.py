@@ -13,6 +13,7 @@ from keras_seq2seq.evaluation.metrics import score
 from keras_seq2seq.models.seq2seq import Seq2Seq
 
 MONITORS = {"val_chrf": 1, "val_bleu": 1, "val_loss": -1}  # the sign that makes more better
+_GREEDY = {"beam_size": 1, "n_best": 1, "temperature": 0.0, "top_k": 0, "top_p": 1.0}
 
 
 class Validation:
@@ -38,7 +39,7 @@ class Validation:
     def logs(self) -> dict[str, float]:
         """Searches greedily, which ranks epochs about as well as a beam in a part of the time."""
         logs = self._model.evaluate(self._dataset, verbose=0, return_dict=True)
-        results = self._model.search(self._ids, beam_size=1, n_best=1, batch_size=64)
+        results = self._model.search(self._ids, batch_size=64, **_GREEDY)
         self._outputs = [result.hypotheses[0].text or "" for result in results]
         lowercase = self._tokenizer.target.lowercase
         scores = score(["bleu", "chrf"], self._outputs, self._references, lowercase)

@@ -44,7 +44,9 @@ def test_generate_json_lines_and_the_length_limit(run, dates_run, tmp_path):
     record = json.loads(out)
     assert (record["status"], len(record["n_best"])) == (1, 2)
     assert "1989".startswith(record["text"])
-    assert "notice: The output of line 1 hit the length limit" in err
+    assert re.search(
+        r"notice: .*in.txt: 1 with an output that hit the length limit.*\(line 1\)", err
+    )
 
 
 def test_evaluate(run, dates_run, tmp_path):
@@ -96,6 +98,10 @@ def test_a_plot_shows_the_weights_and_says_when_a_font_is_missing(monkeypatch):
         ("train missing.tsv --out new", b"", "missing.tsv: No such file"),
         ("train held-out-dates.tsv --out .", b"", "model.keras exists already"),
         ("train held-out-dates.tsv --out new --epochs 0", b"", "epochs must be above 0"),
+        ("train held-out-dates.tsv --out new --lora 2", b"", "--lora needs --from"),
+        ("train held-out-dates.tsv --out new --from x --preset tiny", b"", "cannot go with --from"),
+        ("generate model.onnx --glossary model.onnx", b"", "model.onnx, line"),
+        ("generate model.onnx --source en", b"", "--source needs a FILE"),
         ("generate missing", b"", "no model at missing"),
         ("generate held-out-dates.tsv", b"", "cannot load held-out-dates.tsv"),
         ("generate model.onnx --beam-size 0", b"", "beam_size must be"),

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import ExportError, Notice
-from keras_seq2seq.exporting import graph_text, onnx_export, saved_model
+from keras_seq2seq.exporting import graph_tokenizer, onnx_export, saved_model
 from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
 from tests.helpers import run_python, shake, small_transformer, without_modules
 
@@ -115,7 +115,7 @@ assert sorted(outputs) == ["score", "status", "text"]
 with tf.compat.v1.Session(graph=tf.Graph()) as session:
     graph = tf.compat.v1.saved_model.load(session, ["serve"], sys.argv[1])
     signature = graph.signature_def["generate_text"]
-    assert sorted(signature.defaults) == ["beam_size", "length_penalty", "max_length", "n_best"]
+    assert set(signature.inputs) - set(signature.defaults) == {{"text"}}
     feeds = {{signature.inputs["text"].name: {TEXTS!a}}}
     texts = session.run(signature.outputs["text"].name, feeds)
 print(json.dumps([[t.decode() for t in each] for each in (outputs["text"].numpy(), texts[:, 0])]))
@@ -160,7 +160,7 @@ def test_a_folder_of_other_files_is_not_replaced(model, folder):
 
 
 def test_without_tensorflow_text_the_saved_model_takes_ids(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(graph_text, "has_tensorflow_text", lambda: False)
+    monkeypatch.setattr(graph_tokenizer, "has_tensorflow_text", lambda: False)
     (tmp_path / "saved_model.pb").write_bytes(b"an earlier export")
     with pytest.warns(Notice, match="takes ids and not text"):
         ks.export_saved_model(model, tmp_path)

@@ -1,0 +1,28 @@
+"""Turn a Hugging Face T5, BART or Marian checkpoint into a .keras file."""
+
+import argparse
+from pathlib import Path
+
+import keras_seq2seq as ks
+from keras_seq2seq.cli import arguments
+from keras_seq2seq.cli.console import import_tensorflow
+from keras_seq2seq.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME_OR_FOLDER", help="such as google-t5/t5-small")
+    parser.add_argument("--out", required=True, metavar="MODEL", help="a .keras file, or a folder")
+    arguments.add_checkpoint_flags(parser)
+    arguments.add_search_options(parser, "the model's default search options")
+
+
+def run(args: argparse.Namespace) -> None:
+    out = Path(args.out)
+    out = out if out.suffix == ".keras" else out / "model.keras"
+    if out.with_name("run.json").exists() and out.name == "model.keras":
+        raise InputError(f"{out} belongs to a training run. Choose another --out.")
+    import_tensorflow()
+    model = ks.from_pretrained(args.name, prefix=args.prefix or "", revision=args.revision)
+    model.set_search_defaults(**arguments.search_options(args))
+    model.save(out)
+    print(out)

@@ -1,0 +1,50 @@
+"""Putting a graph and its weights on disk: in one file, or past ONNX's size limit in two."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import keras
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+_LARGEST_FILE = 2**31 - 2**20  # protobuf's limit
+_ALIGNMENT = 2**16  # lets a runtime map the weights into memory
+
+
+def write_onnx(proto: onnx.ModelProto, weights: Mapping[str, keras.Variable], path: Path) -> None:
+    size = proto.ByteSize() + sum(4 * int(np.prod(each.shape)) for each in weights.values())
+    arrays = ((name, np.asarray(variable.numpy())) for name, variable in weights.items())
+    if size > _LARGEST_FILE:
+        proto.graph.initializer.extend(_write_beside(path, arrays))
+    else:
+        proto.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in arrays)
+    path.write_bytes(proto.SerializeToString())
+
+
+def data_files(path: Path) -> list[Path]:
+    """The files of weights beside an ONNX file."""
+    pattern = re.escape(path.name) + r"\.[0-9a-f]{12}\.data"
+    return [each for each in path.parent.iterdir() if re.fullmatch(pattern, each.name)]
+
+
+def _write_beside(path: Path, arrays: Iterable[tuple[str, np.ndarray]]) -> list[onnx.TensorProto]:
+    """The file is named by its content, so an old graph can never meet new weights."""
+    tensors, digest, draft = [], hashlib.sha256(), path.with_name(f"{path.name}.data")
+    with draft.open("wb") as file:
+        for name, array in arrays:
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            tensor = onnx.TensorProto(name=name, dims=array.shape)
+            tensor.data_type = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            tensor.external_data.add(key="offset", value=str(file.tell()))
+            tensor.external_data.add(key="length", value=str(array.nbytes))
+            tensors.append(tensor)
+            file.write(array.data)
+            digest.update(array.data)
+    final = draft.replace(path.with_name(f"{path.name}.{digest.hexdigest()[:12]}.data"))
+    for tensor in tensors:
+        tensor.external_data.add(key="location", value=final.name)
+    return tensors

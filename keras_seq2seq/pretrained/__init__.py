@@ -1,0 +1,1 @@
+"""Reading Hugging Face checkpoints into models made of our own blocks."""

@@ -1,0 +1,85 @@
+"""BART, and Marian (OPUS-MT), which Transformers stores as a variant of it."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.models.transformer_decoder import TransformerDecoder
+from keras_seq2seq.models.transformer_encoder import TransformerEncoder
+from keras_seq2seq.pretrained import family
+from keras_seq2seq.pretrained.checkpoint import Checkpoint
+from keras_seq2seq.pretrained.family import Family, Link, dense, norm
+from keras_seq2seq.pretrained.vocabularies import bart_tokenizer, marian_tokenizer
+from keras_seq2seq.text.tokenizer import Tokenizer
+
+_BIAS = "final_logits_bias"
+_POSITION_OFFSET = 2  # BART never reads the first two rows of its table
+
+
+def _model(checkpoint: Checkpoint, tokenizer: Tokenizer, **variant: Any) -> Seq2Seq:
+    config = checkpoint.config
+
+    def stack(half: str) -> dict[str, Any]:
+        return dict(
+            num_layers=config[f"{half}_layers"],
+            hidden_dim=config["d_model"],
+            num_heads=config[f"{half}_attention_heads"],
+            intermediate_dim=config[f"{half}_ffn_dim"],
+            dropout=config.get("dropout", 0.1),
+            normalize_first=False,
+            activation=family.activation(config.get("activation_function", "gelu")),
+            max_length=config["max_position_embeddings"],
+            **variant,
+        )
+
+    return Seq2Seq(
+        TransformerEncoder(**stack("encoder")),
+        TransformerDecoder(**stack("decoder")),
+        tokenizer,
+        share_bos_eos=config.get("decoder_start_token_id") == tokenizer.eos_id,
+        tie_embeddings="inputs" if family.has_own_output_layer(checkpoint) else True,
+        scale_embeddings=config.get("scale_embedding", False),
+        logit_bias=_BIAS in checkpoint.tensors,
+    )
+
+
+def _links(checkpoint: Checkpoint, model: Any) -> Iterator[Link]:
+    yield from family.outer_links(checkpoint, model)
+    if _BIAS in checkpoint.tensors:
+        yield Link(_BIAS, model.projection.bias, np.ravel)
+    for half in ("encoder", "decoder"):
+        stack = getattr(model, half)
+        if stack.input_norm:
+            yield from norm(f"{half}.layernorm_embedding", stack.input_norm)
+            name = f"{half}.embed_positions.weight"
+            yield Link(name, stack.positions.table, lambda table: table[_POSITION_OFFSET:])
+        for i, block in enumerate(stack.blocks):
+            layer = f"{half}.layers.{i}"
+            yield from _attention(f"{layer}.self_attn", block, "self_attention")
+            if half == "decoder":
+                yield from _attention(f"{layer}.encoder_attn", block, "cross_attention")
+            yield from dense(f"{layer}.fc1", block.feed_forward.expand)
+            yield from dense(f"{layer}.fc2", block.feed_forward.contract)
+            yield from norm(f"{layer}.final_layer_norm", block.feed_forward_residual.norm)
+
+
+def _attention(theirs: str, block: Any, ours: str) -> Iterator[Link]:
+    for short, full in {"q": "query", "k": "key", "v": "value", "out": "output"}.items():
+        yield from dense(f"{theirs}.{short}_proj", getattr(getattr(block, ours), f"{full}_dense"))
+    yield from norm(f"{theirs}_layer_norm", getattr(block, f"{ours}_residual").norm)
+
+
+BART = Family(
+    bart_tokenizer, partial(_model, positions="learned", normalize_inputs=True), _links, 5e-5
+)
+MARIAN = Family(
+    marian_tokenizer,
+    partial(_model, positions="sinusoidal_split"),
+    _links,
+    1e-4,
+    unused=r".*\.embed_positions\.weight",  # a stored copy of the sinusoids
+    by_sentence=True,
+)

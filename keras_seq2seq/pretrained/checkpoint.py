@@ -1,0 +1,94 @@
+"""A Hugging Face checkpoint's files, from a folder or the Hub. Nothing in them is ever run."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
+import numpy as np
+import safetensors
+from huggingface_hub import errors as hub_errors
+
+from keras_seq2seq.errors import InputError
+
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+
+
+class Checkpoint:
+    """Each file is fetched when it is first asked for."""
+
+    def __init__(self, name: str, revision: str | None) -> None:
+        self.name, self._revision = name, revision
+        self._folder = Path(name) if Path(name).is_dir() else None
+        self._tensors: dict[str, tuple[Any, str]] | None = None
+        self.config = self.json("config.json")
+
+    def find(self, file: str) -> Path | None:
+        if self._folder:
+            return self._folder / file if (self._folder / file).is_file() else None
+        try:
+            return Path(huggingface_hub.hf_hub_download(self.name, file, revision=self._revision))
+        except hub_errors.LocalEntryNotFoundError as error:
+            # A mirror may answer a bare 404. And offline, the cache has all files that exist.
+            status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+            absent = status == 404 or huggingface_hub.constants.HF_HUB_OFFLINE
+            if absent and file != "config.json":
+                return None
+            raise self._unreachable(file, error.__cause__ or error) from error
+        except hub_errors.EntryNotFoundError:
+            return None
+        except Exception as error:  # the Hub and its HTTP client each have their own
+            raise self._unreachable(file, error) from error
+
+    def path(self, file: str) -> Path:
+        if (path := self.find(file)) is None:
+            raise InputError(f"{self.name} has no {file}. Give a whole Hugging Face checkpoint.")
+        return path
+
+    def json(self, file: str, optional: bool = False) -> dict[str, Any]:
+        path = self.find(file) if optional else self.path(file)
+        try:
+            return dict(json.loads(path.read_bytes())) if path else {}
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{path} is not a JSON object: {error}") from None
+
+    @property
+    def tensors(self) -> dict[str, tuple[Any, str]]:
+        """Each tensor's file and its name there, by a name without the leading "model."."""
+        if self._tensors is None:
+            self._tensors = {}
+            for path in self._weight_files():
+                try:
+                    file = safetensors.safe_open(path, "numpy")
+                except safetensors.SafetensorError as error:
+                    raise InputError(f"{path} is damaged ({error}). Get it again.") from None
+                self._tensors |= {key.removeprefix("model."): (file, key) for key in file.keys()}  # noqa: SIM118
+        return self._tensors
+
+    def tensor(self, name: str) -> np.ndarray:
+        file, key = self.tensors[name]
+        return file.get_tensor(key).astype(np.float32, copy=False)
+
+    def _weight_files(self) -> list[Path]:
+        if single := self.find(_WEIGHTS):
+            return [single]
+        shards = sorted(set(self.json(_INDEX, optional=True).get("weight_map", {}).values()))
+        if not shards:
+            raise InputError(
+                f"{self.name} has no {_WEIGHTS}. Weights in a pickle, such as pytorch_model.bin, "
+                "are not read, since that can run code. If you trust them, convert them with "
+                "Transformers (from_pretrained, then save_pretrained), or give the --revision of "
+                "a conversion on the Hub."
+            )
+        if odd := [shard for shard in shards if Path(shard).name != shard]:
+            raise InputError(f"{self.name}'s {_INDEX} names {odd[0]}, outside the checkpoint.")
+        return [self.path(shard) for shard in shards]
+
+    def _unreachable(self, file: str, error: BaseException) -> InputError:
+        cause = str(error).strip().split("\n")[0][:200]
+        return InputError(
+            f"{self.name} is not a folder, and its {file} cannot be fetched from the Hugging Face "
+            f"Hub ({cause}). Check the name and the network, set HF_TOKEN if the model is private, "
+            "or download it elsewhere and give its folder."
+        )

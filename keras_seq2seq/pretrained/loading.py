@@ -1,0 +1,87 @@
+"""From a checkpoint to a `Seq2Seq`."""
+
+import dataclasses
+import os
+import re
+
+import numpy as np
+
+from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.errors import InputError, first_few
+from keras_seq2seq.models.keras_generator import generation_weights
+from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.pretrained.bart import BART, MARIAN
+from keras_seq2seq.pretrained.checkpoint import Checkpoint
+from keras_seq2seq.pretrained.family import Family
+from keras_seq2seq.pretrained.generation import search_defaults
+from keras_seq2seq.pretrained.t5 import T5
+from keras_seq2seq.text.tokenizer import Tokenizer
+
+FAMILIES = {"t5": T5, "bart": BART, "marian": MARIAN}
+
+
+def from_pretrained(name: PathLike, *, prefix: str = "", revision: str | None = None) -> Seq2Seq:
+    """Reads a T5, BART or Marian checkpoint in safetensors, with its tokenizer and defaults.
+
+    Args:
+        name: A model on the Hugging Face Hub, or a folder.
+        prefix: Goes before every source, as a task for T5 or a language for Marian.
+        revision: A branch, tag or commit on the Hub.
+    """
+    checkpoint = Checkpoint(os.fspath(name), revision)
+    kind = checkpoint.config.get("model_type")
+    if kind not in FAMILIES:
+        raise InputError(
+            f"{name} is a model of type {kind!r}. Choose one of type {', '.join(FAMILIES)}."
+        )
+    family = FAMILIES[kind]
+    try:
+        tokenizer = _with_prefix(family.tokenizer(checkpoint), prefix)
+        model = family.model(checkpoint, tokenizer)
+        defaults = search_defaults(checkpoint, len(tokenizer.target.prefix_ids))
+    except KeyError as error:
+        raise InputError(f"{name}'s configuration or tokenizer lacks {error}.") from error
+    _load_weights(checkpoint, family, model)
+    model.set_search_defaults(**defaults, split_sentences=family.by_sentence)
+    model._fine_tuning_rate = family.fine_tuning_rate
+    return model
+
+
+def _with_prefix(tokenizer: Tokenizer, prefix: str) -> Tokenizer:
+    side = tokenizer.source
+    # SentencePiece starts every text with a space, so one that ends the prefix would be doubled.
+    ids = side.encode_bare(prefix if side.vocabulary.word_start else prefix.rstrip())
+    if side.vocabulary.unknown_id in ids:
+        raise InputError(f"The vocabulary cannot spell the prefix {prefix!r}.")
+    source = dataclasses.replace(side, prefix_ids=(*side.prefix_ids, *ids))
+    return dataclasses.replace(tokenizer, source=source)
+
+
+def _load_weights(checkpoint: Checkpoint, family: Family, model: Seq2Seq) -> None:
+    """Every weight must get a tensor, and every tensor a weight."""
+    links = list(family.links(checkpoint, model))
+    names = {link.name for link in links}
+    assert {id(link.variable) for link in links} == set(map(id, generation_weights(model)))
+    advice = "Its config.json may be another model's, or it is a variant that cannot be read."
+    if missing := sorted(names - set(checkpoint.tensors)):
+        raise InputError(f"{checkpoint.name} lacks the weights {first_few(missing, 3)}. {advice}")
+    extra = sorted(n for n in set(checkpoint.tensors) - names if not re.fullmatch(family.unused, n))
+    if extra:
+        raise InputError(
+            f"{checkpoint.name} has left-over weights: {first_few(extra, 3)}. {advice}"
+        )
+
+    filled: dict[int, str] = {}
+    for name, variable, convert in links:
+        first = filled.get(id(variable))
+        if first == name:
+            continue
+        value = convert(checkpoint.tensor(name))
+        if value.shape != variable.shape:
+            raise InputError(
+                f"{checkpoint.name}'s {name} is {value.shape}, not {variable.shape}. {advice}"
+            )
+        if first and not np.array_equal(value, variable.numpy()):
+            raise InputError(f"{checkpoint.name}'s {name} and {first} should be equal. {advice}")
+        variable.assign(value)
+        filled[id(variable)] = name

@@ -1,0 +1,61 @@
+"""What a search returns, and how the graph's outputs become that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from keras_seq2seq.runtime.options import NO_SCORE, Status
+from keras_seq2seq.text import sentences
+from keras_seq2seq.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """One output. `ids` and `token_scores` leave out the end token; `score` counts it."""
+
+    text: str | None
+    ids: list[int]
+    token_scores: list[float]
+    score: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """A source's outputs, best first, and whether the best one ended or hit the length limit."""
+
+    hypotheses: list[Hypothesis]
+    status: Status
+    truncated: bool = False  # the source was cut, as the caller allowed
+
+
+def read_result(outputs: Mapping[str, np.ndarray], row: int, tokenizer: Tokenizer | None) -> Result:
+    """Different tokens can spell one text. Only its best spelling is kept."""
+    hypotheses: dict[object, Hypothesis] = {}
+    for rank, length in enumerate(outputs["output_lengths"][row]):
+        score = float(outputs["scores"][row, rank])
+        if rank == 0 or score > NO_SCORE:
+            ids = outputs["output_ids"][row, rank, :length].tolist()
+            token_scores = outputs["token_scores"][row, rank, :length].tolist()
+            text = tokenizer.decode(ids) if tokenizer else None
+            key = rank if text is None else text
+            hypotheses.setdefault(key, Hypothesis(text, ids, token_scores, score))
+    return Result(list(hypotheses.values()), Status(outputs["status"][row]))
+
+
+def join_results(parts: Sequence[Result], gaps: Sequence[str]) -> Result:
+    """The nth output joins each sentence's nth, or its best where it has no more."""
+    hypotheses = []
+    for rank in range(max(len(part.hypotheses) for part in parts)):
+        chosen = [part.hypotheses[rank if rank < len(part.hypotheses) else 0] for part in parts]
+        hypotheses.append(
+            Hypothesis(
+                text=sentences.join([each.text or "" for each in chosen], gaps),
+                ids=[i for each in chosen for i in each.ids],
+                token_scores=[score for each in chosen for score in each.token_scores],
+                score=fmean([each.score for each in chosen if each.ids] or [0.0]),
+            )
+        )
+    status = max(part.status for part in parts)
+    return Result(hypotheses, status, any(part.truncated for part in parts))

@@ -1,0 +1,152 @@
+"""From a caller's sources to the rows of a search, and from those to batches."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.options import (
+    MAX_BATCH_WORK,
+    MAX_ROW_WORK,
+    MAX_TERM_TOKENS,
+    MAX_TERMS,
+    SearchOptions,
+)
+from keras_seq2seq.runtime.sources import pad
+from keras_seq2seq.text import sentences, terms
+
+_MAX_BATCH_TOKENS = 8192  # attention's memory grows with the square of the length
+
+Ids = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A source, or one of its sentences."""
+
+    source: np.ndarray
+    prefix: Ids = ()
+    constraints: Sequence[Ids] = ()
+    seed: int = 0
+    gap: str | None = None  # what follows it, if it was split off
+    truncated: bool = False
+
+
+@dataclass(frozen=True)
+class RowMaker:
+    manifest: Manifest
+    options: SearchOptions
+    truncate: bool = False
+
+    def rows(self, source: Any, prefix: Any, constraints: Iterable[Any], number: int) -> list[Row]:
+        """A source with a prefix or constraints of its own stays whole."""
+        if isinstance(constraints, str):
+            raise InputError(f"Expected a list of terms; got {constraints!r:.80}.")
+        prefix, constraints = self._prefix(prefix), [self._term(each) for each in constraints]
+        if (prefix or constraints) and not self.manifest.steerable:
+            raise InputError("This model's decoder cannot be given tokens that it must produce.")
+        parts: Sequence[tuple[Any, str | None]] = [(source, None)]
+        if self.options.split_sentences and isinstance(source, str) and not (prefix or constraints):
+            parts = sentences.split(source)
+        return [
+            self._row(part, prefix, constraints, (number + 1_000_003 * i) % 2**31, gap)
+            for i, (part, gap) in enumerate(parts)
+        ]
+
+    def batches(self, rows: Sequence[Row], batch_size: int) -> Iterator[list[int]]:
+        """Yields the indices of rows of like length, within the graph's limits."""
+        batch: list[int] = []
+        work = 0
+        for index in sorted(range(len(rows)), key=lambda i: len(rows[i].source)):
+            own = self._work(rows[index])
+            if batch and (
+                len(batch) >= batch_size
+                or len(batch) * len(rows[index].source) >= _MAX_BATCH_TOKENS
+                or (len(batch) + 1) * max(work, own) > MAX_BATCH_WORK
+            ):
+                yield batch
+                batch, work = [], 0
+            batch.append(index)
+            work = max(work, own)
+        if batch:
+            yield batch
+
+    def source_inputs(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        kind, sources = self.manifest.sources, [row.source for row in rows]
+        arrays = kind.batch(sources, len(rows), max(map(len, sources)))
+        return dict(zip(kind.inputs, arrays, strict=True))
+
+    def graph_inputs(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        inputs = self.source_inputs(rows) | self.manifest.option_inputs(self.options)
+        if self.manifest.tokenizer and self.options.n_best > 1:  # some may spell the same text
+            inputs["n_best"] = np.array(min(2 * self.options.n_best, 1024), np.int64)
+        if self.manifest.steerable:
+            most = max(len(row.constraints) for row in rows)
+            each = [ids for row in rows for ids in [*row.constraints, *[()] * most][:most]]
+            longest = max(map(len, each), default=0)
+            inputs["constraint_ids"] = self._padded(each).reshape(len(rows), most, longest)
+            inputs["prefix_ids"] = self._padded([row.prefix for row in rows])
+            inputs["row_seeds"] = np.array([row.seed for row in rows], np.int64)
+        return inputs
+
+    def _row(self, source: Any, prefix: Ids, given: list[Ids], seed: int, gap: str | None) -> Row:
+        manifest, options = self.manifest, self.options
+        prepared = manifest.sources.prepare(source, manifest.tokenizer)
+        too_long = len(prepared) > manifest.max_source_length
+        if too_long and not self.truncate:
+            raise InputError(
+                f"Its length is {len(prepared):,}, and the model takes at most "
+                f"{manifest.max_source_length:,} tokens. Split it, or ask for --truncate."
+            )
+        if manifest.tokenizer:
+            prepared = manifest.tokenizer.source.shorten(prepared, manifest.max_source_length)
+        if isinstance(source, str) and (options.glossary or options.protect):
+            tokenizer = manifest.text_tokenizer()
+            given = given + terms.required_ids(source, tokenizer, options.glossary, options.protect)
+        if len(given) > MAX_TERMS or sum(map(len, given)) > MAX_TERM_TOKENS:
+            raise InputError(
+                f"Its output would need {len(given)} terms of {sum(map(len, given))} tokens in "
+                f"all. The limits are {MAX_TERMS} and {MAX_TERM_TOKENS}. Split it."
+            )
+        row = Row(prepared[: manifest.max_source_length], prefix, given, seed, gap, too_long)
+        if self._work(row) > MAX_ROW_WORK:
+            raise InputError(
+                f"The beam size times the length limit is {self._work(row):,}, and may be "
+                f"{MAX_ROW_WORK:,} at most. Lower beam_size or max_length."
+            )
+        return row
+
+    def _work(self, row: Row) -> int:
+        """No less than the graph will reckon."""
+        options, rule = self.options, self.manifest.length_rule
+        required = sum(map(len, row.constraints))
+        learnt = math.ceil(rule.ratio * len(row.source) + 1e-3) + len(row.prefix) + required
+        limit = options.max_length or max(learnt, options.min_length) + rule.margin
+        beam_size = 2 * options.n_best if options.sampling else options.beam_size
+        return (beam_size + required) * min(limit, self.manifest.max_target_length)
+
+    def _prefix(self, prefix: Any) -> Ids:
+        if isinstance(prefix, str):
+            side = self.manifest.text_tokenizer().target
+            # Except among characters, a space belongs to the token after it.
+            prefix = side.encode_bare(prefix if side.vocabulary.kind == "char" else prefix.rstrip())
+        ids = self.manifest.target_ids(() if prefix is None else prefix)
+        if len(ids) > self.manifest.max_target_length:
+            raise InputError(
+                f"Its target has {len(ids):,} tokens, and the model gives at most "
+                f"{self.manifest.max_target_length:,}."
+            )
+        return ids
+
+    def _term(self, term: Any) -> Ids:
+        if isinstance(term, str):
+            return terms.term_ids(term, self.manifest.text_tokenizer())
+        return self.manifest.target_ids(term)
+
+    def _padded(self, rows: Sequence[Any]) -> np.ndarray:
+        shape = (len(rows), max(map(len, rows), default=0))
+        return pad(rows, shape, self.manifest.pad_id, np.int64)

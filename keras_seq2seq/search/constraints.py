@@ -1,0 +1,115 @@
+"""Making outputs hold given runs of tokens, by dynamic beam allocation (Post and Vilar, 2018).
+
+A hypothesis's progress counts, for each term, the tokens of it that the output ends with. Once it
+has them all, the count is the term's length for one step, and one more from then on. Candidates
+fall into banks by how many required tokens they have, and the banks share the beam evenly.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq2seq.runtime.options import NO_SCORE
+from keras_seq2seq.search.contract import gather_each, top
+from keras_seq2seq.search.penalties import mark
+from keras_seq2seq.tensors import Tensor
+
+
+class Terms(NamedTuple):
+    """The first axis counts sources, or hypotheses. A term of length 0 is padding."""
+
+    ids: Tensor  # [n, terms, length]
+    lengths: Tensor  # [n, terms]
+    twins: Tensor  # [n, terms]: the last earlier term that is the same, or the term itself
+
+    @classmethod
+    def of(cls, ids: Tensor, pad_id: int) -> "Terms":
+        differences = tf.reduce_sum(tf.cast(ids[:, :, None] != ids[:, None], tf.int32), axis=3)
+        index = tf.range(tf.shape(ids)[1])
+        earlier = tf.equal(differences, 0) & (index[None, :] < index[:, None])
+        twins = tf.reduce_max(tf.where(earlier, index, -1), axis=2)
+        lengths = tf.reduce_sum(tf.cast(ids != pad_id, tf.int32), axis=2)
+        return cls(ids, lengths, tf.where(twins >= 0, twins, index))
+
+
+def next_tokens(terms: Terms, progress: Tensor, pad_id: int) -> Tensor:
+    """[hypotheses, terms]: the token that takes each term further, or padding."""
+    at = tf.equal(tf.range(tf.shape(terms.ids)[2]), progress[:, :, None])
+    tokens = tf.reduce_sum(terms.ids * tf.cast(at, tf.int32), axis=2)
+    return tf.where(_active(terms, progress), tokens, pad_id)
+
+
+def restrict(
+    log_probs: Tensor, terms: Terms, progress: Tensor, continuing: np.ndarray, end_id: int
+) -> Tensor:
+    """An output cannot end before it has every term, nor run a term on into a longer word."""
+    unmet = _any(progress < terms.lengths)
+    just_met = _any(tf.equal(progress, terms.lengths) & (terms.lengths > 0))
+    is_end = tf.equal(tf.range(len(continuing)), end_id)
+    return tf.where(unmet & is_end | just_met & continuing, NO_SCORE, log_probs)
+
+
+def choose(
+    sums: Tensor,
+    terms: Terms,
+    progress: Tensor,
+    needed: Tensor,
+    rows: Tensor,
+    likeliest: Tensor,
+    count: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Picks `count` candidates a row from each hypothesis's needed and `likeliest` tokens.
+
+    Returns their places in beams * vocabulary, their progress, and which are in the top bank.
+    """
+    vocab_size, term_count = sums.shape[-1], tf.shape(progress)[1]
+    _, tokens = top(
+        tf.where((mark(needed, vocab_size) > 0) & (sums > NO_SCORE / 2), 1.0, sums),
+        likeliest + term_count,
+    )
+    advanced = _advance(terms, progress, needed, tokens)  # [hypotheses, tokens, terms]
+    lengths = terms.lengths[:, None, :]
+    met = advanced >= lengths
+    banks = tf.reduce_sum(tf.where(met, lengths, 0), 2) + tf.reduce_max(
+        tf.where(met, 0, advanced), 2
+    )
+
+    beams = tf.range(tf.shape(sums)[0]) % (tf.shape(sums)[0] // rows)
+    places, banks, scores = (
+        tf.reshape(x, [rows, -1])
+        for x in (tokens + beams[:, None] * vocab_size, banks, gather_each(sums, tokens))
+    )
+    scores, order = top(scores, tf.shape(scores)[1])
+    alive = scores > NO_SCORE / 2
+    banks = tf.where(alive, gather_each(banks, order), 0)
+    bank_count = tf.reduce_max(banks) + 1
+    member = tf.cast(tf.equal(banks[:, :, None], tf.range(bank_count)), tf.float32)
+    ranks = tf.reduce_sum(tf.cumsum(member, axis=1) * member, axis=2)
+    # The best of every bank comes first, from the top bank down; then the second best, and so on.
+    turns = tf.cast(banks, tf.float32) - ranks * tf.cast(bank_count, tf.float32)
+    _, picked = top(tf.where(alive, turns, NO_SCORE), count)
+
+    chosen = gather_each(order, picked)
+    advanced = gather_each(tf.reshape(advanced, [rows, -1, term_count]), chosen)
+    in_top_bank = gather_each(banks, picked) >= tf.reduce_max(banks, axis=1, keepdims=True)
+    return gather_each(places, chosen), advanced, in_top_bank
+
+
+def _active(terms: Terms, progress: Tensor) -> Tensor:
+    """A term that is required twice must be met once before it can be met again."""
+    unmet = tf.cast(progress < terms.lengths, tf.int32)
+    alone = tf.equal(terms.twins, tf.range(tf.shape(progress)[1]))
+    return (unmet > 0) & (alone | tf.equal(gather_each(unmet, terms.twins), 0))
+
+
+def _advance(terms: Terms, progress: Tensor, needed: Tensor, tokens: Tensor) -> Tensor:
+    tokens = tokens[:, :, None]
+    restarted = tf.cast(tf.equal(tokens, terms.ids[:, None, :, 0]), tf.int32)
+    moved = tf.where(tf.equal(tokens, needed[:, None]), progress[:, None] + 1, restarted)
+    resting = tf.where(progress < terms.lengths, 0, terms.lengths + 1)
+    return tf.where(_active(terms, progress)[:, None], moved, resting[:, None])
+
+
+def _any(flags: Tensor) -> Tensor:
+    return tf.reduce_sum(tf.cast(flags, tf.int32), axis=1, keepdims=True) > 0

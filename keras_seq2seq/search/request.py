@@ -1,0 +1,118 @@
+"""From a graph's optional inputs to a `Request` that is safe to search, flagging what is not."""
+
+from collections.abc import Mapping
+from types import SimpleNamespace
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq2seq.runtime import options as table
+from keras_seq2seq.runtime.manifest import LengthRule, Manifest
+from keras_seq2seq.search.contract import Request
+from keras_seq2seq.search.screening import Screened, count, not_empty
+from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.scripts import continues_a_word
+
+
+def make_request(
+    inputs: Mapping[str, Tensor], sources: Screened, manifest: Manifest, rule: LengthRule
+) -> tuple[Request, Tensor]:
+    """Also returns which rows are valid. The numbers in `rule` may be tensors."""
+    options, valid = _screen_options(inputs, manifest)
+    batch, pad_id = tf.size(sources.valid), manifest.pad_id
+    lead = list(manifest.tokenizer.target.prefix_ids) if manifest.tokenizer else []
+
+    def given(name: str, rank: int) -> Tensor:
+        return inputs.get(name, tf.zeros([0] * rank, tf.int64))
+
+    suppress_ids, fine = _screen_ids(
+        given("suppress_ids", 1)[None], [table.MAX_SUPPRESSED], manifest
+    )
+    valid &= sources.valid & fine[0]
+    prefixes, fine = _screen_rows(
+        given("prefix_ids", 2), batch, [manifest.max_target_length], manifest
+    )
+    valid &= fine
+    constraint_ids, fine = _screen_rows(
+        given("constraint_ids", 3), batch, [table.MAX_TERMS, table.MAX_TERM_TOKENS], manifest
+    )
+    required = count(tf.reshape(constraint_ids != pad_id, [batch, -1]))
+    valid &= fine & (required <= table.MAX_TERM_TOKENS)
+    seeds = tf.concat([given("row_seeds", 1), tf.cast(tf.range(batch), tf.int64)], 0)[:batch]
+    valid &= (seeds >= 0) & (seeds < 2**31)
+
+    learnt = tf.cast(tf.math.ceil(rule.ratio * tf.cast(sources.lengths, tf.float32)), tf.int32)
+    learnt += count(prefixes != pad_id) + required
+    limits = tf.maximum(learnt, options.min_length) + rule.margin
+    limits = tf.where(options.max_length > 0, options.max_length, limits)
+    limits = tf.minimum(limits, manifest.max_target_length)
+    work = (options.beam_size + required) * limits
+    valid &= work <= tf.minimum(table.MAX_ROW_WORK, table.MAX_BATCH_WORK // batch)
+
+    # A blank source is searched only to score a whole target.
+    wanted = valid & (~sources.blank | (count(tf.equal(prefixes, manifest.eos_id)) > 0))
+    column = tf.ones([batch, 1], tf.int32)
+    request = Request(
+        wanted=wanted,
+        max_lengths=limits + len(lead),
+        beam_sizes=options.beam_size + tf.where(wanted, required, 0),
+        options=options,
+        suppress_ids=suppress_ids[0],
+        prefix_ids=tf.concat([*(column * i for i in lead), prefixes, column * pad_id], 1),
+        constraint_ids=tf.where(wanted[:, None, None], constraint_ids, pad_id),
+        row_seeds=tf.where(valid, seeds, tf.constant(0, tf.int64)),
+        lead=len(lead),
+        continuing=_continuing_tokens(manifest),
+    )
+    return request, valid
+
+
+def _screen_options(
+    inputs: Mapping[str, Tensor], manifest: Manifest
+) -> tuple[SimpleNamespace, Tensor]:
+    """Returns each option, at its default if it is out of range, and whether all were in range."""
+    options, valid = SimpleNamespace(), tf.constant(True)
+    for option in table.OPTIONS:
+        dtype = tf.int32 if option.type is int else tf.float32
+        default = tf.constant(getattr(manifest.defaults, option.name), dtype)
+        given = inputs.get(option.name, default)
+        low, high = option.metadata["range"]
+        # ONNX has no "at least" that is false for NaN, hence the last test.
+        in_range = (given >= low) & (given <= high) & tf.equal(given, given)
+        setattr(options, option.name, tf.where(in_range, tf.cast(given, dtype), default))
+        valid &= in_range
+    options.sampling = (options.temperature > 0) | (options.top_k > 0) | (options.top_p < 1)
+    options.beam_size = tf.where(options.sampling, options.n_best, options.beam_size)
+    # Up to twice the beam can finish, which leaves a choice when some spell the same text.
+    enough = options.n_best <= 2 * options.beam_size
+    options.n_best = tf.where(enough, options.n_best, 1)
+    return options, valid & enough
+
+
+def _screen_rows(
+    ids: Tensor, batch: Tensor, limits: list[int], manifest: Manifest
+) -> tuple[Tensor, Tensor]:
+    """Takes a row for each source, one row for all of them, or none."""
+    rows = tf.shape(ids)[0]
+    ids, fine = _screen_ids(ids, limits, manifest)
+    index = tf.minimum(tf.range(batch), tf.shape(ids)[0] - 1)
+    fine = tf.gather(tf.cast(fine, tf.int32), index) > 0
+    return tf.gather(ids, index), fine & (tf.equal(rows, batch) | (rows <= 1))
+
+
+def _screen_ids(ids: Tensor, limits: list[int], manifest: Manifest) -> tuple[Tensor, Tensor]:
+    """Returns ids within the vocabulary and `limits`, and the rows that lost nothing by that."""
+    ids = not_empty(ids, manifest.pad_id, axes=ids.shape.rank)
+    rows = tf.shape(ids)[0]
+    kept = ids[(slice(None), *map(slice, limits))]
+    known = (kept >= 0) & (kept < manifest.vocab_size)
+    kept = tf.where(known, tf.cast(kept, tf.int32), manifest.pad_id)
+    before, after = (count(tf.reshape(x != manifest.pad_id, [rows, -1])) for x in (ids, kept))
+    return kept, tf.equal(before, after)
+
+
+def _continuing_tokens(manifest: Manifest) -> np.ndarray:
+    if manifest.tokenizer is None:
+        return np.zeros(manifest.vocab_size, bool)
+    surface = manifest.tokenizer.target.vocabulary.surface
+    return np.array([continues_a_word(surface(i)) for i in range(manifest.vocab_size)])

@@ -1,0 +1,280 @@
+"""Paragraphs, glossaries and bad text, in each runtime."""
+
+import json
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
+
+import keras_seq2seq as ks
+from keras_seq2seq.errors import Notice
+from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
+from tests.helpers import ROOT, run_python, shake, small_transformer, without_modules
+
+PAIRS = [(f"the {a} dog sees {a} cats. 狗在跑。", f"der {a} Hund sieht {a} Katzen") for a in "abcd"]
+GLOSSARY = {"dog": "Hund", "hot dog": "Würstchen", "dog sees": "guckt", "猫": "Katze", "cat": "猫"}
+TEXTS = [
+    "The dog runs. A Hot  Dog!\n\n  Two cats, one cat.\r\n",
+    "我的猫在跑。狗在跑！",
+    "a hot dog sees dogs",
+    "Hi {dog}, %s has %s at https://a.example/x?y=1. 🐕",
+    "\n \u3000",
+    "a\0b",
+]
+
+
+@pytest.fixture(scope="module")
+def model():
+    keras.utils.set_random_seed(0)
+    model = shake(small_transformer(tokenizer=ks.Tokenizer.train(PAIRS), stack={"num_layers": 1}))
+    model.set_search_defaults(split_sentences=True, max_length=40, early_stopping=1)
+    return model
+
+
+@pytest.fixture(scope="module")
+def folder(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("text")
+    lines = [f"{source}\t{target}\ta note\r\n" for source, target in GLOSSARY.items()]
+    (folder / "terms.tsv").write_text("\ufeffSource\tTarget\n" + "".join(lines), encoding="utf-8")
+    ks.export_onnx(model, folder / "model.onnx", glossary=folder / "terms.tsv")
+    (folder / "serving" / "9").mkdir(parents=True)
+    written = ks.export_saved_model(model, folder / "serving", next_version=True, glossary=GLOSSARY)
+    assert written == folder / "serving" / "10"
+    return folder
+
+
+@pytest.fixture(scope="module")
+def onnx(folder):
+    return ks.OnnxGenerator(folder / "model.onnx", threads=1)
+
+
+@pytest.fixture(scope="module")
+def saved(folder):
+    return SavedModelGenerator(folder / "serving" / "10")
+
+
+def best_texts(generator, texts, **options):
+    return [result.hypotheses[0].text for result in generator.search(texts, **options)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"split_sentences": False}, {"protect": True}, {"n_best": 3}, {"prefix": "der a "}],
+    ids=str,
+)
+def test_every_runtime_gives_the_same(model, onnx, saved, options):
+    options = dict(options)
+    prefixes = [options.pop("prefix", ""), "", "", "", "", ""]
+    served = saved.loaded.generate_text(TEXTS, prefix=prefixes, **options)
+    expected = model.search(TEXTS, glossary=GLOSSARY, prefixes=prefixes, **options)
+    for row, result in enumerate(onnx.search(TEXTS, prefixes=prefixes, **options)):
+        assert result.status == expected[row].status == served["status"][row]
+        assert len(result.hypotheses) == (served["scores"][row].numpy() > -1e9).sum()
+        for rank, (ours, want) in enumerate(
+            zip(result.hypotheses, expected[row].hypotheses, strict=True)
+        ):
+            got = {k: served[k].numpy()[row, rank] for k in served if k != "status"}
+            assert ours.text == want.text == got["text"].decode()
+            assert ours.ids == want.ids == got["output_ids"][: got["output_lengths"]].tolist()
+            np.testing.assert_allclose([ours.score, got["scores"]], want.score, atol=1e-4)
+            tokens = got["token_scores"][: got["output_lengths"]]
+            np.testing.assert_allclose(tokens, want.token_scores, atol=1e-4)
+        assert len({each.text for each in result.hypotheses}) == len(result.hypotheses)
+    assert expected[0].hypotheses[0].text.startswith(prefixes[0].strip())
+
+
+def test_a_paragraph_is_its_sentences_with_its_line_breaks(onnx):
+    a, b, c = best_texts(onnx, ["The dog runs.", "A Hot  Dog!", "Two cats, one cat."])
+    assert best_texts(onnx, TEXTS[:1]) == [f"{a} {b}\n\n  {c}\r\n"]
+
+
+def test_terms_and_protected_spans_appear(onnx):
+    required = [["Hund", "Würstchen", "猫"], ["Katze"], ["Würstchen", "guckt"], []]
+    for terms, text in zip(required, best_texts(onnx, TEXTS[:4]), strict=True):
+        assert all(term in text for term in terms)
+    glossary, encode = onnx.manifest.defaults.glossary, onnx.manifest.tokenizer.target.encode_bare
+    assert glossary.find("A HOT\ndog; dogs") == [tuple(encode("Würstchen"))]
+    (text,) = best_texts(onnx, TEXTS[3:4], protect=True, max_length=60)
+    assert all(span in text for span in ("{dog}", "https://a.example/x?y=1", "🐕"))
+    assert text.count("%s") >= 2
+
+
+def test_blank_input_gives_nothing_even_as_ids(onnx, saved):
+    blanks = ["", " ", "\t \r\n", "\u3000\u00a0"]
+    assert onnx.generate(blanks) == onnx.generate(blanks, split_sentences=False) == [""] * 4
+    assert saved.serve({"text": blanks})["text"].tolist() == [b""] * 4
+    assert onnx.generate([onnx.manifest.tokenizer.encode("  \t")]) == [[]]
+
+
+def test_bad_text_is_flagged_and_spares_its_neighbours(onnx, saved):
+    bad = [
+        b"a \xff\xfe",
+        b"\xed\xa0\x80",
+        b"7" * 5000,
+        b"x" * 200_000,
+        b"Go. " * 2000,
+        b"dog " * 40,
+    ]
+    served = saved.serve({"text": [b"a dog", *bad]})
+    assert served["status"].tolist()[1:] == [2] * len(bad)
+    assert served["text"].tolist() == [best_texts(onnx, ["a dog"])[0].encode()] + [b""] * len(bad)
+    assert np.isfinite(served["score"]).all()
+    assert saved.serve({"text": tf.constant([], tf.string)})["text"].shape == (0,)
+    for option in {"n_best": 0}, {"n_best": 2**40}, {"beam_size": -1}, {"prefix": ["a", "b"]}:
+        assert saved.loaded.generate_text(["a"], **option)["status"].numpy().tolist() == [2]
+
+
+def test_a_long_source_is_refused_or_cut_with_a_notice():
+    stack = {"num_layers": 1, "max_length": 6}
+    model = small_transformer(tokenizer=ks.Tokenizer.train(PAIRS), stack=stack)
+    with pytest.raises(ValueError, match="at most 6 tokens"):
+        model.generate(["123456789"])
+    with pytest.warns(Notice) as notices:
+        assert model.generate(["123456789"], truncate=True) == model.generate(["1234"])
+    assert any("Sources 0 were cut" in str(each.message) for each in notices)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"dog\tHund\ncat Katze\n", "line 2: expected a source term, a tab"),
+        (b"dog\tHund\nDog\tT\xc3\xb6le\n", "line 2: 'Dog' has another target term"),
+        (b"dog\tHund\nx\tT\xf6le\n", "line 2: not UTF-8"),
+    ],
+)
+def test_a_bad_glossary_is_named(onnx, tmp_path, content, message):
+    (tmp_path / "terms.tsv").write_bytes(content)
+    with pytest.raises(ValueError, match=f"terms.tsv, {message}"):
+        onnx.generate(["a"], glossary=tmp_path / "terms.tsv")
+
+
+def test_the_saved_model_keeps_tf_serving_s_contract(folder):
+    path = folder / "serving" / "10"
+    (graph,) = saved_model_pb2.SavedModel.FromString(
+        (path / "saved_model.pb").read_bytes()
+    ).meta_graphs
+    functions = graph.graph_def.library.function
+    nodes = [*graph.graph_def.node, *(node for each in functions for node in each.node_def)]
+    used = {node.op for node in nodes} - {each.signature.name for each in functions}
+    core = run_python("-c", _CORE_OPS).split()
+    assert used - set(core) == {f"Sentencepiece{op}Op" for op in ("", "Tokenize", "Detokenize")}
+    assert not [op for op in used if "PyFunc" in op or "Xla" in op]
+    assert not any(
+        "_XlaMustCompile" in each.attr and each.attr["_XlaMustCompile"].b for each in functions
+    )
+
+    assert list(graph.signature_def["serving_default"].inputs) == ["text"]
+    for name in ("serving_default", "generate_text", "generate_ids"):
+        outputs = graph.signature_def[name].outputs.values()
+        assert all(each.tensor_shape.dim[0].size == -1 for each in outputs)
+    (record,) = tf.data.TFRecordDataset(path / "assets.extra" / "tf_serving_warmup_requests")
+    assert b"serving_default" in record.numpy()
+
+
+_CORE_OPS = """
+from tensorflow.core.framework import op_def_pb2
+from tensorflow.python.client import pywrap_tf_session as session
+ops = op_def_pb2.OpList.FromString(session.TF_GetBuffer(session.TF_GetAllOpList()))
+print(*(op.name for op in ops.op))
+"""
+
+
+def test_saved_model_cli_runs_it_without_keras_or_this_package(onnx, folder, tmp_path):
+    script = without_modules("keras_seq2seq", "keras") + (
+        "import importlib.util, pathlib, tensorflow as tf\n"
+        "from tensorflow.python.tools import saved_model_cli\n"
+        "package = pathlib.Path(importlib.util.find_spec('tensorflow_text').origin).parent\n"
+        "tf.load_op_library(str(next(package.rglob('_sentencepiece_tokenizer.*'))))\n"
+        "saved_model_cli.main()"
+    )
+    flags = ["--dir", folder / "serving" / "10", "--tag_set", "serve", "--outdir", tmp_path]
+    flags += ["--signature_def", "serving_default", "--input_exprs", "text=['A dog. A cat.']"]
+    run_python("-c", script, "run", *flags)
+    (text,) = np.load(tmp_path / "text.npy", allow_pickle=True)
+    assert [text.decode()] == best_texts(onnx, ["A dog. A cat."])
+
+
+def test_threads_get_the_answers_of_one(onnx):
+    calls = [
+        lambda: onnx.search(TEXTS[:2], max_length=6),
+        lambda: onnx.search(["x"], temperature=1.0, seed=3, max_length=4),
+        lambda: onnx.score(PAIRS[:2]),
+        lambda: onnx.search(["x"], beam_size=0),
+        lambda: onnx.search([[10**6]]),
+    ]
+
+    def answer(index):
+        try:
+            return calls[index]()
+        except ValueError as error:
+            return str(error)
+
+    expected = list(map(answer, range(len(calls))))
+    order = random.Random(0).choices(range(len(calls)), k=120)
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(answer, order)) == [expected[i] for i in order]
+
+
+ABSENT = ("tensorflow", "keras", "onnx", "matplotlib", "sacrebleu", "pyarrow", "filelock")
+
+
+def slim(*arguments, stdin=""):
+    script = without_modules(*ABSENT) + "from keras_seq2seq.cli import main\nsys.exit(main())"
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", cwd=ROOT)
+
+
+def test_generate_and_score_stream_without_tensorflow(onnx, folder, tmp_path):
+    lines = [f"a {'b ' * (i % 7)}{i}" for i in range(150)]  # more than one window
+    flags = ["--batch-size", 1, "--beam-size", 1, "--max-length", 3, "--jsonl"]
+    done = slim("generate", folder / "model.onnx", *flags, stdin="\n".join(lines))
+    texts = [json.loads(line)["text"] for line in done.stdout.split("\n")[:-1]]
+    assert texts == best_texts(onnx, lines, beam_size=1, max_length=3)
+
+    (tmp_path / "pairs.tsv").write_text("".join(f"{s}\t{t}\n" for s, t in PAIRS), encoding="utf-8")
+    scores = slim("score", folder / "model.onnx", tmp_path / "pairs.tsv").stdout.split()
+    np.testing.assert_allclose(list(map(float, scores)), onnx.score(PAIRS), atol=1e-5)
+
+    done = slim("generate", folder / "serving" / "10")
+    assert done.returncode == 2 and "needs tensorflow, which is not installed" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_terminal_gets_each_answer_at_once(onnx, folder):
+    import os
+    import pty
+
+    keyboard, terminal = pty.openpty()
+    command = [sys.executable, "-m", "keras_seq2seq", "generate", folder / "model.onnx", "--jsonl"]
+    with subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE, cwd=ROOT) as process:
+        for text in ("a", "the dog"):
+            os.write(keyboard, f"{text}\n".encode())
+            assert [json.loads(process.stdout.readline())["text"]] == best_texts(onnx, [text])
+        os.write(keyboard, b"\x04")
+    assert process.returncode == 0
+
+
+@pytest.mark.slow
+def test_the_documented_runtime_install(onnx, folder, tmp_path):
+    run_python("-m", "venv", tmp_path / "venv")
+    pip = [tmp_path / "venv" / "bin" / "pip", "install", "--quiet"]
+    subprocess.run([*pip, "--no-deps", ROOT], check=True)
+    subprocess.run(
+        [*pip, "--requirement", ROOT / "export" / "runtime-requirements.txt"], check=True
+    )
+    command = [
+        Path(pip[0]).with_name("keras-seq2seq"),
+        "generate",
+        folder / "model.onnx",
+        "--jsonl",
+    ]
+    done = subprocess.run(command, input=b"a dog", capture_output=True, check=True)
+    assert [json.loads(done.stdout)["text"]] == best_texts(onnx, ["a dog"])
+    assert not list(tmp_path.glob("venv/lib/*/site-packages/tensorflow"))

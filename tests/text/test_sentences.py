@@ -1,0 +1,35 @@
+import pytest
+
+from keras_seq2seq.data.dates import date_pairs
+from keras_seq2seq.text import sentences
+
+CASES = [
+    ["A dog runs.", "A cat sleeps!", "Why?", "3 birds sing."],
+    ['He said "Stop."', "Then he left…", "(It was late.)", "Élise stayed."],
+    ["Dr. Lee met J. R. Smith in the U.S. Army on Mar. 3rd, e.g. at 3.30 p.m. or so."],
+    ["Am 3. Mai kam z. B. Prof. Weiß.", "Er blieb."],
+    ["See example.com/a.B for more. it goes on"],
+]
+
+
+@pytest.mark.parametrize("expected", CASES)
+def test_splitting(expected):
+    assert [sentence for sentence, _ in sentences.split("  ".join(expected))] == expected
+
+
+def test_chinese_needs_no_space_and_gets_none():
+    parts, gaps = zip(*sentences.split("你好。他说：“走！”真的吗？！好"), strict=True)
+    assert parts == ("你好。", "他说：“走！”", "真的吗？！", "好")
+    assert sentences.join(["Hi.", "Go!", "Really?", "OK"], gaps) == "Hi. Go! Really? OK"
+    assert sentences.join(["你好。", "好。"], ["", ""]) == "你好。好。"
+
+
+@pytest.mark.parametrize("text", ["One. Two.\n\n  Three\r\nFour.\n", "\n\nOne.", "一。\n二。", ""])
+def test_line_breaks_and_indentation_come_back(text):
+    assert sentences.join(*zip(*sentences.split(text), strict=True)) == text
+
+
+def test_only_a_corpus_of_single_sentences_turns_splitting_on():
+    assert sentences.are_single_sentences(["A dog runs.", "Two cats", "狗在跑。"])
+    assert not sentences.are_single_sentences(["A dog runs. It is black.", "A cat sleeps."])
+    assert not sentences.are_single_sentences([source for source, _ in date_pairs(500)])
