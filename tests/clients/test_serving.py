@@ -1,0 +1,106 @@
+"""The TF Serving examples, against a mock server and a mock `docker`. Neither real one is used."""
+
+import json
+import os
+import runpy
+import sys
+
+import pytest
+
+from tests.clients.examples import EXPORT, needs_installed, needs_program, run
+
+SERVING = EXPORT / "serving"
+TEXTS = ["A dog runs. Two men eat!", "", "狗在公园里跑。{name}"]
+
+needs_messages = needs_installed("serving/packages", "serving")
+
+
+@pytest.fixture(autouse=True)
+def messages_on_the_path(monkeypatch):
+    monkeypatch.syspath_prepend(SERVING / "packages")
+
+
+@pytest.fixture(scope="module")
+def mock():
+    pytest.importorskip("tensorflow_text")
+    from tests.clients import mock_serving
+
+    return mock_serving
+
+
+@pytest.fixture(scope="module")
+def servable(mock, saved_model):
+    return mock.Servable(saved_model)
+
+
+@pytest.fixture(scope="module")
+def expected(mock, saved_model):
+    """The lines that Python's own text handling gives with the same file."""
+    from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
+
+    generate = SavedModelGenerator(saved_model).generate
+    return lambda **options: "".join(f"{text}\n" for text in generate(TEXTS, **options))
+
+
+@pytest.fixture
+def client(monkeypatch, capsys):
+    """Runs a script in this process, which has imported TensorFlow already."""
+
+    def run_script(name, address, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, "--address", address, *arguments])
+        with pytest.raises(SystemExit) as ending:
+            runpy.run_path(str(SERVING / name), run_name="__main__")
+        return ending.value.code, *capsys.readouterr()
+
+    return run_script
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("protocol", ["rest", pytest.param("grpc", marks=needs_messages)])
+def test_the_default_signature(protocol, mock, servable, expected, client):
+    script = f"{protocol}_client.py"
+    with getattr(mock, f"{protocol}_server")(servable) as address:
+        assert client(script, address, *TEXTS)[:2] == (0, expected())
+        code, output, errors = client(script, address, "1" * 5000)
+        assert (code, output) == (1, "\n") and "refused" in errors
+        assert "not found" in client(script, address, "a", "--model", "other")[0]
+
+
+@pytest.mark.slow
+@needs_messages
+def test_grpc_takes_some_options_and_defaults_for_the_rest(mock, servable, expected, client):
+    options = dict(beam_size=2, max_length=9, length_penalty=2, protect=False)
+    with mock.grpc_server(servable) as address:
+        answer = client("grpc_client.py", address, *TEXTS, "--options", json.dumps(options))
+    assert answer[:2] == (0, expected(**options))
+
+
+@pytest.mark.slow
+@needs_messages
+def test_the_warmup_requests_parse_and_run(servable, saved_model):
+    import tensorflow as tf
+    from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+    path = saved_model / "assets.extra" / "tf_serving_warmup_requests"
+    (record,) = tf.data.TFRecordDataset(str(path)).as_numpy_iterator()
+    request = PredictionLog.FromString(record).predict_log.request
+    assert request.model_spec.signature_name == "serving_default"
+    assert servable.predict("serving_default", request.inputs)["status"].max() < 2
+
+
+@needs_program("sh")
+def test_the_docker_command(tmp_path, monkeypatch):
+    docker, version = tmp_path / "docker", tmp_path / "my models" / "1"
+    docker.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    docker.chmod(0o755)
+    version.mkdir(parents=True)
+    (version / "saved_model.pb").touch()
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+
+    arguments = run("sh", SERVING / "serve.sh", version.parent)[1].splitlines()
+    assert f"{version.parent}:/models/seq2seq:ro" in arguments
+    assert arguments[-3:-1] == ["tensorflow/serving:latest", "--enable_batching=true"]
+    monkeypatch.setenv("BATCHING", "false")
+    assert run("sh", SERVING / "serve.sh", version.parent)[1].endswith("serving:latest\n")
+    code, _, errors = run("sh", SERVING / "serve.sh", version)
+    assert code == 1 and "numbered versions" in errors
