@@ -1,0 +1,32 @@
+# Sets up the client examples and tests them. It needs Node, a C++ compiler, CMake and micromamba,
+# and Chromium on PATH for the page. PYTHON must have keras-seq2seq and pytest installed.
+PYTHON ?= ../.venv/bin/python
+PIP_INSTALL ?= $(PYTHON) -m pip install
+# A folder with include/ and lib/ for ONNX Runtime and nlohmann/json. Name your own to skip conda.
+CPP_PREFIX ?= cpp/env
+
+.PHONY: test js cpp serving page
+
+test: js cpp serving
+	$(PIP_INSTALL) playwright
+	$(PYTHON) -m pytest --all ../tests/clients
+
+js:
+	cd js && npm install --no-audit --no-fund
+
+page: js
+	python3 -m http.server --bind 127.0.0.1 --directory js 8000
+
+cpp: | $(CPP_PREFIX)
+	cmake -S cpp -B cpp/build -D CMAKE_PREFIX_PATH="$(abspath $(CPP_PREFIX))"
+	cmake --build cpp/build
+
+cpp/env:
+	micromamba create --yes --prefix "$(abspath $@)" --channel conda-forge \
+		'onnxruntime-cpp=*=*cpu' nlohmann_json
+
+serving: | serving/packages
+
+# Without its dependencies, since it pins TensorFlow's version.
+serving/packages:
+	$(PIP_INSTALL) --no-deps --target $@ tensorflow-serving-api
