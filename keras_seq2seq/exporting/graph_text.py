@@ -1,9 +1,10 @@
 """`runtime/generator.py` as TensorFlow ops: from texts, through the search, to texts."""
 
-from collections.abc import Callable
+from functools import partial
 
 import tensorflow as tf
 
+from keras_seq2seq.exporting.graph_batching import Search, Tensors, search_in_batches
 from keras_seq2seq.exporting.graph_terms import GraphTerms, apply_rules
 from keras_seq2seq.exporting.graph_tokenizer import GraphTokenizer
 from keras_seq2seq.runtime.manifest import Manifest
@@ -11,9 +12,6 @@ from keras_seq2seq.runtime.options import MAX_SENTENCES, MAX_TEXT_BYTES, NO_SCOR
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text import sentences
 from keras_seq2seq.text.sentences import BREAK, WHITE
-
-Tensors = dict[str, Tensor]
-Search = Callable[[Tensors], Tensors]
 
 _BY_HYPOTHESIS = ("text", "output_ids", "token_scores", "output_lengths", "scores")
 
@@ -47,12 +45,14 @@ class GraphText(tf.Module):
 
         ids = self.tokenizer.encode_source(rows)
         fits = tf.gather(valid, owners) & (ids.row_lengths() <= manifest.max_source_length)
-        inputs["source_ids"] = self._dense(ids, fits)
+        lengths = ids.row_lengths() * tf.cast(fits, tf.int64)
+        by_row = {"source_ids": self._dense(ids, fits)}
         if manifest.steerable:
             ids = self.tokenizer.encode_target(tf.gather(prefixes, owners))
-            inputs["prefix_ids"] = self._dense(ids, ids.row_lengths() <= manifest.max_target_length)
-            inputs["constraint_ids"] = self.terms.constraint_ids(rows, inputs.pop("protect"))
-        outputs = self.search_for_texts(search, inputs)
+            by_row["prefix_ids"] = self._dense(ids, ids.row_lengths() <= manifest.max_target_length)
+            by_row["constraint_ids"] = self.terms.constraint_ids(rows, inputs.pop("protect"))
+            by_row["row_seeds"] = tf.range(tf.size(rows, tf.int64))
+        outputs = self.search_for_texts(partial(search_in_batches, search, by_row, lengths), inputs)
         return _join(outputs, parts, split, manifest.pad_id)
 
     def search_for_texts(self, search: Search, inputs: Tensors) -> Tensors:

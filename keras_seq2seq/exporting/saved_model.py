@@ -11,7 +11,8 @@ import tensorflow as tf
 
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.exporting.graph_text import GraphText, Tensors
+from keras_seq2seq.exporting.graph_batching import Tensors
+from keras_seq2seq.exporting.graph_text import GraphText
 from keras_seq2seq.exporting.graph_tokenizer import can_run_in_graph
 from keras_seq2seq.exporting.saved_model_generator import METADATA_FILE, SavedModelGenerator
 from keras_seq2seq.exporting.verification import probe_inputs, probe_texts, verify, verify_text

@@ -188,6 +188,7 @@ class Seq2Seq(Distributed, keras.Model):
         `compile`. Saving and exporting merge them into the weights.
         """
         adapting.enable_lora(self, rank)
+        self._traced = KerasGenerator(self)  # an earlier trace does not know the new weights
 
     def with_characters(self, characters: Iterable[str]) -> Self:
         """Returns a copy in which each of `characters` is a token, to be learnt in fine-tuning."""

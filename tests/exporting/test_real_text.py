@@ -131,6 +131,15 @@ def test_bad_text_is_flagged_and_spares_its_neighbours(onnx, saved):
         assert saved.loaded.generate_text(["a"], **option)["status"].numpy().tolist() == [2]
 
 
+def test_a_text_does_not_depend_on_what_a_server_batches_it_with(saved):
+    def first(texts):
+        served = saved.loaded.generate_text(texts, max_length=20)
+        return served["status"].numpy().tolist()[0], served["text"].numpy()[0, 0]
+
+    # Blank sentences cost nothing to search, but count towards the limits of one batch.
+    assert first(["a dog", *[""] * 15_000]) == first(["a dog"]) != (2, b"")
+
+
 def test_a_long_source_is_refused_or_cut_with_a_notice():
     stack = {"num_layers": 1, "max_length": 6}
     model = small_transformer(tokenizer=ks.Tokenizer.train(PAIRS), stack=stack)
@@ -186,6 +195,7 @@ print(*(op.name for op in ops.op))
 """
 
 
+@pytest.mark.slow
 def test_saved_model_cli_runs_it_without_keras_or_this_package(onnx, folder, tmp_path):
     script = without_modules("keras_seq2seq", "keras") + (
         "import importlib.util, pathlib, tensorflow as tf\n"

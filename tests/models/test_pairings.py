@@ -63,10 +63,10 @@ def test_exports_of_every_pairing(encoder, decoder, tmp_path):
 @pytest.mark.parametrize(
     ("encoder", "decoder"),
     [
-        ("transformer", "rnn"),
-        ("rnn", "transformer"),
+        pytest.param("transformer", "rnn", marks=pytest.mark.slow),
+        pytest.param("rnn", "transformer", marks=pytest.mark.slow),
         ("gru", "lstm"),
-        ("lstm", "gru"),
+        pytest.param("lstm", "gru", marks=pytest.mark.slow),
         ("transformer", "parallel"),
     ],
 )

@@ -12,12 +12,12 @@ AWKWARD = ["It's  two   spaces\n\nand ½ a naïve café: 中文, 🐕!", "ｆｕ
 _BART = dict(d_model=16, encoder_layers=1, decoder_layers=2, max_position_embeddings=700)
 _BART |= {f"{half}_attention_heads": 2 for half in ("encoder", "decoder")}
 _BART |= {"encoder_ffn_dim": 24, "decoder_ffn_dim": 8}
-_T5 = dict(d_model=16, d_kv=6, d_ff=24, num_layers=1, num_decoder_layers=2, num_heads=2)
+_T5 = dict(d_model=16, d_kv=6, d_ff=24, num_layers=2, num_decoder_layers=1, num_heads=2)
 
 
-def _job(texts=TEXTS, extra=(), **job):
-    generate = {"outputs": {"texts": texts}}
-    return {"tokenize": [*TEXTS, *AWKWARD, *extra], "logits": PAIRS, "generate": generate, **job}
+def _job(extra=(), awkward=AWKWARD, **job):
+    generate = {"outputs": {"texts": TEXTS}}
+    return {"tokenize": [*TEXTS, *awkward, *extra], "logits": PAIRS, "generate": generate, **job}
 
 
 JOBS = {
@@ -55,6 +55,7 @@ JOBS = {
     ),
     "marian": _job(
         extra=[">>deu<< The house", "Straße"],
+        awkward=AWKWARD[2:],  # in a run of unknown characters, we spell those that have an id
         make={
             "family": "marian",
             "tokenizer": PAIRS,

@@ -65,7 +65,8 @@ def test_t5_translates_like_transformers_with_a_stored_prefix(reference, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "case", ["gated-t5", "bart", pytest.param("marian", marks=pytest.mark.slow)]
+    "case",
+    ["bart", *(pytest.param(case, marks=pytest.mark.slow) for case in ("gated-t5", "marian"))],
 )
 def test_both_exports_take_and_return_text(models, case, tmp_path, monkeypatch):
     monkeypatch.setattr(onnx_file, "_LARGEST_FILE", 0)  # as for a model of over 2 GB

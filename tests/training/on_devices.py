@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import keras
 import numpy as np
@@ -39,8 +40,6 @@ def train(strategy, accumulate):
     return weights, np.array(loss), model.length_statistics.counts.numpy()
 
 
-differences = []
-for accumulate in (None, 2):
-    one, two = train(tf.distribute.get_strategy(), accumulate), train(strategy, accumulate)
-    differences += [float(np.abs(a - b).max()) for a, b in zip(one, two, strict=True)]
-print(json.dumps(differences))
+accumulate = int(sys.argv[1]) or None
+one, two = train(tf.distribute.get_strategy(), accumulate), train(strategy, accumulate)
+print(json.dumps([float(np.abs(a - b).max()) for a, b in zip(one, two, strict=True)]))

@@ -22,8 +22,9 @@ def cluster():
     return [{"TF_CONFIG": json.dumps(task), "no_proxy": "127.0.0.1"} for task in tasks]
 
 
-def test_two_devices_train_like_one():
-    assert max(json.loads(run_python("-m", "tests.training.on_devices"))) < 1e-5
+@pytest.mark.parametrize("accumulate", [pytest.param(0, marks=pytest.mark.slow), 2])
+def test_two_devices_train_like_one(accumulate):
+    assert max(json.loads(run_python("-m", "tests.training.on_devices", accumulate))) < 1e-5
 
 
 @pytest.fixture
@@ -35,8 +36,9 @@ def workers():
 
 
 @pytest.mark.slow
-def test_two_workers_train_like_one_device(workers):
-    command = [sys.executable, "-m", "tests.training.on_devices"]
+@pytest.mark.parametrize("accumulate", ["0", "2"])
+def test_two_workers_train_like_one_device(workers, accumulate):
+    command = [sys.executable, "-m", "tests.training.on_devices", accumulate]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     workers += [subprocess.Popen(command, cwd=ROOT, env=os.environ | e, **pipes) for e in cluster()]
     for process in workers:
