@@ -4,8 +4,8 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import repeat, zip_longest
+from typing import Any
 
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.models import naming_places, open_generator, progress_bar, windows
@@ -39,12 +39,11 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("Several outputs do not fit on one line. Add --jsonl, or --n-best 1.")
 
     typed = from_stdin and sys.stdin.isatty()  # a person gets an answer to each line at once
-    flagged = Skipped()
+    given: dict[str, Any] = vars(options) | {"glossary": options.glossary or {}}  # read only once
+    flagged, done = Skipped(), 0
     with progress_bar(hidden=typed or sys.stdout.isatty()) as bar:
-        for number, window in enumerate(windows(rows, 1 if typed else 64 * args.batch_size)):
+        for window in windows(rows, 1 if typed else 64 * args.batch_size):
             sources, prefixes, places = zip(*window, strict=True)
-            # Rows are numbered within a window, so each window needs other random numbers.
-            seed = (options.seed + 7919 * number) % 2**31 if options.sampling else options.seed
             with naming_places(places):
                 results = generator.search(
                     sources,
@@ -52,8 +51,10 @@ def run(args: argparse.Namespace) -> None:
                     truncate=args.truncate,
                     batch_size=args.batch_size,
                     progress=bar.update,
-                    **vars(replace(options, seed=seed)),
+                    first_index=done,
+                    **given,
                 )
+            done += len(window)
             for result, place in zip(results, places, strict=True):
                 print(_json_line(result, options.n_best > 1) if args.jsonl else _text_line(result))
                 if result.status == Status.HIT_LENGTH_LIMIT:

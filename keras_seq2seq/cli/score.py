@@ -2,10 +2,16 @@
 
 import argparse
 import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from keras_seq2seq.cli import arguments, data_arguments
-from keras_seq2seq.cli.models import naming_places, open_generator, progress_bar, windows
-from keras_seq2seq.data.pairs import placed_pairs
+from keras_seq2seq.cli.models import open_generator, progress_bar, windows
+from keras_seq2seq.data.pairs import Skipped, placed_pairs
+from keras_seq2seq.errors import notify
+from keras_seq2seq.runtime.generator import SourceError
+from keras_seq2seq.runtime.options import NO_SCORE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,22 +25,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="1 gives the mean log-probability of a token (the default), and 0 their sum",
     )
     parser.add_argument(
-        "--jsonl", action="store_true", help="write each score with its source and target"
+        "--jsonl", action="store_true", help="write each score with its pair and place"
     )
 
 
 def run(args: argparse.Namespace) -> None:
     pairs = data_arguments.read_data(args.data, args)
-    generator = open_generator(args.model)
+    if len(pairs.skipped) and not args.jsonl:
+        notify("Skipped rows get no score, so later ones shift. --jsonl gives each one's place.")
+    generator, unscored = open_generator(args.model), Skipped()
     with progress_bar(len(pairs)) as bar:
+        score = partial(
+            generator.score,
+            length_penalty=args.length_penalty,
+            batch_size=args.batch_size,
+            progress=bar.update,
+        )
         for window in windows(placed_pairs(pairs), 64 * args.batch_size):
-            with naming_places([place for _, _, place in window]):
-                scores = generator.score(
-                    [(source, target) for source, target, _ in window],
-                    length_penalty=args.length_penalty,
-                    batch_size=args.batch_size,
-                    progress=bar.update,
-                )
-            for (source, target, _), score in zip(window, scores, strict=True):
-                record = {"source": source, "target": target, "score": score}
-                print(json.dumps(record, ensure_ascii=False) if args.jsonl else f"{score:.6f}")
+            scores = _scores(score, window, unscored)
+            for i, (source, target, place) in enumerate(window):
+                record = {"source": source, "target": target, "score": scores.get(i, NO_SCORE)}
+                record |= {"file": place.name, place.unit: place.number}
+                print(json.dumps(record, ensure_ascii=False) if args.jsonl else record["score"])
+    unscored.report(f"gave {NO_SCORE:g} to")
+
+
+def _scores(
+    score: Callable[..., list[float]], window: list[Any], unscored: Skipped
+) -> dict[int, float]:
+    """By index. One pair that the model cannot take must not end a pass over a corpus."""
+    left = list(range(len(window)))
+    while True:
+        try:
+            return dict(zip(left, score([window[i][:2] for i in left]), strict=True))
+        except SourceError as error:
+            unscored.add("a side that the model cannot take", window[left.pop(error.index)][2])

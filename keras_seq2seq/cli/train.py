@@ -52,6 +52,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text.add_argument(
         "--lowercase", action="store_true", default=None, help="fold both sides to lower case"
     )
+    text.add_argument(
+        "--split-sentences",
+        action=argparse.BooleanOptionalAction,
+        help="the model's default when it generates (default: on if the sources are sentences)",
+    )
     number(text, "--max-source-length", "in tokens (default: 1024)")
     number(text, "--max-target-length", "in tokens (default: 1024)")
     text.add_argument("--too-long", choices=TOO_LONG, help="default: skip, with a notice")
@@ -115,8 +120,12 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> Non
 
     keras.utils.set_random_seed(args.seed)
     with choose_strategy().scope():
-        model = _trained_model(args, pairs) if args.start else _new_model(args, folder, pairs)
-    prepare(model, pairs, args.precision)
+        model = (
+            _trained_model(args, pairs + (valid or []))
+            if args.start
+            else _new_model(args, folder, pairs)
+        )
+    prepare(model, pairs, args.precision, args.split_sentences)
     smaller: dict[str, Any] = {"batch_tokens": 512} if model._fine_tuning_rate else {}
     run = ks.Run(folder, model, pairs, valid, **smaller | _given(args, _RUN))
     parameters = sum(weight.numpy().size for weight in model.trainable_weights)
@@ -126,6 +135,10 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> Non
     )
     try:
         train(model, run, Recipe(**_given(args, _RECIPE)))
+    except tf.errors.ResourceExhaustedError as error:
+        raise InputError(
+            "Memory ran out. Lower --batch-tokens, and --accumulate instead."
+        ) from error
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
         raise ConnectionError(
             f"A worker is lost ({error.message.strip():.200}). Start them all again to go on."

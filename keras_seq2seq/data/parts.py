@@ -107,7 +107,15 @@ def _aligned_part(files: Sequence[DataFile], reading: Reading) -> Part:
 
 def _folder_files(folder: PathLike) -> list[DataFile]:
     files, others = [], []
+    marks = ("run.json", "tokenized-*/index.npz")  # of a training run, as after --out data/run
+    runs = {
+        each.parents[depth]
+        for depth, mark in enumerate(marks)
+        for each in Path(folder).rglob("*/" + mark)
+    }
     for path in sorted(Path(folder).rglob("*")):
+        if runs.intersection(path.parents):
+            continue
         inside = path.relative_to(folder)
         if any(name.startswith(_HIDDEN) for name in inside.parts) or path.is_dir():
             continue

@@ -331,8 +331,12 @@ class Seq2Seq(Distributed, keras.Model):
         return model
 
     def get_compile_config(self) -> dict[str, Any]:
-        """The optimizer of LoRA's factors does not fit the merged weights that are saved."""
-        return {} if adapting.has_lora(self) else super().get_compile_config()
+        if adapting.has_lora(self):  # its optimizer does not fit the merged weights that are saved
+            return {}
+        config = super().get_compile_config()
+        if isinstance(getattr(self, "optimizer", None), keras.optimizers.LossScaleOptimizer):
+            config["optimizer"] = keras.saving.serialize_keras_object(self.optimizer)
+        return config
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         """Without this, Keras skips the optimizer of a model that overrides `compile`."""

@@ -32,7 +32,11 @@ class Checkpoint:
         except hub_errors.LocalEntryNotFoundError as error:
             # A mirror may answer a bare 404. And offline, the cache has all files that exist.
             status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
-            absent = status == 404 or huggingface_hub.constants.HF_HUB_OFFLINE
+            cached = huggingface_hub.try_to_load_from_cache(
+                self.name, file, revision=self._revision
+            )
+            known_absent = cached is huggingface_hub._CACHED_NO_EXIST
+            absent = status == 404 or known_absent or huggingface_hub.constants.HF_HUB_OFFLINE
             if absent and file != "config.json":
                 return None
             raise self._unreachable(file, error.__cause__ or error) from error
@@ -89,6 +93,6 @@ class Checkpoint:
         cause = str(error).strip().split("\n")[0][:200]
         return InputError(
             f"{self.name} is not a folder, and its {file} cannot be fetched from the Hugging Face "
-            f"Hub ({cause}). Check the name and the network, set HF_TOKEN if the model is private, "
-            "or download it elsewhere and give its folder."
+            f"Hub ({cause}). Check the name and the network, set HF_TOKEN if the model is private "
+            "or HF_HUB_OFFLINE=1 if it is cached, or download it elsewhere and give its folder."
         )

@@ -62,6 +62,7 @@ class Generator(ABC):
         constraints: Iterable[Any] | None = None,
         truncate: bool = False,
         batch_size: int = 32,
+        first_index: int = 0,
         progress: Callable[[float], object] | None = None,
         **options: Any,
     ) -> list[Result]:
@@ -73,11 +74,16 @@ class Generator(ABC):
             constraints: For each source, a list of texts or lists of ids that its output needs.
             truncate: Cut a source that is too long, and flag its result, instead of refusing it.
             batch_size: How many rows are searched at once. It does not change the outputs.
+            first_index: Where the sources start in a longer stream, since a sample depends on it.
             progress: Called after each batch with the number of sources done in it.
             **options: Search options.
         """
         maker = RowMaker(self.manifest, self.manifest.options(options), truncate)
-        rows = self._rows(maker, _as_list("sources", sources), prefixes, constraints)
+        sources = _as_list("sources", sources)
+        for name in ("glossary", "protect"):
+            if options.get(name) and not all(isinstance(source, str) for source in sources):
+                raise InputError(f"{name} needs sources that are texts. Give constraints instead.")
+        rows = self._rows(maker, sources, prefixes, constraints, first_index)
         return self._search_rows(maker, rows, batch_size, progress)
 
     def score(
@@ -91,6 +97,8 @@ class Generator(ABC):
         """Returns the score that a search would give each target: by default, the mean
         log-probability of its tokens and its end. A side is a text or a list of ids.
         """
+        if not self.manifest.steerable:
+            raise InputError("This model's decoder cannot score a given target.")
         sources, targets = [], []
         for index, (source, target) in enumerate(checked_pairs(pairs)):
             sources.append(source)
@@ -116,6 +124,7 @@ class Generator(ABC):
         sources: Sequence[Any],
         prefixes: Iterable[Any] | None = None,
         constraints: Iterable[Any] | None = None,
+        first_index: int = 0,
     ) -> list[list[Row]]:
         """Each source's rows. Its index tells its samples from those of an equal source."""
         given = zip(
@@ -128,7 +137,7 @@ class Generator(ABC):
         for index, (source, prefix, terms) in enumerate(given):
             try:
                 terms = () if terms is None else terms
-                rows.append(maker.rows(source, prefix, terms, index))
+                rows.append(maker.rows(source, prefix, terms, first_index + index))
             except (ValueError, TypeError) as error:
                 raise SourceError(index, str(error)) from None
         return rows

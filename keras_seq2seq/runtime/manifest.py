@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from keras_seq2seq.errors import InputError, check_format_version
-from keras_seq2seq.runtime.options import MAX_SUPPRESSED, OPTIONS, SearchOptions
+from keras_seq2seq.runtime.options import MAX_ROW_WORK, MAX_SUPPRESSED, OPTIONS, SearchOptions
 from keras_seq2seq.runtime.sources import SOURCE_KINDS, Sources
 from keras_seq2seq.text import sentences, terms
 from keras_seq2seq.text.glossary_file import read_glossary
@@ -65,7 +65,10 @@ class Manifest:
         return dataclasses.replace(self.defaults, **given)
 
     def with_defaults(self, given: Mapping[str, Any]) -> Self:
-        return dataclasses.replace(self, defaults=self.options(given))
+        defaults = self.options(given)
+        if defaults.beam_size * defaults.max_length > MAX_ROW_WORK:
+            raise InputError(f"beam_size times max_length may be {MAX_ROW_WORK:,} at most.")
+        return dataclasses.replace(self, defaults=defaults)
 
     def option_inputs(self, options: SearchOptions) -> dict[str, np.ndarray]:
         """Returns a value for each optional input of the graph."""

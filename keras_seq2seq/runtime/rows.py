@@ -100,7 +100,8 @@ class RowMaker:
         if too_long and not self.truncate:
             raise InputError(
                 f"Its length is {len(prepared):,}, and the model takes at most "
-                f"{manifest.max_source_length:,} tokens. Split it, or ask for --truncate."
+                f"{manifest.max_source_length:,} tokens."
+                " Split it, or let generate or evaluate --truncate it."
             )
         if manifest.tokenizer:
             prepared = manifest.tokenizer.source.shorten(prepared, manifest.max_source_length)
@@ -114,9 +115,10 @@ class RowMaker:
             )
         row = Row(prepared[: manifest.max_source_length], prefix, given, seed, gap, too_long)
         if self._work(row) > MAX_ROW_WORK:
+            width = "n_best" if options.sampling else "beam_size"
             raise InputError(
                 f"The beam size times the length limit is {self._work(row):,}, and may be "
-                f"{MAX_ROW_WORK:,} at most. Lower beam_size or max_length."
+                f"{MAX_ROW_WORK:,} at most. Lower {width} or max_length."
             )
         return row
 

@@ -33,9 +33,8 @@ class Chooser:
         self._terms = constraints.Terms.of(request.constraint_ids, ids.pad)
         self._constrained = tf.reduce_max(self._terms.lengths) > 0
         self._count = 2 * tf.reduce_max(request.beam_sizes)  # at most half of these can end
-        self._prefix_length = tf.reduce_max(
-            tf.reduce_sum(tf.cast(request.prefix_ids != ids.pad, tf.int32), axis=1)
-        )
+        self._prefix_lengths = tf.reduce_sum(tf.cast(request.prefix_ids != ids.pad, tf.int32), 1)
+        self._prefix_length = tf.reduce_max(self._prefix_lengths)
         self._steered = (
             self._constrained
             | options.sampling
@@ -56,7 +55,17 @@ class Chooser:
         )
         for part, rank in zip(choice, (2, 2, 2, 3, 2), strict=True):
             part.set_shape([None] * rank)
-        return choice
+        return choice if self._request.visible is None else self._not_blank(choice, beams, position)
+
+    def _not_blank(self, choice: Choice, beams: Beams, position: Tensor) -> Choice:
+        """Nor may it get one of spaces, or of other tokens that spell nothing."""
+        visible = tf.gather(tf.constant(self._request.visible, tf.int32), beams.ids)
+        by_beam = tf.reshape(tf.reduce_max(visible, axis=1), tf.shape(beams.sums))
+        beam = choice.places // len(self._request.continuing)
+        ends = tf.equal(choice.places - beam * len(self._request.continuing), self._ids.end)
+        free = position >= tf.gather(self._prefix_lengths, beams.rows)[:, None]
+        blank = ends & free & tf.equal(gather_each(by_beam, beam), 0)
+        return choice._replace(sums=tf.where(blank, NO_SCORE, choice.sums))
 
     def _plain(self, log_probs: Tensor, beams: Beams) -> Choice:
         rows = tf.shape(beams.sums)[0]

@@ -68,6 +68,9 @@ def choose(
         tf.where((mark(needed, vocab_size) > 0) & (sums > NO_SCORE / 2), 1.0, sums),
         likeliest + term_count,
     )
+    # A row has as many candidates as it would have alone, whatever the others' number of terms.
+    own = likeliest + tf.reduce_sum(tf.cast(terms.lengths > 0, tf.int32), axis=1, keepdims=True)
+    scores = tf.where(tf.range(tf.shape(tokens)[1]) < own, gather_each(sums, tokens), NO_SCORE)
     advanced = _advance(terms, progress, needed, tokens)  # [hypotheses, tokens, terms]
     lengths = terms.lengths[:, None, :]
     met = advanced >= lengths
@@ -77,8 +80,7 @@ def choose(
 
     beams = tf.range(tf.shape(sums)[0]) % (tf.shape(sums)[0] // rows)
     places, banks, scores = (
-        tf.reshape(x, [rows, -1])
-        for x in (tokens + beams[:, None] * vocab_size, banks, gather_each(sums, tokens))
+        tf.reshape(x, [rows, -1]) for x in (tokens + beams[:, None] * vocab_size, banks, scores)
     )
     scores, order = top(scores, tf.shape(scores)[1])
     alive = scores > NO_SCORE / 2

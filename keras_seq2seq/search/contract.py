@@ -52,6 +52,7 @@ class Request(NamedTuple):
     row_seeds: Tensor  # [batch] int64
     lead: int  # how many of those tokens there are; they are forced, and count as certain
     continuing: np.ndarray  # [vocabulary] bool: the tokens that go on with a word
+    visible: np.ndarray | None = None  # [vocabulary] bool: those that spell more than space
 
 
 class Choice(NamedTuple):

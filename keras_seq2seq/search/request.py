@@ -63,6 +63,7 @@ def make_request(
         row_seeds=tf.where(valid, seeds, tf.constant(0, tf.int64)),
         lead=len(lead),
         continuing=_continuing_tokens(manifest),
+        visible=_visible_tokens(manifest),
     )
     return request, valid
 
@@ -116,3 +117,11 @@ def _continuing_tokens(manifest: Manifest) -> np.ndarray:
         return np.zeros(manifest.vocab_size, bool)
     surface = manifest.tokenizer.target.vocabulary.surface
     return np.array([continues_a_word(surface(i)) for i in range(manifest.vocab_size)])
+
+
+def _visible_tokens(manifest: Manifest) -> np.ndarray | None:
+    if manifest.tokenizer is None:
+        return None
+    return np.array(
+        [bool(manifest.tokenizer.decode([i]).strip()) for i in range(manifest.vocab_size)]
+    )

@@ -68,9 +68,9 @@ def join(outputs: Iterable[str], gaps: Iterable[str]) -> str:
     return apply_rules(JOIN_RULES, "".join(parts))
 
 
-def are_single_sentences(texts: Sequence[str]) -> bool:
+def are_single_sentences(texts: Sequence[str], or_less: bool = False) -> bool:
     """Nearly none has a second sentence, and many end like one, as words and dates do not."""
     several = sum(len(split(text.strip())) > 1 for text in texts)
     ending = re.compile(f"[.!?…؟।。！？][^{_LOWER}0-9]{{0,2}}$")
     ended = sum(ending.search(text.strip()[-3:]) is not None for text in texts)
-    return several <= 0.05 * len(texts) and ended >= 0.3 * len(texts)
+    return several <= 0.05 * len(texts) and (or_less or ended >= 0.3 * len(texts))

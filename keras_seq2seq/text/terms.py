@@ -13,17 +13,21 @@ from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.sentences import WHITE, Rules, apply_rules
 from keras_seq2seq.text.tokenizer import Tokenizer
 
-_EMOJI = "\u2600-\u27bf\u2b50\u2b55\U0001f000-\U0001faff"
-_URL = "A-Za-z0-9/#=&%_~+@$*\\-"
+_EMOJI = "\u231a-\u23ff\u25aa-\u27bf\u2b05-\u2b55\U0001f000-\U0001faff"
+_URL = "A-Za-z0-9À-ÖØ-ӿ/#=&%_~+@$*\\-"
+_BRACKETED = f"\\([{_URL}.:;,?!]*\\)"
 PROTECTED = "|".join(
     [
         "\\{\\{[^{}\n]{0,60}\\}\\}",
         "\\$?\\{[^{}\n]{0,60}\\}",
-        "%(?:[0-9]+\\$|\\([A-Za-z0-9_]+\\))?[-+#]?[0-9]*(?:\\.[0-9]+)?l{0,2}[sdifux@]",
-        f"https?://[{_URL}.:;,?!]*[{_URL}]",
+        "%(?:[0-9]+\\$|\\(\\w+\\))?[-+#]?[0-9]*(?:\\.[0-9]+)?[lz]{0,2}(?:[cdefgisuxX]\\b|@)",
+        "%[1-9]\\b",
+        f"https?://(?:[.:;,?!]*(?:[{_URL}]|{_BRACKETED}))+",
+        "[0-9#*]\ufe0f\u20e3",
         f"[{_EMOJI}][{_EMOJI}\u200d\ufe0f]*",
     ]
 )
+_PROTECTED = re.compile(PROTECTED, re.ASCII)  # as \w and \b are elsewhere
 
 # Punctuation, and each character of a script without spaces, is a word of its own.
 _ALONE = (
@@ -93,7 +97,7 @@ def required_ids(
     text: str, tokenizer: Tokenizer, glossary: Glossary | None, protect: bool
 ) -> list[tuple[int, ...]]:
     """A glossary never looks inside a placeholder or a URL."""
-    found = glossary.find(re.sub(PROTECTED, " ", text)) if glossary else []
+    found = glossary.find(_PROTECTED.sub(" ", text)) if glossary else []
     if protect:
-        found += [term_ids(span, tokenizer) for span in re.findall(PROTECTED, text)]
+        found += [term_ids(span, tokenizer) for span in _PROTECTED.findall(text)]
     return found

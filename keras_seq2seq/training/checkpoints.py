@@ -3,6 +3,7 @@
 A `.keras` file would not do. It leaves out dropout's random state, and merges LoRA's factors.
 """
 
+import errno
 import json
 import zipfile
 from collections import Counter
@@ -47,9 +48,9 @@ class Checkpoints:
                     if archive.testzip() is not None:
                         raise zipfile.BadZipFile("a checksum is wrong")
                 progress = _progress_in(path)
-            except InputError:
-                raise
             except Exception as error:  # zipfile, zlib, NumPy and json each have their own
+                if not _is_damage(error):
+                    raise
                 notify(f"{path} is damaged ({error}). Trying the checkpoint before it.")
                 damaged.append(path)
                 continue
@@ -58,7 +59,8 @@ class Checkpoints:
             return progress
         if damaged:
             raise InputError(
-                f"Every checkpoint in {self._path} is damaged. Delete that folder to start again."
+                f"Every checkpoint in {self._path} is damaged. Train in another folder, --from "
+                "this run's model if it has one."
             )
         return None
 
@@ -91,18 +93,18 @@ class Checkpoints:
         if self._writes:
             self._write("weights", step, weights)
 
-    def mean_weights(self, steps: Iterable[int]) -> Arrays:
-        """Leaves out files that are damaged, with a notice. Empty if all are."""
+    def mean_weights(self, steps: Iterable[int]) -> Arrays | None:
+        """None, with a notice, if a file cannot be read."""
         total: Arrays = {}
-        count = 0
-        for path in (self._file("weights", step) for step in steps):
+        paths = [self._file("weights", step) for step in steps]
+        for path in paths:
             try:
                 with np.load(path) as stored:
                     total = {name: total.get(name, 0) + stored[name] for name in stored.files}
-                count += 1
             except Exception as error:  # as in `newest`
-                notify(f"{path} cannot be read ({error}), so it is left out of the model.")
-        return {name: summed / count for name, summed in total.items()}
+                notify(f"{path} cannot be read ({error}).")
+                return None
+        return {name: summed / len(paths) for name, summed in total.items()}
 
     def _file(self, kind: str, step: int) -> Path:
         return self._path / f"{kind}-{step:09}.npz"
@@ -162,3 +164,9 @@ def _best_in(path: Path) -> list[tuple[float, int]]:
         return _progress_in(path).best
     except Exception:  # a damaged checkpoint needs nothing
         return []
+
+
+def _is_damage(error: Exception) -> bool:
+    """A drive that fails for a moment, or a newer format, says nothing against the file."""
+    failing_drive = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+    return not (failing_drive or isinstance(error, InputError | MemoryError))

@@ -60,7 +60,10 @@ class RunFolder:
 
     @property
     def started(self) -> bool:
-        return self._record.exists()
+        """A run that failed before it learnt anything may start again with other settings."""
+        saved = [each.name for each in self.path.glob("checkpoints/step-*")]
+        learnt = self.model.exists() or any(name != "step-000000000.npz" for name in saved)
+        return learnt and self._record.exists()
 
     def require(self, **settings: Any) -> None:
         """Refuses settings that differ from those with which the run started."""

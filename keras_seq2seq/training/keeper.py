@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import keras
 import numpy as np
 
-from keras_seq2seq.errors import InputError, check_choice, check_positive
+from keras_seq2seq.errors import InputError, check_choice, check_positive, notify
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.training.checkpoints import (
@@ -79,7 +79,13 @@ class Keeper(keras.callbacks.Callback):
         self._signals = HeldSignals()
         self._workers = Workers(model.distribute_strategy)
         self._weights = by_name("model", model.trainable_weights)
-        self.progress = self._checkpoints.newest() or Progress()
+        newest = self._checkpoints.newest()
+        if newest is None and folder.model.exists():
+            raise InputError(
+                f"{folder.path} has a model but no checkpoint, so its run cannot go on. Train in "
+                "another folder, --from this one."
+            )
+        self.progress = newest or Progress()
 
     def best_score(self) -> float | None:
         if not (self._validation and self.progress.best):
@@ -98,7 +104,7 @@ class Keeper(keras.callbacks.Callback):
         if not self.model.optimizer.built:
             with self.model.distribute_strategy.scope():
                 self.model.optimizer.build(self.model.trainable_variables)
-        newest = self._checkpoints.newest()
+        newest = self._checkpoints.newest() if self._folder.started else None
         step = newest.step if newest else -1
         if self._workers.any(abs(self._workers.mean([step])[0] - step) > 1e-3)[0]:
             raise InputError(f"The workers see different files in {self._folder.path}. Share it.")
@@ -153,16 +159,23 @@ class Keeper(keras.callbacks.Callback):
 
     def on_train_end(self, logs: Logs = None) -> None:
         self._signals.release()
-        steps = [step for _, step in self.progress.best[: self.policy.average]]
-        self._assign(self._checkpoints.mean_weights(steps))
-        averaged = self._validation and len(steps) > 1
-        if averaged and self._score(self._validate()) < self.progress.best[0][0]:
-            self._say(f"The mean of {len(steps)} epochs scores below the best of them.")
-            steps = steps[:1]
-            self._assign(self._checkpoints.mean_weights(steps))
-        if steps:
+        if self.out_of_patience():
+            self._say(f"No new best in {self.policy.patience} validations, so the run ends.")
+        best = [step for _, step in self.progress.best[: self.policy.average]]
+        for steps in (best, best[:1])[: len(best)]:
+            if (weights := self._checkpoints.mean_weights(steps)) is None:
+                continue
+            self._assign(weights)
+            averaged = self._validation and len(steps) > 1
+            if averaged and self._score(self._validate()) < self.progress.best[0][0]:
+                self._say(f"The mean of {len(steps)} epochs scores below the best of them.")
+                continue
             self._save_model()
             self._say(f"The model has the weights of step {', '.join(map(str, sorted(steps)))}.")
+            break
+        else:
+            if best:
+                notify(f"The best weights are lost, so {self._folder.model} is left as it was.")
         self._folder.unlock()
 
     def _at_end_of_epoch(self) -> bool:

@@ -72,13 +72,16 @@ def _upsampling_for(pairs: Iterable[Any], tokenizer: Tokenizer) -> int:
     return min(max(2, needs[int(0.99 * len(needs))]), _MAX_UPSAMPLING)
 
 
-def prepare(model: Seq2Seq, pairs: Iterable[Any], precision: str) -> None:
+def prepare(model: Seq2Seq, pairs: Iterable[Any], precision: str, split: bool | None) -> None:
     """Sets how the model computes, and whether it will split a text into sentences."""
     for layer in model._flatten_layers():
         if layer is not model.length_statistics:
             layer.dtype_policy = precision
-    sources = [source for source, _ in islice(pairs, _SAMPLE)]
-    model.set_search_defaults(split_sentences=are_single_sentences(sources))
+    if split is None:
+        sources = [source for source, _ in islice(pairs, _SAMPLE)]
+        # A model that splits already may go on doing so after titles or single words.
+        split = are_single_sentences(sources, or_less=model._search_defaults.split_sentences)
+    model.set_search_defaults(split_sentences=split)
 
 
 def train(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> None:
@@ -105,7 +108,8 @@ def train(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> None:
         verbose=0,
     ).history
     if done:
-        notify("The run had reached its end already. Ask for more --epochs or --steps to go on.")
+        more = "--patience" if run and run.callback.out_of_patience() else "--epochs or --steps"
+        notify(f"The run had reached its end already. Ask for more {more} to go on.")
     if unfit := int(max(logs.get("unfit_pairs", [0]))):
         notify(
             f"{unfit:,} pairs taught the model nothing: their targets do not fit the parallel "

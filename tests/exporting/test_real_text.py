@@ -113,6 +113,16 @@ def test_blank_input_gives_nothing_even_as_ids(onnx, saved):
     assert onnx.generate([onnx.manifest.tokenizer.encode("  \t")]) == [[]]
 
 
+def test_an_output_of_spaces_cannot_end():
+    tokenizer = ks.Tokenizer.train([("a b", "a b")], source_tokens="char", target_tokens="char")
+    model = small_transformer(tokenizer=tokenizer, stack={"num_layers": 1}, tie_embeddings=False)
+    space, a, end = tokenizer.encode(" a")
+    model.projection.kernel.assign(0 * model.projection.kernel)
+    model.projection.bias.assign([{end: 9, space: 5, a: 4}.get(i, 0) for i in range(7)])
+    assert model.generate(["b"], length_penalty=0) == ["a"]
+    assert model.score([("b", " ")]) > model.score([("b", "a")])
+
+
 def test_bad_text_is_flagged_and_spares_its_neighbours(onnx, saved):
     bad = [
         b"a \xff\xfe",
@@ -249,8 +259,10 @@ def test_generate_and_score_stream_without_tensorflow(onnx, folder, tmp_path):
     assert texts == best_texts(onnx, lines, beam_size=1, max_length=3)
 
     (tmp_path / "pairs.tsv").write_text("".join(f"{s}\t{t}\n" for s, t in PAIRS), encoding="utf-8")
+    with (tmp_path / "pairs.tsv").open("a") as file:
+        file.write("7" * 5000 + "\ttoo long\n")
     scores = slim("score", folder / "model.onnx", tmp_path / "pairs.tsv").stdout.split()
-    np.testing.assert_allclose(list(map(float, scores)), onnx.score(PAIRS), atol=1e-5)
+    np.testing.assert_allclose(list(map(float, scores)), [*onnx.score(PAIRS), -1e9], atol=1e-5)
 
     done = slim("generate", folder / "serving" / "10")
     assert done.returncode == 2 and "needs tensorflow, which is not installed" in done.stderr

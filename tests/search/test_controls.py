@@ -154,6 +154,17 @@ def test_every_constraint_is_met_and_other_rows_do_not_change(model, runtime, op
     assert outputs == best_ids(model, constraints=CONSTRAINTS, batch_size=1, **options)
 
 
+def test_a_greedy_constrained_output_does_not_depend_on_its_neighbours_terms(runtimes):
+    sources = [list(each) for each in itertools.permutations(range(3, 9), 2)]
+    terms, options = [[[8, 7], [5]]] * len(sources), {"beam_size": 1, "batch_size": 99}
+    alone = best_ids(runtimes["onnx"], sources, constraints=terms, **options)
+    many = [[[3], [4], [5], [6], [7], [8]]]
+    assert (
+        best_ids(runtimes["onnx"], [*sources, [3]], constraints=terms + many, **options)[:-1]
+        == alone
+    )
+
+
 def test_a_wide_constrained_beam_finds_the_best_output_that_has_the_terms(model, runtime):
     words = [list(w) for n in (3, 4) for w in itertools.product(range(3, 9), repeat=n)]
     words = [word for word in words if occurrences([8, 7], word) and 5 in word]

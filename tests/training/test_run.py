@@ -124,6 +124,30 @@ def test_without_a_whole_checkpoint_nothing_starts_again_silently(begun, model):
         new_run(begun, model)
 
 
+def test_a_model_outlives_the_loss_of_its_checkpoints(begun, model):
+    before = (begun / "model.keras").read_bytes()
+    (begun / "checkpoints" / "weights-000000004.npz").unlink()
+    with pytest.warns(Notice) as notices:
+        fit(new_run(begun, model), model, 1)
+    assert any("is left as it was" in str(each.message) for each in notices)
+    shutil.rmtree(begun / "checkpoints")
+    with pytest.raises(ValueError, match="has a model but no checkpoint"):
+        new_run(begun, model)
+    assert (begun / "model.keras").read_bytes() == before
+
+
+def test_a_run_that_failed_at_once_may_change_its_settings(tmp_path, model):
+    run = new_run(tmp_path / "run", model)
+    with pytest.raises(ZeroDivisionError):
+        fit(run, model, 1, at_step(run, 1, lambda: 1 / 0))
+    run = new_run(tmp_path / "run", model, seed=1)
+    fit(run, model, 1)
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["batches"]["seed"] == 1
+
+    (tmp_path / "pairs.tsv").write_text("a\tb\n")  # a run inside the data's folder is not data
+    assert ks.read_pairs(tmp_path) == [("a", "b")]
+
+
 def test_a_full_disk_leaves_the_last_checkpoint(begun, runs, model, monkeypatch):
     def fill(path, **arrays):
         path.write_bytes(b"half")
