@@ -3,12 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sentencepiece import sentencepiece_model_pb2
-
 from keras_seq2seq.text.byte_pairs import BytePairVocabulary
+from keras_seq2seq.text.piece_schema import BPE, Model, Piece, PieceType
 from keras_seq2seq.text.subwords import SubwordVocabulary
-
-Piece: Any = sentencepiece_model_pb2.ModelProto.SentencePiece  # type: ignore[attr-defined]
 
 
 def renumbered(
@@ -22,15 +19,15 @@ def renumbered(
         control: Tokens that never come from text and never show in it.
         whole: Tokens that stand for themselves wherever they start a word.
     """
-    proto = _parsed(model)
+    proto = Model.FromString(model)
     own = {piece.piece: piece for piece in proto.pieces}
     last_resort = min(piece.score for piece in proto.pieces) - 10
-    given = {token: Piece(piece=token, type=Piece.CONTROL) for token in control}
-    given |= {token: Piece(piece="▁" + token, type=Piece.USER_DEFINED) for token in whole}
+    given = {token: Piece(piece=token, type=PieceType.CONTROL) for token in control}
+    given |= {token: Piece(piece="▁" + token, type=PieceType.USER_DEFINED) for token in whole}
 
     def piece(token: str) -> Any:
         foreign = Piece(piece=token, score=last_resort)
-        foreign.type = Piece.NORMAL if len(token) == 1 else Piece.UNUSED
+        foreign.type = PieceType.NORMAL if len(token) == 1 else PieceType.UNUSED
         return given.get(token) or own.get(token) or foreign
 
     listed = set(tokens)
@@ -41,10 +38,10 @@ def renumbered(
 
 def unigram_model(pieces: Iterable[tuple[str, float]], unknown_id: int, normalizer: bytes) -> bytes:
     """`normalizer` is SentencePiece's compiled table of replacements."""
-    proto = _parsed(b"")
+    proto = Model()
     proto.normalizer_spec.precompiled_charsmap = normalizer
     listed = [Piece(piece=piece, score=score) for piece, score in pieces]
-    listed[unknown_id].type = Piece.UNKNOWN
+    listed[unknown_id].type = PieceType.UNKNOWN
     return _with_pieces(proto, listed)
 
 
@@ -56,10 +53,10 @@ def byte_pairs(
     def piece(token: str) -> Any:
         if token in ranks or len(token) == 1:
             return Piece(piece=token, score=-ranks.get(token, 0))
-        return Piece(piece=token, type=Piece.UNKNOWN if token == unknown else Piece.CONTROL)
+        return Piece(piece=token, type=PieceType.UNKNOWN if token == unknown else PieceType.CONTROL)
 
-    proto = _parsed(b"")
-    proto.trainer_spec.model_type = proto.trainer_spec.BPE
+    proto = Model()
+    proto.trainer_spec.model_type = BPE
     proto.normalizer_spec.add_dummy_prefix = False
     proto.normalizer_spec.remove_extra_whitespaces = False
     return BytePairVocabulary(_with_pieces(proto, list(map(piece, tokens))))
@@ -67,12 +64,12 @@ def byte_pairs(
 
 def extended(vocabulary: SubwordVocabulary, characters: Sequence[str]) -> SubwordVocabulary:
     """Gives each character the next free id."""
-    proto, size = _parsed(vocabulary.model), len(vocabulary)
+    proto, size = Model.FromString(vocabulary.model), len(vocabulary)
     kept, past = list(proto.pieces[:size]), proto.pieces[size:]
     known, score = {piece.piece for piece in kept}, min(piece.score for piece in kept)
     added = [
         # One that this side has already still takes an id, to keep both sides in step.
-        Piece(piece=f"<unused {size + i}>", type=Piece.CONTROL)
+        Piece(piece=f"<unused {size + i}>", type=PieceType.CONTROL)
         if character in known
         else Piece(piece=character, score=score)
         for i, character in enumerate(characters)
@@ -82,13 +79,9 @@ def extended(vocabulary: SubwordVocabulary, characters: Sequence[str]) -> Subwor
 
 
 def own_tokens(model: bytes) -> list[str]:
-    return [piece.piece for piece in _parsed(model).pieces]
-
-
-def _parsed(model: bytes) -> Any:
-    return sentencepiece_model_pb2.ModelProto.FromString(model)  # type: ignore[attr-defined]
+    return [piece.piece for piece in Model.FromString(model).pieces]
 
 
 def _with_pieces(proto: Any, pieces: Sequence[Any]) -> bytes:
     specs = {field.name: spec for field, spec in proto.ListFields() if field.name.endswith("_spec")}
-    return type(proto)(pieces=pieces, **specs).SerializeToString()
+    return Model(pieces=pieces, **specs).SerializeToString()
