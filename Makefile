@@ -34,7 +34,7 @@ install: $(VENV)/installed
 
 $(VENV)/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --editable ".[dev]"
+	$(BIN)/python -m pip install --no-compile --editable ".[dev]"
 	touch $@
 
 # Transformers and PyTorch, in an environment of their own. Tests compare pretrained models with them.
@@ -42,5 +42,5 @@ reference: .venv-reference/installed
 
 .venv-reference/installed: tests/pretrained/requirements.txt
 	$(PYTHON) -m venv .venv-reference
-	.venv-reference/bin/python -m pip install --requirement $<
+	.venv-reference/bin/python -m pip install --no-compile --requirement $<
 	touch $@

@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+if "PYTEST_XDIST_WORKER" in os.environ:  # each process has a core to itself
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_addoption(parser):
@@ -25,10 +28,19 @@ def pytest_runtest_setup(item):
         pytest.skip("slow; `make test-all` runs it")
 
 
-@pytest.fixture(autouse=True)
-def seeded():
+def seed():
     if keras := sys.modules.get("keras"):  # tests that need no Keras do not wait for it
         keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def seeded_module():
+    seed()
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    seed()
 
 
 @pytest.fixture

@@ -128,6 +128,8 @@ class Seq2Seq(Distributed, keras.Model):
 
         self.tokenizer = tokenizer
         self.length_statistics = LengthStatistics(name="length_statistics")
+        if self.length_statistics not in self._layers:  # Keras 3.13 misses a layer added this late
+            self._layers.append(self.length_statistics)
         self._options = token_options | outer_options
         self._search_defaults = SearchOptions(**decoder.fixed_options)
         self._fine_tuning_rate: float | None = None  # a pretrained model's

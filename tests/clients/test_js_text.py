@@ -76,7 +76,7 @@ def assert_rules_agree(texts):
             "parts": [list(part) for part in parts],
             "joined": sentences.join(*zip(*parts, strict=True)),
             "terms": [list(ids) for ids in terms.required_ids(text, tokenizer, glossary, False)],
-            "spans": re.findall(terms.PROTECTED, text),
+            "spans": re.findall(terms.PROTECTED, text, re.ASCII),
         }, ascii(text)
 
 

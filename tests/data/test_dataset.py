@@ -60,7 +60,8 @@ def test_without_shuffling_epochs_are_equal():
 def test_fit_walks_through_the_sequence():
     dataset = make()
     ids = [keras.Input((None,)), keras.Input((None,))]
-    model = keras.Model(ids, keras.layers.Embedding(20, 20)(ids[1]))
+    source, target = (keras.layers.Embedding(20, 20)(each) for each in ids)
+    model = keras.Model(ids, target + source[:, :1])
     model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     model.fit(dataset, epochs=3, shuffle=False, verbose=0)
     assert int(model.optimizer.iterations) == 3 * len(dataset)

@@ -141,6 +141,7 @@ def test_defaults_are_set_at_export_and_each_weight_is_stored_once(tmp_path):
         assert sum(file.stat().st_size for file in files) < 1.5 * 4 * model.count_params()
 
 
+@pytest.mark.slow
 def test_a_mismatch_is_an_error_and_keeps_the_old_file(tmp_path, monkeypatch):
     model, other = (shake(small_transformer(stack={"num_layers": 1})) for _ in range(2))
     convert, build = onnx_export.convert, saved_model._build
@@ -159,6 +160,7 @@ def test_a_folder_of_other_files_is_not_replaced(model, folder):
         ks.export_saved_model(model, folder)
 
 
+@pytest.mark.slow
 def test_without_tensorflow_text_the_saved_model_takes_ids(model, tmp_path, monkeypatch):
     monkeypatch.setattr(graph_tokenizer, "has_tensorflow_text", lambda: False)
     (tmp_path / "saved_model.pb").write_bytes(b"an earlier export")

@@ -48,6 +48,7 @@ def own_model(activation=None, length=None):
     return shake(keras.Model([source, target], keras.layers.Dense(11, activation)(x)))
 
 
+@pytest.mark.slow
 def test_a_wrapped_model_gets_the_shifted_target_and_saves_and_exports(tmp_path):
     inner = own_model()
     model = ks.Seq2Seq.from_model(inner)
@@ -72,6 +73,7 @@ def test_a_model_that_cannot_be_wrapped_is_refused(options, message):
         ks.Seq2Seq.from_model(own_model(**options))
 
 
+@pytest.mark.slow
 def test_the_own_model_example_learns(tmp_path):
     printed = run_python("examples/own_model.py", tmp_path / "reverse.onnx")
     assert printed.splitlines()[-1] == "['reward', 'regal', 'rats']"

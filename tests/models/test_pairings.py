@@ -22,8 +22,14 @@ SOURCES = [[3, 4, 5, 6, 7], [8], [9, 10, 3]]
 TARGETS = [[4, 5, EOS], [EOS], [6, 7, 8, EOS]]
 ATTENTION = {"rnn": "additive", "lstm": "dot", "gru": None}
 
+# Without --all, half of them run, which still have each half twice.
 every_pairing = pytest.mark.parametrize(
-    ("encoder", "decoder"), [(e, d) for e in ENCODERS for d in DECODERS]
+    ("encoder", "decoder"),
+    [
+        pytest.param(encoder, decoder, marks=[pytest.mark.slow] * ((i + j) % 2))
+        for i, encoder in enumerate(ENCODERS)
+        for j, decoder in enumerate(DECODERS)
+    ],
 )
 
 
@@ -65,7 +71,7 @@ def test_exports_of_every_pairing(encoder, decoder, tmp_path):
     [
         pytest.param("transformer", "rnn", marks=pytest.mark.slow),
         pytest.param("rnn", "transformer", marks=pytest.mark.slow),
-        ("gru", "lstm"),
+        pytest.param("gru", "lstm", marks=pytest.mark.slow),
         pytest.param("lstm", "gru", marks=pytest.mark.slow),
         ("transformer", "parallel"),
     ],

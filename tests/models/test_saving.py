@@ -13,6 +13,7 @@ PAIRS = date_pairs(40)
 SAMPLES = ROOT / "tests" / "samples" / "format-1"
 
 
+@pytest.mark.slow
 def test_a_new_process_goes_on_training_where_this_one_stopped(tmp_path):
     tokenizer = ks.Tokenizer.train(PAIRS)
     model = small_transformer(tokenizer=tokenizer, stack={"num_layers": 1})

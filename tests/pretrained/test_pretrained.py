@@ -116,6 +116,7 @@ def test_lora_resumes_keeps_learning_and_is_merged(reference, tmp_path, capsys):
     assert "€" in model.tokenizer.tokens([model.tokenizer.vocab_size - 1])
 
 
+@pytest.mark.slow
 def test_a_bare_compile_is_gentle_and_an_export_merges_lora(reference, tmp_path):
     model = ks.from_pretrained(reference / "marian")
     assert model.default_schedule().peak == 1e-4

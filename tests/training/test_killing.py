@@ -2,13 +2,15 @@ import random
 import time
 
 import numpy as np
+import pytest
 
 import keras_seq2seq as ks
 from tests.training.processes import finish, last_state, last_step, start_training, wait_until
 
 
-def test_a_killed_run_ends_like_one_that_was_left_alone(tmp_path, request):
-    kills = 10 if request.config.getoption("--all") else 2
+@pytest.mark.slow
+def test_a_killed_run_ends_like_one_that_was_left_alone(tmp_path):
+    kills = 10
     steps, folder, draw = 40 * kills, tmp_path / "killed", random.Random(0)
     finish(start_training(tmp_path / "alone", "--steps", steps))
 

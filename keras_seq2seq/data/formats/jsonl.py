@@ -55,6 +55,7 @@ def _spread_records(text: TextFile, opening: str) -> Iterator[tuple[int, Any]]:
         except RecursionError:
             raise too_deep(f"{text.name}, line {line}") from None
         except json.JSONDecodeError as error:
+            _check_nesting(buffer[start : error.pos], text.name, line)
             block = next(blocks, None)
             if block is None and start == len(buffer) and not unclosed:
                 return
