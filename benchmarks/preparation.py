@@ -29,16 +29,18 @@ def write_corpus(real, size, path):
 
 def prepare(path):
     model_class, run_class = ks.Seq2Seq, ks.Run
-    started = time.perf_counter()
+    started = time.process_time()
     pairs = ks.read_pairs(path)
     model = model_class.from_preset("tiny", ks.Tokenizer.train(pairs, vocab_size=8000))
     run = run_class(path.with_suffix(".run"), model, pairs)
     for _ in run.dataset.take(200):
         pass
-    seconds = time.perf_counter() - started
+    seconds = time.process_time() - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     megabytes = path.stat().st_size / 1e6
-    print(f"{len(pairs):,} pairs, {megabytes:.0f} MB: {seconds:.0f} s, peak memory {peak:.2f} GiB")
+    print(
+        f"{len(pairs):,} pairs, {megabytes:.0f} MB: {seconds:.0f} CPU s, peak memory {peak:.2f} GiB"
+    )
 
 
 if __name__ == "__main__":

@@ -128,8 +128,10 @@ class Seq2Seq(Distributed, keras.Model):
 
         self.tokenizer = tokenizer
         self.length_statistics = LengthStatistics(name="length_statistics")
-        if self.length_statistics not in self._layers:  # Keras 3.13 misses a layer added this late
-            self._layers.append(self.length_statistics)
+        # Stored optimizers and checkpoints follow the order of the weights. Left to itself, Keras
+        # 3.13 orders the layers otherwise than 3.16, and misses the last one.
+        own = [encoder, decoder, self.source_embedding, self.target_embedding, self.projection]
+        self._layers[:] = dict.fromkeys([*own, *self._layers, self.length_statistics])
         self._options = token_options | outer_options
         self._search_defaults = SearchOptions(**decoder.fixed_options)
         self._fine_tuning_rate: float | None = None  # a pretrained model's
