@@ -126,6 +126,7 @@ print(json.dumps([[t.decode() for t in each] for each in (outputs["text"].numpy(
     )
 
 
+@pytest.mark.slow
 def test_defaults_are_set_at_export_and_each_weight_is_stored_once(tmp_path):
     model = small_transformer(vocab_size=60_000, stack={"num_layers": 1, "dtype": "mixed_float16"})
     ks.export_onnx(model, tmp_path / "model.onnx", beam_size=3, n_best=2, max_length=4)

@@ -79,6 +79,7 @@ def test_the_own_model_example_learns(tmp_path):
     assert printed.splitlines()[-1] == "['reward', 'regal', 'rats']"
 
 
+@pytest.mark.slow
 def test_vector_sources_train_generate_and_export(tmp_path):
     random = np.random.default_rng(0)
 

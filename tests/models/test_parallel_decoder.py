@@ -27,9 +27,14 @@ def test_the_output_is_the_best_path_collapsed(model):
     for source, result in zip(SOURCES, model.search(SOURCES, max_length=99), strict=True):
         log_probs = log_softmax(model([np.array([source]), np.array([[EOS]])]))[0]
         assert len(log_probs) == 3 * len(source)
-        ids = [token for token, _ in itertools.groupby(log_probs.argmax(-1)) if token > EOS]
+        path = log_probs.argmax(-1)
+        if path.max() <= EOS:  # an empty output never wins: the token that costs least is taken
+            gains = log_probs[:, EOS + 1 :] - log_probs.max(-1, keepdims=True)
+            frame, token = np.unravel_index(gains.argmax(), gains.shape)
+            path[frame] = EOS + 1 + token
+        ids = [token for token, _ in itertools.groupby(path) if token > EOS]
         assert result.hypotheses[0].ids == ids
-        expected = log_probs.max(-1).sum() / (len(ids) + 1)
+        expected = log_probs[np.arange(len(path)), path].sum() / (len(ids) + 1)
         assert result.hypotheses[0].score == pytest.approx(expected, abs=1e-4)
 
 

@@ -66,6 +66,7 @@ def test_left_padding_and_a_target_shifted_by_hand_are_refused():
         model.train_on_batch((SOURCES, np.roll(TARGETS, 1, axis=1)), TARGETS)
 
 
+@pytest.mark.slow
 def test_plain_arrays_teach_copying_and_the_length_limit():
     random = np.random.default_rng(0)
     rows = [random.integers(3, 12, random.integers(1, 6)).tolist() for _ in range(3000)]

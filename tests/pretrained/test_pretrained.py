@@ -93,6 +93,7 @@ def test_unknown_characters_are_reported_and_can_be_added(models):
     np.testing.assert_allclose(larger([ids, ids])[..., :-3], model([ids, ids]), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_lora_resumes_keeps_learning_and_is_merged(reference, tmp_path, capsys):
     data, run = tmp_path / "pairs.tsv", tmp_path / "run"
     data.write_text("".join(f"{source}\t{target} €\n" for source, target in PAIRS[:3]), "utf-8")
