@@ -79,16 +79,18 @@ class MultiHeadAttention(Layer):
         In the second form a source's beams take the place of positions, so they all read one
         copy of its keys and values.
         """
-        projected = self.query_dense(queries)
-        heads = self._split_heads(projected, ops.shape(memory.keys)[0])
+        return self.output_dense(self.mix(self.query_dense(queries), memory, bias))
+
+    def mix(self, queries: Tensor, memory: KeysValues, bias: Tensor) -> Tensor:
+        """For each projected query, the mean of the values, weighted by how their keys match it."""
+        heads = self._split_heads(queries, ops.shape(memory.keys)[0])
         scores = ops.matmul(heads, ops.transpose(memory.keys, (0, 1, 3, 2)))
         scale = heads.shape[-1] ** -0.5
         weights = ops.softmax(ops.cast(scores, "float32") * scale + bias)
         if self.cross:
             report_attention(weights)
         mixed = ops.matmul(ops.cast(weights, self.compute_dtype), memory.values)
-        merged = ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), ops.shape(projected))
-        return self.output_dense(merged)
+        return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), ops.shape(queries))
 
     def _split_heads(self, x: Tensor, batch: Tensor) -> Tensor:
         x = ops.reshape(x, (batch, -1, self.num_heads, self.head_dim))
