@@ -1,36 +1,56 @@
 """An endless sequence of batches, in which batch n depends only on the data, the seed and n."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from keras_seq2seq.data.buckets import Bucket, plan_buckets
 from keras_seq2seq.data.encoded import EncodedPairs
+from keras_seq2seq.data.packing import PackedRows
 from keras_seq2seq.errors import InputError, check_positive
-from keras_seq2seq.runtime.sources import pad
+from keras_seq2seq.runtime.sources import TokenSources, pad
 
 Batch = tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray]
+_Rows = Sequence[Sequence[np.ndarray]]  # the sequences in each
+
+_WORTH_PACKING = 0.95  # of the work that padded rows would be
 
 
 class Batches:
-    """`make_dataset` describes the arguments. A seed of None keeps the order."""
+    """`make_dataset` describes the arguments. A seed of None keeps the order.
+
+    With `pack=None`, rows are packed if that saves work.
+    """
 
     def __init__(
-        self, pairs: EncodedPairs, batch_tokens: int, max_shapes: int, seed: int | None
+        self,
+        pairs: EncodedPairs,
+        batch_tokens: int,
+        max_shapes: int,
+        seed: int | None,
+        pack: bool | None = False,
     ) -> None:
         check_positive(batch_tokens=batch_tokens, max_shapes=max_shapes)
         if seed is not None and seed < 0:
             raise InputError(f"seed cannot be negative; got {seed}.")
+        if pack and not isinstance(pairs.sources, TokenSources):
+            raise InputError("Vectors cannot be packed. Leave pack out.")
         self.pairs = pairs
         self._seed = seed
-        self.buckets = plan_buckets(pairs.lengths, batch_tokens, max_shapes)
+        plans = {
+            each: plan_buckets(pairs.lengths, batch_tokens, max_shapes, each)
+            for each in ((False, True) if pack is None else (pack,))
+        }
+        work = {each: sum(bucket.work() for bucket in plan) for each, plan in plans.items()}
+        self.packed = work[True] < _WORTH_PACKING * work[False] if pack is None else pack
+        self.buckets = plans[self.packed]
         self.steps_per_epoch = sum(bucket.batches for bucket in self.buckets)
 
     def starting_at(self, step: int) -> Iterator[Batch]:
         epoch, offset = divmod(step, self.steps_per_epoch)
         while True:
-            for bucket, members in self._plan_epoch(epoch)[offset:]:
-                yield self._batch(bucket, members)
+            for bucket, rows in self._plan_epoch(epoch)[offset:]:
+                yield self._batch(bucket, rows)
             epoch, offset = epoch + 1, 0
 
     def _plan_epoch(self, epoch: int) -> list[tuple[Bucket, np.ndarray]]:
@@ -41,19 +61,33 @@ class Batches:
 
         random = np.random.default_rng([self._seed or 0, epoch])
         plan = [
-            (bucket, members)
+            (bucket, rows)
             for bucket in self.buckets
-            for members in np.array_split(
-                bucket.members[arrange(len(bucket.members))], bucket.batches
-            )
+            for rows in np.array_split(arrange(len(bucket.row_starts) - 1), bucket.batches)
         ]
         return [plan[i] for i in arrange(len(plan))]
 
-    def _batch(self, bucket: Bucket, members: np.ndarray) -> Batch:
-        sources, targets = zip(*(self.pairs[i] for i in members), strict=True)
-        source_arrays = self.pairs.sources.batch(sources, bucket.rows, bucket.source_length)
-        target = pad(targets, (bucket.rows, bucket.target_length), self.pairs.pad_id, np.int64)
+    def _batch(self, bucket: Bucket, rows: np.ndarray) -> Batch:
+        by_row = (zip(*(self.pairs[i] for i in bucket.row(row)), strict=True) for row in rows)
+        sources, targets = zip(*by_row, strict=True)
+        source_shape = bucket.rows, bucket.source_length
+        target_shape = bucket.rows, bucket.target_length
+        source_arrays = self.pairs.sources.batch(_joined(sources), *source_shape)
+        target = pad(_joined(targets), target_shape, self.pairs.pad_id, np.int64)
+        x = (*source_arrays, target)
+        if self.packed:
+            positions = _positions(sources, source_shape), _positions(targets, target_shape)
+            x = PackedRows(source_arrays[0], target, *positions)
         # These average to 1 over the whole batch. Keras's mean over positions is then the mean
         # over real tokens, even when devices get unequal shares of them.
         real = target != self.pairs.pad_id
-        return (*source_arrays, target), target, (real / real.mean()).astype(np.float32)
+        return x, target, (real / real.mean()).astype(np.float32)
+
+
+def _joined(rows: _Rows) -> list[np.ndarray]:
+    return [np.concatenate(row) for row in rows]
+
+
+def _positions(rows: _Rows, shape: tuple[int, int]) -> np.ndarray:
+    counted = [[np.arange(len(sequence)) for sequence in row] for row in rows]
+    return pad(_joined(counted), shape, 0, np.int64)

@@ -1,51 +1,99 @@
 """Grouping pairs by length into a few batch shapes. XLA compiles once for each shape."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
+from keras_seq2seq.data.packing import fill_rows
+
 _CANDIDATE_CUTS = 128
-_WORTH_A_SHAPE = 0.05  # the share of all padded positions that one more shape must save
+_WORTH_A_SHAPE = 0.05  # the share of all the work that one more shape must save
+_PAIRS_IN_A_ROW = 2  # at least, or its gaps could not be filled
+_ATTENTION_WIDTH = 250  # of a row in which attention takes about as long as everything else
+
+_Rows = tuple[np.ndarray, Sequence[int], list[int]]  # members, row starts and the two widths
 
 
 @dataclass(frozen=True)
 class Bucket:
     members: np.ndarray  # indices of pairs
+    row_starts: Sequence[int]  # in `members`, and then their number
     source_length: int
     target_length: int
     rows: int  # in each batch
     batches: int  # in an epoch
 
+    def row(self, number: int) -> np.ndarray:
+        return self.members[self.row_starts[number] : self.row_starts[number + 1]]
 
-def plan_buckets(lengths: np.ndarray, batch_tokens: int, max_shapes: int) -> list[Bucket]:
+    def work(self) -> float:
+        """In an epoch, in proportion to the time that a Transformer takes."""
+        widths = np.array([self.source_length, self.target_length])
+        return float(self.batches * self.rows * widths @ _work_per_position(widths))
+
+
+def plan_buckets(
+    lengths: np.ndarray, batch_tokens: int, max_shapes: int, pack: bool = False
+) -> list[Bucket]:
     """Takes [pairs, 2] lengths. A batch's longer side has at most `batch_tokens` positions."""
     # Each side is measured against its own mean, for summaries are far shorter than their sources.
     order = np.argsort((lengths / lengths.mean(axis=0)).max(axis=1), kind="stable")
     buckets = []
-    for start, stop in pairwise(_cheapest_cuts(lengths[order], max_shapes)):
-        members = order[start:stop]
-        source_length, target_length = lengths[members].max(axis=0).tolist()
-        most_rows = max(1, batch_tokens // max(source_length, target_length))
-        multiple = 8 if most_rows >= 32 else 1  # divides among devices, and suits tensor cores
-        batches = -(-len(members) // (most_rows - most_rows % multiple))
-        rows = -(-len(members) // (batches * multiple)) * multiple
-        buckets.append(Bucket(members, source_length, target_length, rows, batches))
+    for start, stop in pairwise(_cheapest_cuts(lengths[order], max_shapes, pack)):
+        members, row_starts, widths = (_packed if pack else _padded)(order[start:stop], lengths)
+        count, most_rows = len(row_starts) - 1, max(1, batch_tokens // max(widths))
+        # This divides among devices, and suits tensor cores.
+        multiple = 8 if most_rows >= 32 and not pack else 1
+        batches = -(-count // (most_rows - most_rows % multiple))
+        rows = -(-count // (batches * multiple)) * multiple
+        buckets.append(Bucket(members, row_starts, widths[0], widths[1], rows, batches))
     return buckets
 
 
-def _cheapest_cuts(lengths: np.ndarray, max_shapes: int) -> list[int]:
-    """Cuts sorted pairs into runs with the fewest padded positions, by dynamic programming."""
+def _padded(members: np.ndarray, lengths: np.ndarray) -> _Rows:
+    return members, range(len(members) + 1), lengths[members].max(axis=0).tolist()
+
+
+def _packed(members: np.ndarray, lengths: np.ndarray) -> _Rows:
+    lengths = lengths[members]
+    order, row_starts = fill_rows(lengths, _room(lengths.mean(axis=0), lengths.max(axis=0)))
+    widths = np.add.reduceat(lengths[order], row_starts[:-1]).max(axis=0)
+    return members[order], row_starts, widths.tolist()
+
+
+def _room(mean: np.ndarray, longest: np.ndarray) -> np.ndarray:
+    """A packed row holds the longest pair, and equally many mean ones on either side."""
+    pairs = np.maximum((longest / mean).max(axis=-1, keepdims=True), _PAIRS_IN_A_ROW)
+    return np.rint(mean * pairs).astype(int)
+
+
+def _work_per_position(widths: np.ndarray) -> np.ndarray:
+    return 1 + widths / _ATTENTION_WIDTH
+
+
+def _cheapest_cuts(lengths: np.ndarray, max_shapes: int, pack: bool) -> list[int]:
+    """Cuts sorted pairs into the runs that are least work, by dynamic programming.
+
+    Padded rows cost their positions. Packed rows are full, and cost more the wider they are.
+    """
     count = len(lengths)
     # Candidates crowd towards the end, where a few long pairs can set the size of many.
     even = np.linspace(0, count, _CANDIDATE_CUTS)
     cuts = np.unique(np.r_[even, count - np.geomspace(1, count, _CANDIDATE_CUTS // 4)].round())
     cuts = cuts.astype(int)
     longest = np.maximum.reduceat(lengths, cuts[:-1])
+    tokens = np.add.reduceat(lengths, cuts[:-1], dtype=np.int64)
     cost = np.full((len(cuts), len(cuts)), np.inf)  # of one run from cut i to cut j
     for i in range(len(cuts) - 1):
-        widths = np.maximum.accumulate(longest[i:]).sum(axis=1)
-        cost[i, i + 1 :] = widths * (cuts[i + 1 :] - cuts[i])
+        widths = np.maximum.accumulate(longest[i:])
+        pairs = (cuts[i + 1 :] - cuts[i])[:, None]
+        work = widths * pairs
+        if pack:
+            real = tokens[i:].cumsum(axis=0)
+            work = real * _work_per_position(_room(real / pairs, widths))
+        cost[i, i + 1 :] = work.sum(axis=1)
 
     best, paths = cost[0], [[0, j] for j in range(len(cuts))]
     for _ in range(max_shapes - 1):

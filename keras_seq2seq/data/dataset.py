@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from keras_seq2seq.data.batches import Batch, Batches
 from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
+from keras_seq2seq.data.packing import PackedRows
 from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.tokenizer import Tokenizer
@@ -22,6 +23,7 @@ def make_dataset(
     seed: int = 0,
     start_step: int = 0,
     max_shapes: int = 4,
+    pack: bool = False,
     max_source_length: int = 1024,
     max_target_length: int = 1024,
     too_long: str = "skip",
@@ -39,6 +41,8 @@ def make_dataset(
         seed: Decides the order.
         start_step: The number of the first batch.
         max_shapes: The most batch shapes. More shapes mean less padding and more XLA compiling.
+        pack: Put several pairs in a row, which leaves almost no padding. `x` is then `PackedRows`,
+            which only a Transformer encoder with a Transformer decoder takes.
         max_source_length: The most tokens in a source.
         max_target_length: The most tokens in a target.
         too_long: "skip" or "truncate" a longer pair, with a notice, or "refuse" it.
@@ -47,7 +51,7 @@ def make_dataset(
         raise InputError(f"start_step cannot be negative; got {start_step}.")
     limits = LengthLimits(max_source_length, max_target_length, too_long)
     encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, limits)
-    batches = Batches(encoded, batch_tokens, max_shapes, seed if shuffle else None)
+    batches = Batches(encoded, batch_tokens, max_shapes, seed if shuffle else None, bool(pack))
     steps = batches.steps_per_epoch
     position = start_step
 
@@ -66,7 +70,8 @@ def as_dataset(batches: Batches, start: Callable[[], Iterator[Batch]]) -> tf.dat
     steps = batches.steps_per_epoch
     source = [tf.TensorSpec(*spec) for spec in batches.pairs.sources.inputs.values()]
     target = tf.TensorSpec([None, None], tf.int64)
-    signature = ((*source, target), target, tf.TensorSpec([None, None], tf.float32))
+    x = PackedRows(target, target, target, target) if batches.packed else (*source, target)
+    signature = (x, target, tf.TensorSpec([None, None], tf.float32))
     dataset = tf.data.Dataset.from_generator(
         lambda: islice(start(), steps), output_signature=signature
     )

@@ -24,6 +24,18 @@ def attention_bias(
     return bias
 
 
+def same_pair(query_positions: Tensor, key_positions: Tensor) -> Tensor:
+    """The [batch, queries, keys] mask that keeps apart the pairs of a packed row."""
+    return ops.equal(
+        pair_numbers(query_positions)[:, :, None], pair_numbers(key_positions)[:, None]
+    )
+
+
+def pair_numbers(positions: Tensor) -> Tensor:
+    """Numbers a packed row's pairs from 1. Each starts at position 0, as does each padding id."""
+    return ops.cumsum(ops.cast(ops.equal(positions, 0), "int32"), axis=1)
+
+
 def causal_bias(length: Tensor) -> Tensor:
     """Hides later positions from earlier ones: [length, length]."""
     positions = ops.arange(length, dtype="int32")

@@ -28,6 +28,12 @@ class Positions(Layer):
             )
         return inputs + ops.cast(self._rows(0, ops.shape(inputs)[1]), inputs.dtype)
 
+    def packed(self, inputs: Tensor, positions: Tensor) -> Tensor:
+        """[batch, length, features], each at its own one of the [batch, length] positions."""
+        count = ops.shape(inputs)[1]
+        rows = self._rows(0, ops.minimum(count, self.max_length) if self.max_length else count)
+        return inputs + ops.cast(ops.take(rows, positions, axis=0), inputs.dtype)
+
     def step(self, inputs: Tensor, position: Tensor) -> Tensor:
         """[hypotheses, features], all at one position."""
         return inputs + ops.cast(self._rows(position, 1), inputs.dtype)
@@ -109,6 +115,9 @@ class RelativePositions(Positions):
         self._buckets = (np.where(distances < exact, distances, wide) + ahead).astype("int32")
 
     def call(self, inputs: Tensor) -> Tensor:
+        return inputs
+
+    def packed(self, inputs: Tensor, positions: Tensor) -> Tensor:
         return inputs
 
     def step(self, inputs: Tensor, position: Tensor) -> Tensor:

@@ -20,9 +20,11 @@ class ShiftRight(Layer):
         self.start_id = start_id
         self.pad_id = pad_id
 
-    def call(self, ids: Tensor) -> Tensor:
+    def call(self, ids: Tensor, positions: Tensor | None = None) -> Tensor:
+        """With the `positions` of a packed row, each of its targets gets a start."""
         start = ops.full_like(ids[:, :1], self.start_id)
-        return ops.concatenate([start, ids[:, :-1]], axis=1)
+        shifted = ops.concatenate([start, ids[:, :-1]], axis=1)
+        return shifted if positions is None else ops.where(ops.equal(positions, 0), start, shifted)
 
     def compute_mask(self, ids: Tensor, previous_mask: Tensor | None = None) -> Tensor:
         return ops.not_equal(ids, self.pad_id)

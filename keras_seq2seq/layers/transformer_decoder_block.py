@@ -29,6 +29,7 @@ class TransformerDecoderBlock(TransformerBlock):
         memory_mask: [batch, source length], likewise.
         attention_mask: [(batch,) length, length], a further limit on self-attention.
         position_bias: [heads, length, length], added to the scores of self-attention.
+        cross_attention_mask: [(batch,) length, source length], a further limit on cross attention.
     """
 
     def __init__(
@@ -53,8 +54,9 @@ class TransformerDecoderBlock(TransformerBlock):
         attention_mask: Tensor | None = None,
         training: bool | None = None,
         position_bias: Tensor | None = None,
+        cross_attention_mask: Tensor | None = None,
     ) -> Tensor:
-        memory_bias = attention_bias(memory_mask)
+        memory_bias = attention_bias(memory_mask, cross_attention_mask)
         bias = attention_bias(inputs_mask, attention_mask, position_bias)
         if self.causal:
             bias = bias + causal_bias(ops.shape(inputs)[1])

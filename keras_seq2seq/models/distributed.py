@@ -7,6 +7,7 @@ from unittest import mock
 import keras
 import tensorflow as tf
 
+from keras_seq2seq.data.packing import PackedRows
 from keras_seq2seq.objectives.stock_losses import token_weights
 from keras_seq2seq.tensors import Tensor
 
@@ -63,9 +64,11 @@ def _equal_share(data: Any, pad_id: int) -> tuple[Any, Tensor]:
     real_share = all_tokens / all_rows / tf.cast(tf.shape(y)[1], tf.float32)
     weights = growth * token_weights(real, weights, real_share)
 
+    positions = (x.source_positions, x.target_positions) if isinstance(x, PackedRows) else ()
+
     def fill(tensor: Tensor) -> Tensor:
         missing = [[0, tf.cast(rows, tf.int32) - tf.shape(tensor)[0]]]
-        ids = tensor.shape.rank == 2 and tensor is not weights
+        ids = tensor.shape.rank == 2 and all(tensor is not each for each in (weights, *positions))
         paddings = missing + [[0, 0]] * (tensor.shape.rank - 1)
         return tf.pad(tensor, paddings, constant_values=tf.cast(pad_id * ids, tensor.dtype))
 

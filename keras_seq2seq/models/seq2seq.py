@@ -14,7 +14,7 @@ from keras_seq2seq.data.array_checks import check_arrays
 from keras_seq2seq.errors import InputError, check_format_version
 from keras_seq2seq.layers.base import register
 from keras_seq2seq.layers.vector_embedding import LengthMask
-from keras_seq2seq.models import adapting
+from keras_seq2seq.models import adapting, packed_rows
 from keras_seq2seq.models.attention_map import attention_map
 from keras_seq2seq.models.contracts import Decoder, Encoder, TargetTokens
 from keras_seq2seq.models.distributed import Distributed
@@ -166,6 +166,16 @@ class Seq2Seq(Distributed, keras.Model):
 
     # Training
 
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Tensor:
+        """Padded rows go through the functional graph, and packed rows through the same layers."""
+        if packed_rows.is_packed(inputs):
+            return packed_rows.logits(self, inputs)
+        return super().call(inputs, training=training, mask=mask)
+
+    def _assert_input_compatibility(self, inputs: Any) -> None:
+        if not packed_rows.is_packed(inputs):
+            super()._assert_input_compatibility(inputs)
+
     def compile(self, optimizer: Any = None, loss: Any = None, *args: Any, **kwargs: Any) -> None:
         """Keras's `compile`, with a default for each of `optimizer`, `loss` and `metrics`."""
         default_loss, default_metrics = self.decoder.default_objective(self._space.ids.pad)
@@ -210,7 +220,9 @@ class Seq2Seq(Distributed, keras.Model):
         if y is None:
             raise InputError("Give the target as y too: fit((source, target), target).")
         real = ops.cast(ops.not_equal(y, self._space.ids.pad), "float32")
-        if training:
+        if training and packed_rows.is_packed(x):
+            self.length_statistics.observe(*packed_rows.lengths(x, self._space.ids.pad))
+        elif training:
             names = [*self._space.sources.inputs, "target_ids"]
             *source, target = [x[name] for name in names] if isinstance(x, dict) else x
             source_mask = self._source_mask(source)

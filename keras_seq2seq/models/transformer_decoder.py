@@ -5,7 +5,7 @@ from typing import Any
 from keras import ops
 
 from keras_seq2seq.layers.base import register
-from keras_seq2seq.layers.masks import attention_bias
+from keras_seq2seq.layers.masks import attention_bias, same_pair
 from keras_seq2seq.layers.transformer_decoder_block import TransformerDecoderBlock
 from keras_seq2seq.models.contracts import Decoder
 from keras_seq2seq.models.transformer_stack import TransformerStack
@@ -31,8 +31,12 @@ class TransformerDecoder(TransformerStack, Decoder):
         memory: Tensor,
         memory_mask: Tensor = None,
         training: bool | None = None,
+        positions: Tensor | None = None,
+        memory_positions: Tensor | None = None,
     ) -> Tensor:
-        return self._run_stack(inputs, memory, memory_mask=memory_mask)
+        own_source = None if positions is None else same_pair(positions, memory_positions)
+        masks = {"memory_mask": memory_mask, "cross_attention_mask": own_source}
+        return self._run_stack(inputs, memory, positions=positions, **masks)
 
     def initial_state(self, memory: Tensor, memory_mask: Tensor) -> DecoderState:
         caches = [block.self_attention.empty_cache(ops.shape(memory)[0]) for block in self.blocks]

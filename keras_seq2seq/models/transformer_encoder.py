@@ -20,9 +20,13 @@ class TransformerEncoder(TransformerStack, Encoder):
         self._build_stack()
 
     def call(
-        self, inputs: Tensor, mask: Tensor | None = None, training: bool | None = None
+        self,
+        inputs: Tensor,
+        mask: Tensor | None = None,
+        training: bool | None = None,
+        positions: Tensor | None = None,
     ) -> Tensor:
-        return self._run_stack(inputs, mask=mask)
+        return self._run_stack(inputs, positions=positions, mask=mask)
 
     def compute_output_shape(self, inputs_shape: Shape) -> Shape:
         return inputs_shape

@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_seq2seq.errors import check_choice, check_positive
 from keras_seq2seq.layers.dropout import Dropout
+from keras_seq2seq.layers.masks import same_pair
 from keras_seq2seq.layers.normalization import NORMS
 from keras_seq2seq.layers.positions import POSITIONS, RelativePositions
 from keras_seq2seq.layers.transformer_block import TransformerBlock
@@ -105,8 +106,15 @@ class TransformerStack(Half):
         for norm in filter(None, (self.input_norm, self.norm)):
             norm.build(shape)
 
-    def _run_stack(self, inputs: Tensor, *memory: Tensor, **masks: Tensor) -> Tensor:
-        x = self.dropout(self._begin(self.positions(inputs)))
+    def _run_stack(
+        self, inputs: Tensor, *memory: Tensor, positions: Tensor | None = None, **masks: Tensor
+    ) -> Tensor:
+        if positions is None:
+            x = self.positions(inputs)
+        else:
+            x = self.positions.packed(inputs, positions)
+            masks["attention_mask"] = same_pair(positions, positions)
+        x = self.dropout(self._begin(x))
         length = ops.shape(x)[1]
         bias = self.positions.score_bias(ops.arange(length, dtype="int32"), length)
         for block in self.blocks:

@@ -75,9 +75,16 @@ class RunFolder:
                     "with it, give what it started with. For a new run, choose another folder."
                 )
 
+    @property
+    def packed(self) -> bool | None:
+        """Whether the run packs its rows, or None if that is still to be chosen."""
+        return self._made_with.get("packing", {}).get("pack")
+
     def cache(self) -> Path:
         """The folder for the tokenized pairs. Its name follows from the required settings."""
-        key = hashlib.sha256(json.dumps(self._made_with, sort_keys=True).encode()).hexdigest()
+        # Packing is chosen from the tokenized pairs, and changes nothing in them.
+        settings = {name: value for name, value in self._made_with.items() if name != "packing"}
+        key = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
         wanted = self.path / f"tokenized-{key[:16]}"
         for stale in set(self.path.glob("tokenized-" + "[0-9a-f]" * 16)) - {wanted}:
             shutil.rmtree(stale)
@@ -99,7 +106,7 @@ class RunFolder:
         except (ValueError, TypeError) as error:
             raise InputError(f"{self._record} is damaged: {error}") from None
         check_format_version(str(self.path), record.pop("format_version", None), FORMAT_VERSION)
-        return record
+        return {"packing": {"pack": False}} | record  # a record may leave that out
 
 
 def _difference(name: str, earlier: Any, now: Any) -> str:

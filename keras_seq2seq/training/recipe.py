@@ -39,7 +39,7 @@ class Recipe:
     max_minutes: float | None = None
     learning_rate: float | None = None
     accumulate: int = 1
-    max_shapes: int = 4  # of the dataset
+    max_shapes: int = 4  # of a bare dataset
 
     def last_step(self, steps_per_epoch: int) -> int | None:
         """None if only the clock decides."""
@@ -90,7 +90,7 @@ def train(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> None:
     dataset: tf.data.Dataset = run.dataset if run else data
     steps_per_epoch, first_step = len(dataset), run.step if run else 0
     last_step = recipe.last_step(steps_per_epoch)
-    _compile(model, recipe, steps_per_epoch, last_step)
+    compile_for(model, data, recipe)
 
     every = math.ceil(_MIN_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
     callbacks = [StopAt(first_step, last_step, recipe.max_minutes), ProgressBar(first_step, every)]
@@ -117,7 +117,13 @@ def train(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> None:
         )
 
 
-def _compile(model: Seq2Seq, recipe: Recipe, steps_per_epoch: int, last_step: int | None) -> None:
+def compile_for(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> None:
+    """Chooses the optimizer, and XLA if the training is long enough to repay it."""
+    if isinstance(data, Run):
+        steps_per_epoch, shapes = len(data.dataset), len(data._batches.buckets)
+    else:
+        steps_per_epoch, shapes = len(data), recipe.max_shapes
+    last_step = recipe.last_step(steps_per_epoch)
     default = model.default_schedule()
     warmup = min(default.warmup_steps, max(3 * steps_per_epoch, _MIN_WARMUP_STEPS))
     schedule = WarmupSchedule(recipe.learning_rate or default.peak, warmup)
@@ -125,7 +131,7 @@ def _compile(model: Seq2Seq, recipe: Recipe, steps_per_epoch: int, last_step: in
     steps_a_minute = 200 * min(1, 2e6 / model.count_params())
     expected = min(last_step or math.inf, steps_a_minute * (recipe.max_minutes or math.inf))
     strategy = model.distribute_strategy
-    pays = expected >= _STEPS_THAT_REPAY_XLA * recipe.max_shapes
+    pays = expected >= _STEPS_THAT_REPAY_XLA * shapes
     xla = pays and strategy.num_replicas_in_sync == 1
     with strategy.scope():
         optimizer = default_optimizer(

@@ -13,6 +13,7 @@ from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.data.survey import survey
 from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.models.packed_rows import can_pack, check_can_pack
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.keeper import Keeper, Policy
@@ -34,6 +35,7 @@ class Run:
         valid: The validation pairs. By default some training pairs are held out.
         hold_out: How many distinct sources to hold out. By default 4%, and 1,000 at most.
         batch_tokens, max_shapes, seed, too_long: As for `make_dataset`.
+        pack: Likewise. By default rows are packed if the model takes that and it saves work.
         max_source_length, max_target_length: Likewise, but never more than the model takes.
         **policy: `monitor`, `average`, `patience`, `validation_freq`, `checkpoint_minutes` and
             `samples`, as `Policy` describes them.
@@ -49,6 +51,7 @@ class Run:
         hold_out: int | None = None,
         batch_tokens: int = 2048,
         max_shapes: int = 4,
+        pack: bool | None = None,
         seed: int = 0,
         max_source_length: int = 1024,
         max_target_length: int = 1024,
@@ -79,6 +82,10 @@ class Run:
             length_limits=asdict(limits),
             ranking={"monitor": rules.monitor},
         )
+        if pack:
+            check_can_pack(model)
+        elif pack is None:
+            pack = folder.packed if can_pack(model) else False
         if not valid_pairs and hold_out is None:
             notify("There are too few pairs to hold some out, so the run has no validation.")
 
@@ -88,7 +95,8 @@ class Run:
             encoded = EncodedPairs.cached(folder.cache(), training, tokenizer, limits)
         else:
             encoded = EncodedPairs.encode(training, tokenizer, limits)
-        self._batches = batches = Batches(encoded, batch_tokens, max_shapes, seed)
+        self._batches = batches = Batches(encoded, batch_tokens, max_shapes, seed, pack)
+        folder.require(packing={"pack": batches.packed})
         self._held_out = len(found.held_out)
         self.callback = Keeper(folder, model, validation, batches.steps_per_epoch, rules)
         progress = self.callback.progress

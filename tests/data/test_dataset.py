@@ -20,7 +20,7 @@ def make(**options):
 
 
 def sources(dataset):
-    return [source.tolist() for (source, _), _, _ in dataset.as_numpy_iterator()]
+    return [x[0].tolist() for x, _, _ in dataset.as_numpy_iterator()]
 
 
 def test_an_epoch_holds_each_pair_once_in_few_full_shapes():
@@ -42,14 +42,34 @@ def test_an_epoch_holds_each_pair_once_in_few_full_shapes():
         np.testing.assert_allclose(weights / weights.size, (y > 0) / (y > 0).sum(), rtol=1e-5)
 
 
-def test_batch_n_depends_only_on_the_seed_and_n():
-    dataset = make(seed=3)
+def test_packed_rows_hold_each_pair_once_with_little_padding():
+    batches = list(make(pack=True).as_numpy_iterator())
+
+    def texts(ids, positions):
+        pieces = np.split(ids[ids > 0], np.flatnonzero(positions[ids > 0] == 0)[1:])
+        assert positions[ids > 0].tolist() == [i for each in pieces for i in range(len(each))]
+        return [TOKENIZER.decode(each) for each in pieces if len(each)]
+
+    seen = []
+    for x, y, weights in batches:
+        assert max(x.source_ids.size, y.size) <= 600
+        np.testing.assert_array_equal(y, x.target_ids)
+        np.testing.assert_allclose(weights / weights.size, (y > 0) / (y > 0).sum(), rtol=1e-5)
+        for source, target, source_positions, positions in zip(*x, strict=True):
+            seen += zip(texts(source, source_positions), texts(target, positions), strict=True)
+    assert sorted(seen) == sorted(PAIRS)
+    assert sum((y > 0).sum() for _, y, _ in batches) > 0.88 * sum(y.size for _, y, _ in batches)
+
+
+@pytest.mark.parametrize("pack", [False, True])
+def test_batch_n_depends_only_on_the_seed_and_n(pack):
+    dataset = make(seed=3, pack=pack)
     steps = len(dataset)
     stream = sources(dataset) + sources(dataset) + sources(dataset)
     assert stream[:steps] != stream[steps : 2 * steps]
-    assert sources(make(seed=4)) != stream[:steps]
+    assert sources(make(seed=4, pack=pack)) != stream[:steps]
     for start in (0, 5, steps + 7):
-        assert sources(make(seed=3, start_step=start)) == stream[start : start + steps]
+        assert sources(make(seed=3, pack=pack, start_step=start)) == stream[start : start + steps]
 
 
 def test_without_shuffling_epochs_are_equal():

@@ -33,7 +33,7 @@ def train(strategy, accumulate):
             keras.optimizers.SGD(0.2, global_clipnorm=0.5, gradient_accumulation_steps=accumulate)
         )
     start = np.concatenate([each.numpy().ravel() for each in model.trainable_weights])
-    dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=80)
+    dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=80, pack="packed" in sys.argv)
     loss = model.fit(dataset, epochs=2, shuffle=False, verbose=0).history["loss"]
     weights = np.concatenate([each.numpy().ravel() for each in model.trainable_weights])
     assert np.abs(weights - start).max() > 0.01

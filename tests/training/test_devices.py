@@ -27,6 +27,11 @@ def test_two_devices_train_like_one(accumulate):
     assert max(json.loads(run_python("-m", "tests.training.on_devices", accumulate))) < 1e-5
 
 
+@pytest.mark.slow
+def test_two_devices_share_packed_rows():
+    assert max(json.loads(run_python("-m", "tests.training.on_devices", 0, "packed"))) < 1e-5
+
+
 @pytest.fixture
 def workers():
     started = []

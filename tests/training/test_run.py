@@ -12,6 +12,7 @@ import sacrebleu
 
 import keras_seq2seq as ks
 from keras_seq2seq.data.dates import date_pairs
+from keras_seq2seq.data.packing import PackedRows
 from keras_seq2seq.errors import Notice
 from tests.helpers import ROOT, run_python
 
@@ -28,7 +29,7 @@ def new_model(width=8):
 
 
 def new_run(folder, model, pairs=PAIRS, valid=VALID, **options):
-    options = {"batch_tokens": 560, "max_shapes": 1, "monitor": "val_loss", **options}
+    options = {"batch_tokens": 400, "max_shapes": 1, "monitor": "val_loss", **options}
     return ks.Run(folder, model, pairs, valid, **options)
 
 
@@ -67,6 +68,7 @@ def runs(tmp_path_factory, model):
     folder = tmp_path_factory.mktemp("runs")
     run = new_run(folder / "whole", model, average=2)
     assert len(run.dataset) == STEPS
+    assert isinstance(run.dataset.element_spec[0], PackedRows)
     copy = at_step(run, STEPS + 1, lambda: shutil.copytree(folder / "whole", folder / "begun"))
     fit(run, model, 3, copy)
     return folder
@@ -175,6 +177,7 @@ def test_other_data_or_another_model_is_refused(begun, model):
         "different training data": {"pairs": PAIRS[1:]},
         "different validation data": {"valid": VALID[1:]},
         "seed was 0 and is now 1": {"seed": 1},
+        "pack was True and is now False": {"pack": False},
         "hidden_dim was 8 and is now 4": {"model": new_model(width=4)},
     }.items():
         with pytest.raises(ValueError, match=message):
@@ -248,6 +251,8 @@ def test_without_validation_the_last_epochs_are_averaged(tmp_path, model):
 
 def test_the_stored_run_folder_goes_on(tmp_path, model):
     folder = shutil.copytree(ROOT / "tests/samples/format-1/run", tmp_path / "run")
-    run = new_run(folder, model)
+    with pytest.raises(ValueError, match="pack was False"):
+        new_run(folder, model, batch_tokens=560, pack=True)
+    run = new_run(folder, model, batch_tokens=560)
     expected = json.loads((folder / "next-epoch.json").read_text())
     assert fit(run, model, 2)["val_loss"] == pytest.approx(expected["val_loss"], abs=1e-3)
