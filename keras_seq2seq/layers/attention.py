@@ -63,7 +63,7 @@ class MultiHeadAttention(Layer):
 
     def project(self, memory: Tensor) -> KeysValues:
         """Takes [batch, length, features], or [batch, features] for a single position."""
-        batch = ops.shape(memory)[0]
+        batch = ops.shape(memory)[0] if len(memory.shape) == 3 else None
         return KeysValues(
             self._split_heads(self.key_dense(memory), batch),
             self._split_heads(self.value_dense(memory), batch),
@@ -83,15 +83,20 @@ class MultiHeadAttention(Layer):
 
     def mix(self, queries: Tensor, memory: KeysValues, bias: Tensor) -> Tensor:
         """For each projected query, the mean of the values, weighted by how their keys match it."""
-        heads = self._split_heads(queries, ops.shape(memory.keys)[0])
+        single = len(queries.shape) == 2 and not self.cross
+        heads = self._split_heads(queries, None if single else ops.shape(memory.keys)[0])
         scores = ops.matmul(heads, ops.transpose(memory.keys, (0, 1, 3, 2)))
         scale = heads.shape[-1] ** -0.5
         weights = ops.softmax(ops.cast(scores, "float32") * scale + bias)
         if self.cross:
             report_attention(weights)
         mixed = ops.matmul(ops.cast(weights, self.compute_dtype), memory.values)
-        return ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), ops.shape(queries))
+        mixed = mixed if single else ops.transpose(mixed, (0, 2, 1, 3))
+        return ops.reshape(mixed, (*ops.shape(queries)[:-2], -1, self.inner_dim))
 
-    def _split_heads(self, x: Tensor, batch: Tensor) -> Tensor:
+    def _split_heads(self, x: Tensor, batch: Tensor | None) -> Tensor:
+        """With no `batch`, each row is a sequence of one position, and nothing has to move."""
+        if batch is None:
+            return ops.reshape(x, (-1, self.num_heads, 1, self.head_dim))
         x = ops.reshape(x, (batch, -1, self.num_heads, self.head_dim))
         return ops.transpose(x, (0, 2, 1, 3))
