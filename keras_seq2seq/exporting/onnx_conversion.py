@@ -12,11 +12,8 @@ import tensorflow as tf
 import tf2onnx
 
 from keras_seq2seq.errors import ExportError
-from keras_seq2seq.exporting.onnx_passes import (
-    drop_inputs,
-    hoist_loop_constants,
-    trim_identities,
-)
+from keras_seq2seq.exporting.passes.graphs import Weights
+from keras_seq2seq.exporting.passes.norms import keep_landmark, norms_marked
 from keras_seq2seq.models.keras_generator import generation_weights, trace_search
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.manifest import Manifest
@@ -38,10 +35,8 @@ _AXES = {
 }
 
 
-def convert(
-    model: Seq2Seq, manifest: Manifest
-) -> tuple[onnx.ModelProto, dict[str, keras.Variable]]:
-    """Returns the graph, and the weights that it names, which are inputs while tf2onnx works.
+def convert(model: Seq2Seq, manifest: Manifest) -> tuple[onnx.ModelProto, Weights]:
+    """Returns the graph as it is before any pass, and the weights, which are among its inputs.
 
     As constants they would be copied again and again: about 90 times their size in memory, and a
     tied embedding twice in the file.
@@ -54,7 +49,7 @@ def convert(
     def generate(*tensors: Tensor) -> dict[str, Tensor]:
         inputs = dict(zip(specs, tensors, strict=True))
         state = [(variable, inputs.pop(name)) for name, variable in variables.items()]
-        with keras.StatelessScope(state), _calls_inlined():
+        with keras.StatelessScope(state), _calls_inlined(), norms_marked():
             return trace_search(model, manifest, inputs, manifest.length_rule)
 
     function = generate.get_concrete_function(*specs.values())
@@ -63,17 +58,10 @@ def convert(
         raise ExportError("The model reads a variable or a table that is not among its weights.")
     variables |= constants
     proto = _run_tf2onnx(function, [*specs, *constants])
-    trim_identities(proto.graph)
-    hoist_loop_constants(proto.graph)
     _name_axes(proto.graph)
     for name, value in manifest.option_inputs(manifest.defaults).items():
         # An input that also has a stored value is optional.
         proto.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
-    try:
-        onnx.checker.check_model(proto)  # tf2onnx only logs an operator that it cannot convert
-    except onnx.checker.ValidationError as error:
-        raise ExportError(f"The model uses something that ONNX cannot express: {error}") from error
-    drop_inputs(proto.graph, variables)
     return proto, variables
 
 
@@ -128,7 +116,8 @@ def _own_shapes() -> Any:
 
 
 def _rewrite(graph: Any, nodes: list[Any]) -> list[Any]:
-    for node in nodes:
+    for node in list(nodes):
+        keep_landmark(graph, node)
         if node.type == "Erfc":  # in Keras's exact GELU; tf2onnx knows only erf = 1 - erfc
             one = graph.make_const(tf2onnx.utils.make_name("one"), np.array(1, np.float32))
             erf = graph.make_node("Erf", [node.input[0]], skip_conversion=False)

@@ -7,16 +7,24 @@ import onnx
 
 from keras_seq2seq import __version__
 from keras_seq2seq.atomic import PathLike, atomic_path
-from keras_seq2seq.errors import ExportError, InputError
+from keras_seq2seq.errors import ExportError, InputError, check_choice
 from keras_seq2seq.exporting.onnx_conversion import convert
 from keras_seq2seq.exporting.onnx_file import data_files, write_onnx
-from keras_seq2seq.exporting.verification import verify
+from keras_seq2seq.exporting.onnx_tuning import tune
+from keras_seq2seq.exporting.verification import verify, verify_scores
 from keras_seq2seq.models.adapting import merged
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.onnx_generator import OnnxGenerator
 
 
-def export_onnx(model: Seq2Seq, path: PathLike, **defaults: Any) -> None:
+def export_onnx(
+    model: Seq2Seq,
+    path: PathLike,
+    *,
+    quantize: str | None = None,
+    target: str | None = None,
+    **defaults: Any,
+) -> None:
     """Writes one ONNX file with the encoder, the search loop and the tokenizer's description.
 
     The file is loaded again and compared with the model before it takes its name. Weights of more
@@ -25,8 +33,12 @@ def export_onnx(model: Seq2Seq, path: PathLike, **defaults: Any) -> None:
     Args:
         model: The model.
         path: Where to write. An earlier file there is replaced.
+        quantize: "int8" stores the large matrices, and multiplies by them, in 8 bits.
+        target: "onnxruntime" also uses operators that only ONNX Runtime has, for speed.
         **defaults: Search options that apply when a call leaves them out.
     """
+    check_choice("quantize", quantize, (None, "int8"))
+    check_choice("target", target, (None, "onnxruntime"))
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder. Name the file, such as {Path(path, 'model.onnx')}.")
     if Path(path).suffix == ".keras":
@@ -35,15 +47,16 @@ def export_onnx(model: Seq2Seq, path: PathLike, **defaults: Any) -> None:
     model, path = merged(model), Path(path).resolve()
     with atomic_path(path) as draft:
         proto, weights = convert(model, manifest)
+        weights = tune(proto, weights, for_onnxruntime=bool(target), int8=bool(quantize))
         proto.producer_name, proto.producer_version = "keras-seq2seq", __version__
         onnx.helper.set_model_props(proto, manifest.to_metadata())
         write_onnx(proto, weights, draft)
-        del proto  # a copy of every weight
+        del proto, weights  # a copy of every weight
         try:
             exported = OnnxGenerator(draft)
         except InputError as error:
             raise ExportError(str(error)) from error
-        verify(model._generator(), exported)
+        (verify_scores if quantize else verify)(model._generator(), exported)
         del exported  # it holds the files open
         current = {each.replace(path.with_name(each.name)) for each in data_files(draft)}
     for stale in set(data_files(path)) - current:

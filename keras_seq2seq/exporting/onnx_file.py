@@ -2,21 +2,22 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
-import keras
 import numpy as np
 import onnx
 from onnx import numpy_helper
+
+from keras_seq2seq.exporting.passes.graphs import Weights
 
 _LARGEST_FILE = 2**31 - 2**20  # protobuf's limit
 _ALIGNMENT = 2**16  # lets a runtime map the weights into memory
 
 
-def write_onnx(proto: onnx.ModelProto, weights: Mapping[str, keras.Variable], path: Path) -> None:
-    size = proto.ByteSize() + sum(4 * int(np.prod(each.shape)) for each in weights.values())
-    arrays = ((name, np.asarray(variable.numpy())) for name, variable in weights.items())
+def write_onnx(proto: onnx.ModelProto, weights: Weights, path: Path) -> None:
+    size = proto.ByteSize() + sum(np.asarray(each).nbytes for each in weights.values())
+    arrays = ((name, np.asarray(each, order="C")) for name, each in weights.items())
     if size > _LARGEST_FILE:
         proto.graph.initializer.extend(_write_beside(path, arrays))
     else:

@@ -18,7 +18,8 @@ METADATA_FILE = Path("assets.extra", "keras_seq2seq.json")
 
 
 class SavedModelGenerator(Generator):
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, workers: int = 1) -> None:
+        self._workers = workers
         if has_tensorflow_text():
             importlib.import_module("tensorflow_text")  # registers its ops
         try:

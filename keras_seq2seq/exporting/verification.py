@@ -9,7 +9,7 @@ import numpy as np
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.options import Status
+from keras_seq2seq.runtime.options import SearchOptions, Status
 from keras_seq2seq.runtime.rows import Row, RowMaker
 from keras_seq2seq.runtime.sources import TokenSources, VectorSources
 from keras_seq2seq.text import sentences
@@ -18,6 +18,7 @@ from keras_seq2seq.text.terms import PROTECTED
 _PROBE_LENGTHS = (1, 3, 6, 11)
 _TOLERANCE = 1e-3  # on scores; float32 kernels differ by about 1e-5
 _TIE = 1e-4
+_INT8_TOLERANCE = 0.25  # on the mean error in a log-probability; t5-small's is about 0.03
 _AWKWARD_TEXT = "Ä  1，猫！"
 
 
@@ -25,13 +26,34 @@ def verify(model: Generator, exported: Generator) -> None:
     """Runs both on made-up sources: at the file's own defaults, then with options given."""
     manifest = exported.manifest
     sources = probe_inputs(manifest)
-    _compare_outputs(
-        model.run(sources | manifest.option_inputs(manifest.defaults)), exported.run(sources)
-    )
+    _compare_outputs(model.run(sources | _default_options(manifest)), exported.run(sources))
     others = {"beam_size": 1, "n_best": 1, "max_length": 5}
     others |= {"repetition_penalty": 2} if manifest.steerable else {}
     inputs = sources | manifest.option_inputs(manifest.options(others))
     _compare_outputs(model.run(inputs), exported.run(inputs))
+
+
+def verify_scores(model: Generator, exported: Generator) -> None:
+    """For a file that rounds. It may choose other tokens, but must score them as the model does."""
+    sources = _probe_sources(exported.manifest)
+    _check_finite(model.run(probe_inputs(model.manifest) | _default_options(exported.manifest)))
+    _check_finite(exported.run(probe_inputs(exported.manifest)))
+    steerable = exported.manifest.steerable
+    options = vars(SearchOptions(beam_size=1, max_length=16)) if steerable else {}
+    found = [result.hypotheses[0] for result in exported.search(sources, **options)]
+    prefixes = [each.ids for each in found] if steerable else None
+    errors: list[float] = []
+    for have, result in zip(
+        found, model.search(sources, prefixes=prefixes, **options), strict=True
+    ):
+        want = result.hypotheses[0]
+        scores = zip(have.token_scores, want.token_scores, strict=False)
+        errors += [a - b for a, b in scores] if steerable else [have.score - want.score]
+    if not (error := np.abs(errors).mean()) <= _INT8_TOLERANCE:
+        raise ExportError(
+            f"In 8 bits the model's log-probabilities change by {error:.2f} on average, and "
+            f"{_INT8_TOLERANCE} is allowed, so the file was not kept. Export without quantizing."
+        )
 
 
 def verify_text(model: Generator, manifest: Manifest, served: Mapping[str, np.ndarray]) -> None:
@@ -72,6 +94,15 @@ def _probe_sources(manifest: Manifest) -> list[np.ndarray]:
     return [random.choice(choices, length) for length in lengths]
 
 
+def _default_options(manifest: Manifest) -> dict[str, np.ndarray]:
+    return manifest.option_inputs(manifest.defaults)
+
+
+def _check_finite(outputs: Mapping[str, np.ndarray]) -> None:
+    if (outputs["status"] == Status.INVALID_INPUT).any():
+        raise ExportError("The model gives no finite scores. Did training diverge?")
+
+
 def _compare(
     expected: Sequence[Any],
     expected_scores: Sequence[float],
@@ -100,8 +131,7 @@ def _compare_outputs(expected: Mapping[str, np.ndarray], got: Mapping[str, np.nd
         )
         return [(ids[:length].tolist(), int(status)) for ids, length, status in best]
 
-    if (expected["status"] == Status.INVALID_INPUT).any():
-        raise ExportError("The model gives no finite scores. Did training diverge?")
+    _check_finite(expected)
     _compare(
         rows(expected), expected["scores"][:, 0].tolist(), rows(got), got["scores"][:, 0].tolist()
     )

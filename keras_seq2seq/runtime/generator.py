@@ -1,7 +1,8 @@
 """The steps around a search that are the same in every runtime: encode, batch, decode."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -28,6 +29,7 @@ class Generator(ABC):
     """A runtime supplies `manifest` and `run`. No call changes it, so threads can share it."""
 
     manifest: Manifest
+    _workers = 1  # batches that are searched at once
 
     @abstractmethod
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
@@ -153,8 +155,10 @@ class Generator(ABC):
         owners = [index for index, own in enumerate(by_source) for _ in own]
         rows = [row for own in by_source for row in own]
         found: dict[int, Result] = {}
-        for indices in maker.batches(rows, batch_size):
-            outputs = self.run(maker.graph_inputs([rows[i] for i in indices]))
+        # The longest go first, so that the workers finish together.
+        batches = list(maker.batches(rows, batch_size))[::-1]
+        inputs = (maker.graph_inputs([rows[i] for i in indices]) for indices in batches)
+        for indices, outputs in zip(batches, self._run_all(inputs, len(batches)), strict=True):
             for place, i in enumerate(indices):
                 result = read_result(outputs, place, self.manifest.tokenizer)
                 if result.status == Status.INVALID_INPUT:
@@ -174,6 +178,15 @@ class Generator(ABC):
             else join_results(list(islice(in_order, len(own))), [row.gap or "" for row in own])
             for own in by_source
         ]
+
+    def _run_all(
+        self, batches: Iterable[dict[str, np.ndarray]], count: int
+    ) -> Iterator[Mapping[str, np.ndarray]]:
+        if min(self._workers, count) <= 1:
+            yield from map(self.run, batches)
+            return
+        with ThreadPoolExecutor(self._workers) as pool:
+            yield from pool.map(self.run, batches)  # once closed, it starts no more of them
 
 
 def _as_list(name: str, values: Iterable[Any]) -> list[Any]:

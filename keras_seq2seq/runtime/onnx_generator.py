@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 
 from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 
@@ -17,7 +17,9 @@ class OnnxGenerator(Generator):
 
     Args:
         path: A file written by `export_onnx`.
-        threads: Threads for one search. By default, one for each core.
+        workers: How many of a call's batches are searched at once. For many sources, one for each
+            core is fastest.
+        threads: Threads for one batch. By default one for each core, or 1 with several workers.
         providers: ONNX Runtime's execution providers.
     """
 
@@ -25,13 +27,16 @@ class OnnxGenerator(Generator):
         self,
         path: PathLike,
         *,
+        workers: int = 1,
         threads: int | None = None,
         providers: Sequence[str] = ("CPUExecutionProvider",),
     ) -> None:
         if not Path(path).is_file():
             raise FileNotFoundError(f"There is no ONNX file at {path}.")
+        check_positive(workers=workers, threads=threads)
+        self._workers = workers
         settings = onnxruntime.SessionOptions()
-        settings.intra_op_num_threads = threads or 0
+        settings.intra_op_num_threads = threads or (0 if workers == 1 else 1)
         settings.log_severity_level = 3  # it warns about every optional input
         try:
             self._session = onnxruntime.InferenceSession(str(path), settings, list(providers))

@@ -1,0 +1,105 @@
+"""Removing what a graph does not need."""
+
+from collections.abc import Iterator, Mapping
+from itertools import count
+
+from onnx import GraphProto
+
+from keras_seq2seq.exporting.passes.graphs import (
+    all_graphs,
+    delete,
+    keep_only,
+    names_read,
+    node_reads,
+    rename_reads,
+    subgraphs,
+)
+
+
+def number_values(graph: GraphProto) -> None:
+    """Gives each value a short name that no other has, so that it can move between graphs."""
+    public = {each.name: each.name for each in (*graph.input, *graph.output)}
+    _number(graph, public, {"": ""}, map("v{}".format, count()))
+
+
+def _number(
+    graph: GraphProto, fixed: Mapping[str, str], outer: Mapping[str, str], fresh: Iterator[str]
+) -> None:
+    defined = [each.name for each in (*graph.input, *graph.initializer)]
+    defined += [name for node in graph.node for name in node.output if name]
+    own = {name: next(fresh) for name in defined} | dict(fixed)
+    names = {**outer, **own}
+    keep_only(graph.value_info, lambda value: value.name in own)
+    for value in (*graph.input, *graph.initializer, *graph.value_info, *graph.output):
+        value.name = names[value.name]
+    for node in graph.node:
+        node.input[:] = [names[name] for name in node.input]
+        node.output[:] = [names[name] for name in node.output]
+        node.ClearField("name")
+        for subgraph in subgraphs(node):
+            _number(subgraph, {}, names, fresh)
+
+
+def clean(graph: GraphProto) -> None:
+    for each in all_graphs(graph):
+        _drop_copies(each)
+        _drop_repeats(each)
+        _drop_unused(each)
+
+
+def _drop_copies(graph: GraphProto) -> None:
+    """A graph's output keeps its copy, unless the node that makes the value can give it itself."""
+    outputs = {output.name for output in graph.output}
+    originals: dict[str, str] = {}
+    for node in graph.node:
+        if node.op_type == "Identity":
+            del node.input[1:]  # tf2onnx leaves those of a recurrent layer's TensorList ops
+            if node.output[0] not in outputs:
+                originals[node.output[0]] = originals.get(node.input[0], node.input[0])
+    rename_reads(graph, originals)
+
+    made = {name for node in graph.node for name in node.output} - outputs
+    direct, spare = {}, []
+    for i, node in enumerate(graph.node):
+        if node.op_type == "Identity" and node.output[0] in outputs and node.input[0] in made:
+            made.remove(node.input[0])
+            direct[node.input[0]] = node.output[0]
+            spare.append(i)
+    delete(graph.node, spare)
+    rename_reads(graph, direct)
+    for node in graph.node:
+        node.output[:] = [direct.get(name, name) for name in node.output]
+
+
+def _drop_repeats(graph: GraphProto) -> None:
+    """Equal constants become one, and then equal nodes with equal inputs."""
+    public = {each.name for each in (*graph.input, *graph.output)}
+    first: dict[object, list[str]] = {}
+    same: dict[str, str] = {}
+    for tensor in graph.initializer:
+        if tensor.name not in public and tensor.raw_data:
+            content = tensor.data_type, *tensor.dims, tensor.raw_data
+            same[tensor.name] = first.setdefault(content, [tensor.name])[0]
+    for node in graph.node:
+        if not subgraphs(node) and "Random" not in node.op_type:
+            inputs = tuple(same.get(name, name) for name in node.input)
+            attributes = tuple(each.SerializeToString() for each in node.attribute)
+            work = node.op_type, inputs, attributes, len(node.output)
+            same |= zip(node.output, first.setdefault(work, list(node.output)), strict=True)
+    rename_reads(graph, same)
+
+
+def _drop_unused(graph: GraphProto) -> None:
+    needed = {output.name for output in graph.output}
+    unused = []
+    for i, node in reversed(list(enumerate(graph.node))):
+        if needed.isdisjoint(node.output):
+            unused.append(i)
+        else:
+            needed.update(node_reads(node))
+    delete(graph.node, unused)
+    read = {*names_read(graph), *(each.name for each in graph.input)}
+    keep_only(graph.initializer, lambda tensor: tensor.name in read)
+    made = {name for node in graph.node for name in node.output}
+    made -= {output.name for output in graph.output}
+    keep_only(graph.value_info, lambda value: value.name in made)

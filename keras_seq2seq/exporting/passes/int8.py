@@ -1,0 +1,78 @@
+"""Products of 8-bit integers in place of the large products of floats.
+
+A weight matrix gets a scale for each output, and its input a scale for each row, found as it runs.
+With one scale for a whole input, as in ONNX Runtime's own quantizer, a sentence's output would
+depend on its batch. Its `MatMulNBits` has no such fault, but is slower than floats in a batch.
+"""
+
+from functools import cache
+
+import numpy as np
+from onnx import GraphProto, NodeProto, TensorProto
+
+from keras_seq2seq.exporting.passes.graphs import Editor, Weights, attribute
+
+SMALLEST = 100_000  # weights in a matrix; below it, scaling the input takes the time that is saved
+
+
+def quantize_products(graph: GraphProto, weights: Weights, for_onnxruntime: bool) -> None:
+    """Adds integers and scales to `weights`. A tied table's integers serve its lookups too."""
+    editor = Editor(graph)
+    add, constant = editor.add, editor.constant
+
+    def is_large(name: str) -> bool:
+        shape = weights[name].shape if name in weights else ()
+        return len(shape) == 2 and shape[0] * shape[1] >= SMALLEST
+
+    @cache
+    def quantized(name: str, by_row: bool) -> tuple[str, str]:
+        names, matrix = (editor.name(), editor.name()), np.asarray(weights[name])
+        integers, scales = quantize_rows(matrix if by_row else matrix.T)
+        weights.update(zip(names, (integers if by_row else integers.T, scales), strict=True))
+        return names
+
+    def lookup(table: str, ids: str) -> str:
+        integers, scales = quantized(table, True)
+        rows = add("Cast", add("Gather", integers, ids), to=TensorProto.FLOAT)
+        return add("Mul", rows, add("Unsqueeze", add("Gather", scales, ids), constant([-1])))
+
+    def product(x: str, integers: str, scales: str) -> str:
+        signed = not editor.maker(x, "Relu")
+        largest = add("ReduceMax", add("Abs", x) if signed else x, constant([-1]))
+        largest = add("Max", largest, constant(1e-30, np.float32))
+        step = constant(1 / (127 if signed else 255), np.float32)
+        zero = constant(128 if signed else 0, np.uint8)
+        x = add("QuantizeLinear", add("Div", x, largest), step, zero)
+        if for_onnxruntime:
+            y = add("MatMulIntegerToFloat", x, integers, step, scales, zero, domain="com.microsoft")
+        else:
+            y = add("Cast", add("MatMulInteger", x, integers, zero), to=TensorProto.FLOAT)
+            y = add("Mul", y, add("Mul", step, scales))
+        return add("Mul", y, largest)
+
+    def rule(editor: Editor, node: NodeProto) -> list[str] | None:
+        if node.op_type == "Gather" and is_large(node.input[0]) and not attribute(node, "axis"):
+            return [lookup(*node.input)]
+        if node.op_type != "MatMul":
+            return None
+        x, matrix = node.input
+        if is_large(matrix):
+            return [product(x, *quantized(matrix, False))]
+        if (flip := editor.maker(matrix, "Transpose")) and is_large(flip.input[0]):
+            integers, scales = quantized(flip.input[0], True)
+            return [product(x, add("Transpose", integers), scales)]
+        return None
+
+    editor.replace(rule)
+
+
+def quantize_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns integers, and the scale of each row.
+
+    An x86 CPU without VNNI adds two neighbouring products in 16 bits, and clips the sum. Here no
+    two neighbours add up to more than 128, so with inputs of up to 255 every CPU is exact.
+    """
+    pairs = matrix[:, :-1:2] + matrix[:, 1::2]
+    largest = np.maximum(np.abs(matrix).max(axis=1), np.abs(pairs).max(axis=1, initial=0))
+    scales = np.maximum(largest / 127, 1e-30).astype(np.float32)  # rounding may add 1 to a pair
+    return np.round(matrix / scales[:, None]).astype(np.int8), scales
