@@ -1,5 +1,6 @@
 """The loss and the metric of an autoregressive decoder."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -20,10 +21,27 @@ class SmoothedCrossentropy(keras.losses.Loss):
         self.label_smoothing = label_smoothing
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        right = ops.take_along_axis(y_pred, ops.cast(y_true, "int32")[..., None], axis=-1)[..., 0]
-        smoothing = self.label_smoothing
-        expected = (1 - smoothing) * right + smoothing * ops.mean(y_pred, axis=-1)
-        return ops.logsumexp(y_pred, axis=-1) - expected
+        ids, smoothing = ops.cast(y_true, "int32"), self.label_smoothing
+
+        # The derived gradient would fill and add several arrays as large as the logits.
+        @ops.custom_gradient
+        def crossentropy(logits: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+            highest = ops.max(logits, axis=-1)
+            odds = ops.exp(logits - highest[..., None])
+            total = ops.sum(odds, axis=-1)
+            expected = (1 - smoothing) * _logit_of(ids, logits) + smoothing * ops.mean(logits, -1)
+
+            def gradient(upstream: Tensor) -> Tensor:
+                """The predicted distribution less the smoothed true one."""
+                size = ops.shape(logits)[-1]
+                right = ops.equal(ids[..., None], ops.arange(size, dtype="int32"))
+                even = smoothing / ops.cast(size, logits.dtype)
+                true = (1 - smoothing) * ops.cast(right, logits.dtype) + even
+                return upstream[..., None] * (odds * (1 / total)[..., None] - true)
+
+            return highest + ops.log(total) - expected, gradient
+
+        return crossentropy(y_pred)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "label_smoothing": self.label_smoothing}
@@ -40,8 +58,13 @@ class TokenAccuracy(keras.metrics.Mean):
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
         y_true = ops.cast(y_true, "int32")
-        right = ops.equal(ops.argmax(y_pred, axis=-1), y_true)
+        # Under XLA on a CPU, argmax takes 40 times as long as max.
+        right = _logit_of(y_true, y_pred) >= ops.max(y_pred, axis=-1)
         super().update_state(right, ops.not_equal(y_true, self.pad_id))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "pad_id": self.pad_id}
+
+
+def _logit_of(ids: Tensor, logits: Tensor) -> Tensor:
+    return ops.take_along_axis(logits, ids[..., None], axis=-1)[..., 0]
