@@ -1,6 +1,7 @@
 """Train a model on pairs of texts, and write DIR/model.keras. The same command again resumes."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import Any
 
@@ -110,8 +111,15 @@ def run(args: argparse.Namespace) -> None:
     print(folder.model)
 
 
-def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> None:
+def start_tensorflow() -> None:
+    # TensorFlow reads this as it is imported. Without it, each step on a CPU gets its working
+    # memory from the system anew, page by page.
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     import_tensorflow()
+
+
+def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> None:
+    start_tensorflow()
     import keras
     import tensorflow as tf
 
