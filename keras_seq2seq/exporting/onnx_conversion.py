@@ -123,6 +123,8 @@ def _rewrite(graph: Any, nodes: list[Any]) -> list[Any]:
             erf = graph.make_node("Erf", [node.input[0]], skip_conversion=False)
             node.type = "Sub"
             graph.replace_inputs(node, [one.output[0], erf.output[0]])
+        elif node.type in ("Less", "Greater"):  # it would compare integers as floats
+            node.skip_conversion = True
         elif node.type in ("Select", "SelectV2") and graph.get_dtype(node.output[0]) != _BOOL:
             # Otherwise it multiplies by the condition, and a NaN that is not chosen gets through.
             node.set_attr("handles_nan", True)

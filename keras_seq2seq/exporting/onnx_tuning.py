@@ -8,6 +8,7 @@ from keras_seq2seq.exporting.passes.graphs import Weights, all_nodes, keep_only,
 from keras_seq2seq.exporting.passes.int8 import quantize_products
 from keras_seq2seq.exporting.passes.loops import hoist_invariants, stop_carrying_constants
 from keras_seq2seq.exporting.passes.norms import RMS_NORM, fuse_norms
+from keras_seq2seq.exporting.passes.simplifying import simplify
 from keras_seq2seq.exporting.passes.top_k import search_blocks_first
 
 
@@ -19,6 +20,7 @@ def tune(proto: onnx.ModelProto, weights: Weights, for_onnxruntime: bool, int8: 
     clean(graph)
     _check(proto)
     stop_carrying_constants(graph)
+    simplify(graph)
     clean(graph)
     if for_onnxruntime:
         search_blocks_first(graph)

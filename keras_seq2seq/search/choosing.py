@@ -44,9 +44,10 @@ class Chooser:
 
     def outlook(self, logits: Tensor, beams: Beams) -> Outlook:
         log_probs = tf.nn.log_softmax(logits)
-        shortlist = tuple(tf.math.top_k(log_probs, self._listed))
+        scores, tokens = tf.math.top_k(log_probs, self._listed)
         rows = tf.range(tf.size(beams.rows))
-        return Outlook(log_probs, shortlist, rows, self._best(beams, rows, *shortlist, self._width))
+        likeliest = self._best(beams, rows, scores, tokens, self._width)
+        return Outlook(log_probs, (scores, tokens), rows, likeliest)
 
     def is_quiet(self, outlook: Outlook, position: Tensor, until: Tensor) -> Tensor:
         """Whether the likeliest continuations can be taken as they are."""

@@ -80,8 +80,8 @@ def _width(lengths: Tensor, valid: Tensor) -> Tensor:
 
 def not_empty(tensor: Tensor, value: int, axes: int) -> Tensor:
     """Pads each of the first `axes` axes to a size of at least 1."""
-    missing = tf.maximum(1 - tf.shape(tensor), 0)
-    paddings = [[0, missing[axis] if axis < axes else 0] for axis in range(tensor.shape.rank)]
+    least = [[0, int(axis < axes)] for axis in range(tensor.shape.rank)]
+    paddings = tf.maximum(tf.constant(least, tf.int64) - tf.shape(tensor, tf.int64)[:, None], 0)
     return tf.pad(tensor, paddings, constant_values=value)
 
 

@@ -1,6 +1,5 @@
 """Reading and editing ONNX graphs, which nest through their loops and branches."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -10,6 +9,7 @@ import onnx
 from onnx import GraphProto, NodeProto, numpy_helper
 
 Weights = dict[str, Any]  # arrays or variables, by their names in the graph; not yet stored in it
+Rule = Callable[["Editor", NodeProto], Sequence[str] | None]
 
 
 class Editor:
@@ -22,30 +22,41 @@ class Editor:
         for given in graph.input:  # a caller can override its stored value
             self._stored.pop(given.name, None)
         self._shapes = {
-            value.name: [dim.dim_value or None for dim in value.type.tensor_type.shape.dim]
+            value.name: value.type.tensor_type.shape
             for each in all_graphs(graph)
             for value in (*each.input, *each.value_info, *each.output)
         }
-        self.readers = Counter(names_read(graph))
         taken = {*self._makers, *self._stored, *self._shapes}
         self._names = (name for name in map("v{}".format, count()) if name not in taken)
         self._new: list[NodeProto] = []
 
-    def maker(self, name: str, *op_types: str) -> NodeProto | None:
-        """The node that gives a value, if it is of one of these types."""
+    def maker(self, name: str, op_type: str, *earlier: str) -> NodeProto | None:
+        """The node that gives a value, if it is of that type.
+
+        With more types, it follows each node's first input, and returns the last node.
+        """
         node = self._makers.get(name)
-        return node if node is not None and node.op_type in op_types else None
+        if node is None or node.op_type != op_type:
+            return None
+        return self.maker(node.input[0], *earlier) if earlier else node
 
     def value(self, name: str) -> Any:
         """A constant as a number or a list, or None for anything else."""
         if cast := self.maker(name, "Cast"):
             whole = attribute(cast, "to") == onnx.TensorProto.INT64
             return self.value(cast.input[0]) if whole else None
+        if (wrap := self.maker(name, "Unsqueeze")) and self.value(wrap.input[1]) == [0]:
+            inner = self.value(wrap.input[0])
+            return None if inner is None else [inner]
         return numpy_helper.to_array(self._stored[name]).tolist() if name in self._stored else None
 
     def shape(self, name: str) -> list[int | None]:
         """Empty if it is not known."""
-        return self._shapes.get(name, [])
+        return (
+            [dim.dim_value or None for dim in self._shapes[name].dim]
+            if name in self._shapes
+            else []
+        )
 
     def name(self) -> str:
         return next(self._names)
@@ -66,22 +77,33 @@ class Editor:
         self._makers |= dict.fromkeys(names, self._new[-1])
         return names
 
-    def replace(self, rule: Callable[["Editor", NodeProto], Sequence[str] | None]) -> None:
-        """`rule` returns the values that take the place of a node's outputs, or None to keep it."""
-        for graph in all_graphs(self._graph):
-            added = []
-            for place, node in enumerate(graph.node):
-                self._new = []
-                if (values := rule(self, node)) is not None:
-                    copies = [
-                        onnx.helper.make_node("Identity", [value], [name])
-                        for value, name in zip(values, node.output, strict=True)
-                    ]
-                    added.append((place, [*self._new, *copies]))
-            for place, nodes in reversed(added):
-                del graph.node[place]
-                for node in reversed(nodes):
-                    graph.node.insert(place, node)
+    def replace(self, rule: Rule) -> None:
+        """`rule` returns the values that take the place of a node's outputs, or None to keep it.
+
+        It sees the nodes in the order in which they run, and after all earlier replacements.
+        """
+        self._replace_in(self._graph, rule, {})
+
+    def _replace_in(self, graph: GraphProto, rule: Rule, replaced: dict[str, str]) -> None:
+        added = []
+        for place, node in enumerate(graph.node):
+            if not replaced.keys().isdisjoint(node.input):
+                node.input[:] = [replaced.get(name, name) for name in node.input]
+            for subgraph in subgraphs(node):
+                self._replace_in(subgraph, rule, replaced)
+            self._new = []
+            if (values := rule(self, node)) is None:
+                continue
+            for value, name in zip(values, node.output, strict=True):
+                replaced[name] = value
+                self._new.append(onnx.helper.make_node("Identity", [value], [name]))
+                if name in self._shapes:
+                    self._shapes.setdefault(value, self._shapes[name])
+            added.append((place, self._new))
+        for place, nodes in reversed(added):
+            del graph.node[place]
+            for node in reversed(nodes):
+                graph.node.insert(place, node)
 
 
 def attribute(node: NodeProto, name: str, default: Any = None) -> Any:

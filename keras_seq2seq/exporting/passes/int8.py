@@ -5,6 +5,7 @@ With one scale for a whole input, as in ONNX Runtime's own quantizer, a sentence
 depend on its batch. Its `MatMulNBits` has no such fault, but is slower than floats in a batch.
 """
 
+import math
 from functools import cache
 
 import numpy as np
@@ -22,7 +23,7 @@ def quantize_products(graph: GraphProto, weights: Weights, for_onnxruntime: bool
 
     def is_large(name: str) -> bool:
         shape = weights[name].shape if name in weights else ()
-        return len(shape) == 2 and shape[0] * shape[1] >= SMALLEST
+        return len(shape) == 2 and math.prod(shape) >= SMALLEST
 
     @cache
     def quantized(name: str, by_row: bool) -> tuple[str, str]:

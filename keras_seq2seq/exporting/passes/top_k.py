@@ -16,10 +16,10 @@ def search_blocks_first(graph: GraphProto) -> None:
 
 
 def _in_two_steps(editor: Editor, node: NodeProto) -> list[str] | None:
-    if node.op_type != "TopK" or not editor.maker(node.input[0], "LogSoftmax"):
+    if node.op_type != "TopK" or attribute(node, "axis", -1) != -1:
         return None
-    (values, count), shape = node.input, editor.shape(node.input[0])
-    width = shape[1] if len(shape) == 2 and attribute(node, "axis", -1) in (-1, 1) else None
+    values, count = node.input
+    width = _vocabulary_size(editor, values)
     size = next((size for size in _BLOCK_SIZES if width and width % size == 0), None)
     if not width or not size or width < _FEWEST:
         return None
@@ -33,3 +33,13 @@ def _in_two_steps(editor: Editor, node: NodeProto) -> list[str] | None:
     found, places = editor.add_many(2, "TopK", listed, count)
     tokens = add("Add", add("Mul", best, constant(size)), constant(range(size)))
     return [found, add("GatherElements", add("Flatten", tokens), places, axis=1)]
+
+
+def _vocabulary_size(editor: Editor, log_probs: str) -> int | None:
+    """The output layer's matrix tells it. A tied one is transposed."""
+    for bias in ((), ("Add",)):
+        if product := editor.maker(log_probs, "LogSoftmax", *bias, "MatMul"):
+            flip = editor.maker(product.input[1], "Transpose")
+            sizes = editor.shape(flip.input[0])[:1] if flip else editor.shape(product.input[1])[1:]
+            return sizes[0] if sizes else None
+    return None

@@ -1,0 +1,78 @@
+"""Makes each system's file for a model, once. A file that is already in the folder is used."""
+
+import functools
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+import keras_seq2seq as ks
+
+T5 = "google-t5/t5-small"
+T5_PREFIX = "translate English to German: "
+REFERENCE_PYTHON = Path(__file__).parents[2] / ".venv-reference/bin/python"
+_POSITIONS = 1024
+
+
+class Files:
+    def __init__(self, model, folder):
+        """`model` is `T5`, or the path of a Transformer with a preset's options."""
+        self.name, self.folder = str(model), Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    @functools.cached_property
+    def model(self):
+        if self.name == T5:
+            return ks.from_pretrained(T5, prefix=T5_PREFIX)
+        return ks.load_model(self.name, compile=False)
+
+    def path(self, system, precision):
+        if system == "transformers":
+            return self.name
+        path = self.folder / f"{system}-{precision}"
+        if not path.exists():
+            getattr(self, f"_{system}")(path, precision)
+        return path
+
+    def megabytes(self, system, precision):
+        path = self.path(system, precision)
+        if system == "transformers":
+            from huggingface_hub import hf_hub_download
+
+            path = Path(hf_hub_download(path, "model.safetensors"))
+        return sum(each.stat().st_size for each in (path, *path.rglob("*"))) / 1e6
+
+    def _onnx(self, path, precision):
+        quantize = "int8" if precision == "int8" else None
+        ks.export_onnx(self.model, path, target="onnxruntime", quantize=quantize)
+
+    def _saved_model(self, path, precision):
+        ks.export_saved_model(self.model, path)
+
+    def _ctranslate2(self, path, precision):
+        source = self.name
+        if source != T5:
+            source = self.folder / "weights.npz"
+            np.savez(source, **preset_weights(self.model))
+        script = Path(__file__).with_name("to_ctranslate2.py")
+        subprocess.run([REFERENCE_PYTHON, script, source, path, precision], check=True)
+
+
+def preset_weights(model):
+    decoder, tokenizer = model.decoder, model.tokenizer
+    weights = {
+        "sizes": [len(decoder.blocks), decoder.blocks[0].num_heads],
+        "start_and_end": [tokenizer.bos_id, tokenizer.eos_id],
+        "table": model.target_embedding.table.numpy(),
+        "positions": decoder.positions(np.zeros((1, _POSITIONS, decoder.hidden_dim), "float32"))[0],
+    }
+    for half in ("encoder", "decoder"):
+        weights |= _named_weights(getattr(model, half), half)
+    return weights
+
+
+def _named_weights(layer, path):
+    found = {f"{path}/{each.name}": each.numpy() for each in layer._trainable_variables}
+    for child in layer._layers:
+        found |= _named_weights(child, f"{path}/{child.name}")
+    return found

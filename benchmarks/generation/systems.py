@@ -1,0 +1,74 @@
+"""Starts each system's worker with its best thread setting, and has the systems take turns."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from generation.files import REFERENCE_PYTHON
+
+
+class Cell(NamedTuple):
+    beam_size: int
+    batch_size: int
+    min_length: int = 1
+    max_length: int = 128
+
+
+class Timing(NamedTuple):
+    speeds: list[float]  # output tokens a second, without the end token, in each round
+    outputs: list[list[int]]
+    mebibytes: int  # the process's peak so far
+
+    @property
+    def speed(self):
+        return statistics.median(self.speeds)
+
+
+class System:
+    def __init__(self, name, files, precision):
+        self.name, self.path = name, files.path(name, precision)
+
+    def start(self, workers, threads):
+        self.workers, self.threads = workers, threads
+        python = sys.executable if self.name in ("onnx", "saved_model") else REFERENCE_PYTHON
+        script = Path(__file__).with_name("worker.py")
+        command = [python, script, self.name, self.path, str(workers), str(threads)]
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+
+    def start_at_its_best(self, cell, sources):
+        """Tries all cores on one batch, against one thread for each batch that is in flight."""
+        cores = len(os.sched_getaffinity(0))
+        workers = cores if cell.batch_size > 1 else 1
+        sample = sorted(sources, key=len)[: max(cores * cell.batch_size, len(sources) // 8)]
+        tried = []
+        for setting in sorted({(1, cores), (workers, 1)}):
+            self.start(*setting)
+            self.run(cell._replace(max_length=2), sample)  # warm-up
+            tried.append((self.run(cell, sample).speed, setting, self._process))
+        *slower, (_, (self.workers, self.threads), self._process) = sorted(tried)
+        for *_, process in slower:
+            process.communicate()
+
+    def run(self, cell, sources):
+        """At batch size 1 each source is a call of its own, as a server would get them."""
+        calls = [[source] for source in sources] if cell.batch_size == 1 else [sources]
+        request = {"calls": calls, "options": cell._asdict()}
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        seconds, outputs, mebibytes = json.loads(self._process.stdout.readline())
+        return Timing([sum(map(len, outputs)) / seconds], outputs, mebibytes)
+
+    def stop(self):
+        self._process.communicate()
+
+
+def in_turn(systems, cell, sources, rounds):
+    """Each round runs every system once, so that a slow spell of the machine meets them all."""
+    by_round = [[system.run(cell, sources) for system in systems] for _ in range(rounds)]
+    return [
+        own[-1]._replace(speeds=[each.speed for each in own]) for own in zip(*by_round, strict=True)
+    ]

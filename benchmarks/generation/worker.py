@@ -1,0 +1,104 @@
+"""Holds one system in a process of its own, and times it on each request read from stdin.
+
+The peers run in the reference environment, so each system imports only what it needs.
+"""
+
+import json
+import re
+import sys
+import time
+from pathlib import Path
+
+
+def onnx(path, workers, threads):
+    import keras_seq2seq as ks
+
+    return _ours(ks.OnnxGenerator(path, workers=workers, threads=threads))
+
+
+def saved_model(path, workers, threads):
+    import tensorflow as tf
+
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
+
+    return _ours(SavedModelGenerator(path, workers))
+
+
+def _ours(generator):
+    def generate(sources, **options):
+        results = generator.search(sources, length_penalty=1, early_stopping=1, **options)
+        return [result.hypotheses[0].ids for result in results]
+
+    return generate
+
+
+def ctranslate2(path, workers, threads):
+    import ctranslate2
+
+    translator = ctranslate2.Translator(path, inter_threads=workers, intra_threads=threads)
+    tokens = json.loads(Path(path, "shared_vocabulary.json").read_bytes())
+    ids = {token: i for i, token in enumerate(tokens)}
+
+    def generate(sources, batch_size, beam_size, min_length, max_length):
+        results = translator.translate_batch(  # which sorts by length
+            [[tokens[i] for i in source] for source in sources],
+            max_batch_size=batch_size,
+            beam_size=beam_size,
+            length_penalty=1,
+            min_decoding_length=min_length,
+            max_decoding_length=max_length,
+        )
+        return [[ids[token] for token in result.hypotheses[0]] for result in results]
+
+    return generate
+
+
+def transformers(path, workers, threads):
+    from concurrent.futures import ThreadPoolExecutor
+
+    import torch
+    import transformers
+
+    torch.set_num_threads(threads)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(path).eval()
+    pad, end = model.config.pad_token_id, model.config.eos_token_id
+
+    def generate(sources, batch_size, beam_size, min_length, max_length):
+        def run(indices):
+            rows = [torch.tensor(sources[i]) for i in indices]
+            ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=pad)
+            with torch.inference_mode():
+                found = model.generate(
+                    ids,
+                    attention_mask=ids != pad,
+                    num_beams=beam_size,
+                    min_new_tokens=min_length,
+                    max_new_tokens=max_length,
+                    **{"length_penalty": 1.0, "early_stopping": True} if beam_size > 1 else {},
+                )
+            return [row[1 : [*row, end].index(end)] for row in found.tolist()]
+
+        order = sorted(range(len(sources)), key=lambda i: -len(sources[i]))
+        batches = [order[i : i + batch_size] for i in range(0, len(order), batch_size)]
+        with ThreadPoolExecutor(workers) as pool:
+            outputs = [ids for batch in pool.map(run, batches) for ids in batch]
+        return [ids for _, ids in sorted(zip(order, outputs, strict=True))]
+
+    return generate
+
+
+def peak_mebibytes():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+
+
+if __name__ == "__main__":
+    system, path, workers, threads = sys.argv[1:]
+    load = {each.__name__: each for each in (onnx, saved_model, ctranslate2, transformers)}[system]
+    generate = load(path, int(workers), int(threads))
+    for line in sys.stdin:
+        request = json.loads(line)
+        start = time.perf_counter()
+        outputs = [ids for call in request["calls"] for ids in generate(call, **request["options"])]
+        seconds = time.perf_counter() - start
+        print(json.dumps([seconds, outputs, peak_mebibytes()]), flush=True)

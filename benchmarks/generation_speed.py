@@ -1,0 +1,144 @@
+"""Times our exports, CTranslate2 and Transformers in turn, on the same weights and sentences.
+
+python benchmarks/generation_speed.py DATA runs/tiny --folder build/generation
+
+DATA holds wmt/newstest2014.{en,de} and multi30k/raw/test2016.{en,de}. The peers run in the
+environment that `make reference` sets up. docs/performance.md describes the method.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import sacrebleu
+from generation.files import T5, Files
+from generation.systems import Cell, System, in_turn
+from latency import cpu_name
+
+import keras_seq2seq as ks
+from keras_seq2seq.data.lines import read_lines
+
+PARTS = ("speed", "growth", "start", "quality")
+
+
+@dataclass
+class Case:
+    files: Files
+    sources: list[list[int]]
+    references: list[str]
+    lines: dict[int, int]  # for each batch size
+    tokenizer: ks.Tokenizer
+
+    @classmethod
+    def read(cls, files, stem, lines):
+        tokenizer = ks.OnnxGenerator(files.path("onnx", "float32")).manifest.tokenizer
+        sources = [tokenizer.encode(text) for text in read_lines(f"{stem}.en")]
+        return cls(files, sources, read_lines(f"{stem}.de"), lines, tokenizer)
+
+    def systems(self, precision):
+        names = ["ctranslate2", "onnx"]
+        if precision == "float32":
+            names += ["saved_model", "transformers"][: 1 + (self.files.name == T5)]
+        return [System(name, self.files, precision) for name in names]
+
+    def bleu(self, outputs):
+        texts = [self.tokenizer.decode(ids) for ids in outputs]
+        return sacrebleu.corpus_bleu(texts, [self.references[: len(texts)]]).score
+
+
+def speed(case, rounds):
+    print(
+        "| Precision | Beam | Batch | System | Workers x threads | Tokens/s | Range | Ratio ",
+        end="",
+    )
+    print("| BLEU | Peak MiB | File MB |\n" + "|---" * 11 + "|")
+    for precision, batch_size in product(("int8", "float32"), (32, 1)):
+        systems, sources = case.systems(precision), case.sources[: case.lines[batch_size]]
+        for system in systems:
+            system.start_at_its_best(Cell(4, batch_size), sources)
+        for beam_size in (4, 1):
+            timings = in_turn(systems, Cell(beam_size, batch_size), sources, rounds)
+            for system, timing in zip(systems, timings, strict=True):
+                print(
+                    f"| {precision} | {beam_size} | {batch_size} | {system.name} "
+                    f"| {system.workers} x {system.threads} | {timing.speed:,.0f} "
+                    f"| {min(timing.speeds):,.0f}-{max(timing.speeds):,.0f} "
+                    f"| {timing.speed / timings[0].speed:.2f} | {case.bleu(timing.outputs):.2f} "
+                    f"| {timing.mebibytes:,} | {case.files.megabytes(system.name, precision):.1f} |"
+                )
+        for system in systems:
+            system.stop()
+
+
+def growth(case, rounds):
+    print("| Beam | Batch | System | ms a token, 64 | 512 | Growth |\n" + "|---" * 6 + "|")
+    systems = case.systems("int8")
+    for system in systems:
+        system.start(1, 1)
+    for beam_size in (1, 4):
+        short, long = (
+            in_turn(systems, Cell(beam_size, 1, length, length), case.sources[:1], rounds)
+            for length in (64, 512)
+        )
+        for system, first, second in zip(systems, short, long, strict=True):
+            print(
+                f"| {beam_size} | 1 | {system.name} | {1000 / first.speed:.2f} "
+                f"| {1000 / second.speed:.2f} | {first.speed / second.speed:.2f} |"
+            )
+    for system in systems:
+        system.stop()
+
+
+def start(case, rounds):
+    path, seconds = case.files.path("onnx", "float32"), []
+    for _ in range(rounds):
+        begun = time.perf_counter()
+        command = [sys.executable, "-m", "keras_seq2seq", "generate", path]
+        subprocess.run(command, input=b"A dog runs.\n", capture_output=True, check=True)
+        seconds.append(time.perf_counter() - begun)
+    print(f"One line with `generate`, from start to exit: {statistics.median(seconds):.2f} s")
+
+
+def quality(case, rounds):
+    for precision in ("float32", "int8"):
+        system = System("onnx", case.files, precision)
+        system.start(len(os.sched_getaffinity(0)), 1)
+        outputs = system.run(Cell(4, 32), case.sources).outputs
+        print(f"{precision}: {case.bleu(outputs):.2f} BLEU on {len(outputs):,} lines", end="; ")
+        alone = system.run(Cell(4, 1), case.sources[:64]).outputs
+        same = sum(a == b for a, b in zip(alone, outputs, strict=False))
+        print(f"{same} of {len(alone)} outputs are the same at batch 1")
+        system.stop()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument(
+        "tiny", help="the `tiny` preset, trained on Multi30k from English to German"
+    )
+    parser.add_argument("--folder", type=Path, required=True, help="for the converted models")
+    parser.add_argument("--models", nargs="+", choices=("t5", "tiny"), default=("t5", "tiny"))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+
+    sys.stdout.reconfigure(line_buffering=True)
+    print(f"{cpu_name()}, {len(os.sched_getaffinity(0))} cores")
+    cases = {
+        "t5": (T5, "wmt/newstest2014", {32: 256, 1: 32}),
+        "tiny": (args.tiny, "multi30k/raw/test2016", {32: 1000, 1: 200}),
+    }
+    for name in args.models:
+        model, stem, lines = cases[name]
+        case = Case.read(Files(model, args.folder / name), args.data / stem, lines)
+        for part in (speed, growth, start, quality):
+            if part.__name__ in args.parts:
+                print(f"\n## {name}: {part.__name__}\n")
+                part(case, args.rounds)
