@@ -112,8 +112,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def start_tensorflow() -> None:
-    # TensorFlow reads this as it is imported. Without it, each step on a CPU gets its working
-    # memory from the system anew, page by page.
+    # Otherwise each step on a CPU gets its working memory from the system anew, page by page.
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
     import_tensorflow()
 
