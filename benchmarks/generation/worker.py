@@ -4,6 +4,7 @@ The peers run in the reference environment, so each system imports only what it 
 """
 
 import json
+import os
 import re
 import sys
 import time
@@ -17,6 +18,7 @@ def onnx(path, workers, threads):
 
 
 def saved_model(path, workers, threads):
+    os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "true"  # keeps its memory, as the other systems do
     import tensorflow as tf
 
     tf.config.threading.set_intra_op_parallelism_threads(threads)

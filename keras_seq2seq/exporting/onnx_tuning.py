@@ -9,7 +9,6 @@ from keras_seq2seq.exporting.passes.int8 import quantize_products
 from keras_seq2seq.exporting.passes.loops import hoist_invariants, stop_carrying_constants
 from keras_seq2seq.exporting.passes.norms import RMS_NORM, fuse_norms
 from keras_seq2seq.exporting.passes.simplifying import simplify
-from keras_seq2seq.exporting.passes.top_k import search_blocks_first
 
 
 def tune(proto: onnx.ModelProto, weights: Weights, for_onnxruntime: bool, int8: bool) -> Weights:
@@ -23,7 +22,6 @@ def tune(proto: onnx.ModelProto, weights: Weights, for_onnxruntime: bool, int8: 
     simplify(graph)
     clean(graph)
     if for_onnxruntime:
-        search_blocks_first(graph)
         proto.opset_import.add(domain="com.microsoft", version=1)
     if int8:
         quantize_products(graph, weights, for_onnxruntime)

@@ -106,6 +106,12 @@ class Decoder(Half):
             features, per_hypothesis = self.step(tokens.embed(last_ids), position, state)
             return tokens.project(features), per_hypothesis
 
+        if not self.takes_ids:
+            # ONNX Runtime adds up the last three terms of a product in another order once padding
+            # follows them. In 8 bits that rounding can change a token, so the length is made even.
+            padding = [[0, 0], [0, ops.shape(memory)[1] % 2]]
+            memory = ops.pad(memory, [*padding, [0, 0]])
+            memory_mask = ops.pad(ops.cast(memory_mask, "int32"), padding) > 0
         return beam_search(step, self.initial_state(memory, memory_mask), request, tokens.ids)
 
     def longest_source(self) -> int | None:

@@ -7,6 +7,7 @@ import tensorflow as tf
 from keras_seq2seq.runtime.options import MAX_LENGTH, NO_SCORE
 from keras_seq2seq.search import penalties
 from keras_seq2seq.search.contract import Beams, Choice, Continuations, Request, SpecialIds
+from keras_seq2seq.search.shortlist import shortlist
 from keras_seq2seq.search.steering import Steering
 from keras_seq2seq.tensors import Tensor
 
@@ -40,11 +41,14 @@ class Chooser:
         spare = tf.cast(tf.reduce_sum(banned), tf.int32) + 1
         self._listed = tf.minimum(request.options.beam_size + spare, vocab_size)
         self._width = tf.minimum(request.options.beam_size, vocab_size)
+        # No real source may get an empty output.
+        self._shortest = tf.maximum(request.options.min_length, 1) + request.lead
+        self._candidates = 2 * tf.reduce_max(request.beam_sizes)  # at most half of them can end
         self.notes = self._steering.notes
 
     def outlook(self, logits: Tensor, beams: Beams) -> Outlook:
         log_probs = tf.nn.log_softmax(logits)
-        scores, tokens = tf.math.top_k(log_probs, self._listed)
+        scores, tokens = shortlist(log_probs, len(self._request.continuing), self._listed)
         rows = tf.range(tf.size(beams.rows))
         likeliest = self._best(beams, rows, scores, tokens, self._width)
         return Outlook(log_probs, (scores, tokens), rows, likeliest)
@@ -59,11 +63,9 @@ class Chooser:
         return tf.where(busy, 0, tf.reduce_min(tf.where(live, by_row, _NEVER)))
 
     def choose(self, outlook: Outlook, beams: Beams, position: Tensor) -> Choice:
-        """Twice as many candidates as the beam holds, since at most half of those can end."""
-        # No real source may get an empty output.
-        too_early = position < tf.maximum(self._request.options.min_length, 1) + self._request.lead
+        too_early = position < self._shortest
         raw, (scores, tokens) = outlook.log_probs, outlook.shortlist
-        count = 2 * tf.reduce_max(self._request.beam_sizes)
+        count = self._candidates
 
         def steered() -> Choice:
             bias = tf.where(too_early, self._early_bias, self._bias)

@@ -11,15 +11,17 @@ from functools import cache
 import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto
 
-from keras_seq2seq.exporting.passes.graphs import Editor, Weights, attribute
+from keras_seq2seq.exporting.passes.graphs import Editor, Weights, all_nodes, attribute
 
 SMALLEST = 100_000  # weights in a matrix; below it, scaling the input takes the time that is saved
+_FUSED = "MatMulIntegerToFloat"
 
 
 def quantize_products(graph: GraphProto, weights: Weights, for_onnxruntime: bool) -> None:
     """Adds integers and scales to `weights`. A tied table's integers serve its lookups too."""
     editor = Editor(graph)
     add, constant = editor.add, editor.constant
+    logits = {node.input[0] for node in all_nodes(graph) if node.op_type == "LogSoftmax"}
 
     def is_large(name: str) -> bool:
         shape = weights[name].shape if name in weights else ()
@@ -37,15 +39,19 @@ def quantize_products(graph: GraphProto, weights: Weights, for_onnxruntime: bool
         rows = add("Cast", add("Gather", integers, ids), to=TensorProto.FLOAT)
         return add("Mul", rows, add("Unsqueeze", add("Gather", scales, ids), constant([-1])))
 
-    def product(x: str, integers: str, scales: str) -> str:
+    def product(x: str, integers: str, scales: str, last: bool) -> str:
         signed = not editor.maker(x, "Relu")
         largest = add("ReduceMax", add("Abs", x) if signed else x, constant([-1]))
         largest = add("Max", largest, constant(1e-30, np.float32))
         step = constant(1 / (127 if signed else 255), np.float32)
         zero = constant(128 if signed else 0, np.uint8)
         x = add("QuantizeLinear", add("Div", x, largest), step, zero)
+        if for_onnxruntime and last:
+            # This scales in place. It rounds a lone row differently, so no layer may follow it.
+            scale = add("Mul", largest, step)
+            return add(_FUSED, x, integers, scale, scales, zero, domain="com.microsoft")
         if for_onnxruntime:
-            y = add("MatMulIntegerToFloat", x, integers, step, scales, zero, domain="com.microsoft")
+            y = add(_FUSED, x, integers, step, scales, zero, domain="com.microsoft")
         else:
             y = add("Cast", add("MatMulInteger", x, integers, zero), to=TensorProto.FLOAT)
             y = add("Mul", y, add("Mul", step, scales))
@@ -56,12 +62,12 @@ def quantize_products(graph: GraphProto, weights: Weights, for_onnxruntime: bool
             return [lookup(*node.input)]
         if node.op_type != "MatMul":
             return None
-        x, matrix = node.input
+        (x, matrix), last = node.input, node.output[0] in logits
         if is_large(matrix):
-            return [product(x, *quantized(matrix, False))]
+            return [product(x, *quantized(matrix, False), last)]
         if (flip := editor.maker(matrix, "Transpose")) and is_large(flip.input[0]):
             integers, scales = quantized(flip.input[0], True)
-            return [product(x, add("Transpose", integers), scales)]
+            return [product(x, add("Transpose", integers), scales, last)]
         return None
 
     editor.replace(rule)
