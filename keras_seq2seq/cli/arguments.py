@@ -44,6 +44,13 @@ def add_any_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--batch-size", type=int, default=32, metavar="N", help="sources at once (default: 32)"
     )
+    parser.add_argument(
+        "--workers",
+        type=int,
+        default=1,
+        metavar="N",
+        help="batches at once; one for each core is fastest (default: 1)",
+    )
 
 
 def add_generating_model(parser: argparse.ArgumentParser) -> None:

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     examples = group_references(pairs)
     places = {source: place for source, _, place in placed_pairs(pairs)}
     sources = list(examples)
-    generator = open_generator(args.model)
+    generator = open_generator(args.model, args.workers)
     with progress_bar(len(sources)) as bar, naming_places(list(places.values())):
         results = generator.search(
             sources,

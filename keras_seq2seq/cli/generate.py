@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from_stdin = args.file in (None, "-")
     rows = _with_prefixes(_stdin(args) if from_stdin else _file(args), args.prefixes)
-    generator = open_generator(args.model)
+    generator = open_generator(args.model, args.workers)
     options = generator.manifest.options(arguments.search_options(args))
     if options.n_best > 1 and not args.jsonl:
         raise InputError("Several outputs do not fit on one line. Add --jsonl, or --n-best 1.")

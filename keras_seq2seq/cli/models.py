@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 import keras_seq2seq as ks
 from keras_seq2seq.cli.console import import_tensorflow
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.generator import Generator, SourceError
 from keras_seq2seq.runtime.sources import TokenSources
 
@@ -24,19 +24,21 @@ def open_model(name: str) -> "ks.Seq2Seq":
     return ks.load_model(name, compile=False)
 
 
-def open_generator(name: str) -> Generator:
+def open_generator(name: str, workers: int = 1) -> Generator:
     path = Path(name)
+    check_positive(**{"--workers": workers})
     _check_exists(path)
     generator: Generator
     if (path / "saved_model.pb").is_file():
         import_tensorflow()
         from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
 
-        generator = SavedModelGenerator(path)
+        generator = SavedModelGenerator(path, workers)
     elif path.is_dir() or path.suffix == ".keras":
         generator = open_model(name)._generator()
+        generator._workers = workers
     else:
-        generator = ks.OnnxGenerator(path)
+        generator = ks.OnnxGenerator(path, workers=workers)
     if generator.manifest.tokenizer is None or not isinstance(
         generator.manifest.sources, TokenSources
     ):

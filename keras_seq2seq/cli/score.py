@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
     pairs = data_arguments.read_data(args.data, args)
     if len(pairs.skipped) and not args.jsonl:
         notify("Skipped rows get no score, so later ones shift. --jsonl gives each one's place.")
-    generator, unscored = open_generator(args.model), Skipped()
+    generator, unscored = open_generator(args.model, args.workers), Skipped()
     with progress_bar(len(pairs)) as bar:
         score = partial(
             generator.score,

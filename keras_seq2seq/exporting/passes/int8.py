@@ -13,7 +13,9 @@ from onnx import GraphProto, NodeProto, TensorProto
 
 from keras_seq2seq.exporting.passes.graphs import Editor, Weights, all_nodes, attribute
 
-SMALLEST = 100_000  # weights in a matrix; below it, scaling the input takes the time that is saved
+# Counts of weights in a matrix
+_WORTH_STORING = 1000
+_WORTH_MULTIPLYING = 100_000  # below it, scaling the input takes the time that is saved
 _FUSED = "MatMulIntegerToFloat"
 
 
@@ -23,9 +25,9 @@ def quantize_products(graph: GraphProto, weights: Weights, for_onnxruntime: bool
     add, constant = editor.add, editor.constant
     logits = {node.input[0] for node in all_nodes(graph) if node.op_type == "LogSoftmax"}
 
-    def is_large(name: str) -> bool:
+    def is_large(name: str, least: int = _WORTH_MULTIPLYING) -> bool:
         shape = weights[name].shape if name in weights else ()
-        return len(shape) == 2 and math.prod(shape) >= SMALLEST
+        return len(shape) == 2 and math.prod(shape) >= least and weights[name].dtype == "float32"
 
     @cache
     def quantized(name: str, by_row: bool) -> tuple[str, str]:
@@ -65,6 +67,11 @@ def quantize_products(graph: GraphProto, weights: Weights, for_onnxruntime: bool
         (x, matrix), last = node.input, node.output[0] in logits
         if is_large(matrix):
             return [product(x, *quantized(matrix, False), last)]
+        if is_large(matrix, _WORTH_STORING):  # a runtime restores it as it loads the file
+            integers, scales = quantized(matrix, False)
+            return [
+                add("MatMul", x, add("Mul", add("Cast", integers, to=TensorProto.FLOAT), scales))
+            ]
         if (flip := editor.maker(matrix, "Transpose")) and is_large(flip.input[0]):
             integers, scales = quantized(flip.input[0], True)
             return [product(x, add("Transpose", integers), scales, last)]
