@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses 2
 
-.PHONY: demo test test-all test-colab lint install reference
+.PHONY: demo test test-all test-colab lint install reference peers
 
 demo: install
 	$(BIN)/keras-seq2seq demo --out demo
@@ -39,6 +39,10 @@ $(VENV)/installed: setup.cfg pyproject.toml
 
 # Transformers and PyTorch, in an environment of their own. Tests compare pretrained models with them.
 reference: .venv-reference/installed
+
+# Adds the other peer of benchmarks/generation_speed.py.
+peers: install reference
+	.venv-reference/bin/python -m pip install ctranslate2
 
 .venv-reference/installed: tests/pretrained/requirements.txt
 	$(PYTHON) -m venv .venv-reference
