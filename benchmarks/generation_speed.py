@@ -18,13 +18,14 @@ from pathlib import Path
 
 import sacrebleu
 from generation.files import T5, Files
+from generation.operators import shares
 from generation.systems import Cell, System, in_turn
 from latency import cpu_name
 
 import keras_seq2seq as ks
 from keras_seq2seq.data.lines import read_lines
 
-PARTS = ("speed", "growth", "start", "quality")
+PARTS = ("speed", "growth", "start", "profile", "quality")
 
 
 @dataclass
@@ -105,6 +106,15 @@ def start(case, rounds):
     print(f"One line with `generate`, from start to exit: {statistics.median(seconds):.2f} s")
 
 
+def profile(case, rounds):
+    ordered = sorted(case.sources[: case.lines[32]], key=len)
+    middle, options = ordered[len(ordered) // 2 :][:32], {"early_stopping": 1, "max_length": 128}
+    for precision in ("int8", "float32"):
+        path = case.files.path("onnx", precision)
+        found = shares(path, middle, case.tokenizer.pad_id, beam_size=4, **options)
+        print(f"{precision}: " + ", ".join(f"{kind} {share:.0%}" for kind, share in found.items()))
+
+
 def quality(case, rounds):
     for precision in ("float32", "int8"):
         system = System("onnx", case.files, precision)
@@ -138,7 +148,7 @@ if __name__ == "__main__":
     for name in args.models:
         model, stem, lines = cases[name]
         case = Case.read(Files(model, args.folder / name), args.data / stem, lines)
-        for part in (speed, growth, start, quality):
+        for part in (speed, growth, start, profile, quality):
             if part.__name__ in args.parts:
                 print(f"\n## {name}: {part.__name__}\n")
                 part(case, args.rounds)
