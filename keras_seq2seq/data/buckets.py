@@ -66,7 +66,10 @@ def _packed(members: np.ndarray, lengths: np.ndarray) -> _Rows:
 def _room(mean: np.ndarray, longest: np.ndarray) -> np.ndarray:
     """A packed row holds the longest pair, and equally many mean ones on either side."""
     pairs = np.maximum((longest / mean).max(axis=-1, keepdims=True), _PAIRS_IN_A_ROW)
-    return np.rint(mean * pairs).astype(int)
+    room = np.rint(mean * pairs)
+    even = 8 * np.rint(room / 8)  # suits vector instructions
+    near = (abs(even - room) <= room / 20) & (even >= longest)
+    return np.where(near, even, room).astype(int)
 
 
 def _work_per_position(widths: np.ndarray) -> np.ndarray:
