@@ -61,14 +61,14 @@ def speed(case, rounds):
     print("| BLEU | Peak MiB | File MB |\n" + "|---" * 11 + "|")
     for precision, batch_size in product(("int8", "float32"), (32, 1)):
         systems, sources = case.systems(precision), case.sources[: case.lines[batch_size]]
-        for system in systems:
-            system.start_at_its_best(Cell(4, batch_size), sources)
-        for beam_size in (4, 1):
+        for beam_size in (1, 4):  # in this order, since peak memory only rises
+            for system in systems:
+                system.use_its_best(Cell(beam_size, batch_size), sources)
             timings = in_turn(systems, Cell(beam_size, batch_size), sources, rounds)
             for system, timing in zip(systems, timings, strict=True):
                 print(
                     f"| {precision} | {beam_size} | {batch_size} | {system.name} "
-                    f"| {system.workers} x {system.threads} | {timing.speed:,.0f} "
+                    f"| {system.setting[0]} x {system.setting[1]} | {timing.speed:,.0f} "
                     f"| {min(timing.speeds):,.0f}-{max(timing.speeds):,.0f} "
                     f"| {timing.speed / timings[0].speed:.2f} | {case.bleu(timing.outputs):.2f} "
                     f"| {timing.mebibytes:,} | {case.files.megabytes(system.name, precision):.1f} |"
@@ -81,7 +81,7 @@ def growth(case, rounds):
     print("| Beam | Batch | System | ms a token, 64 | 512 | Growth |\n" + "|---" * 6 + "|")
     systems = case.systems("int8")
     for system in systems:
-        system.start(1, 1)
+        system.use(1, 1)
     for beam_size in (1, 4):
         short, long = (
             in_turn(systems, Cell(beam_size, 1, length, length), case.sources[:1], rounds)
@@ -118,7 +118,7 @@ def profile(case, rounds):
 def quality(case, rounds):
     for precision in ("float32", "int8"):
         system = System("onnx", case.files, precision)
-        system.start(len(os.sched_getaffinity(0)), 1)
+        system.use(len(os.sched_getaffinity(0)), 1)
         outputs = system.run(Cell(4, 32), case.sources).outputs
         print(f"{precision}: {case.bleu(outputs):.2f} BLEU on {len(outputs):,} lines", end="; ")
         alone = system.run(Cell(4, 1), case.sources[:64]).outputs

@@ -30,40 +30,45 @@ class Timing(NamedTuple):
 
 class System:
     def __init__(self, name, files, precision):
-        self.name, self.path = name, files.path(name, precision)
+        self.name, self.path, self._processes = name, files.path(name, precision), {}
 
-    def start(self, workers, threads):
-        self.workers, self.threads = workers, threads
+    def use(self, workers, threads):
+        """Each setting has a process of its own."""
+        self.setting = workers, threads
+        if self.setting in self._processes:
+            return
         python = sys.executable if self.name in ("onnx", "saved_model") else REFERENCE_PYTHON
         script = Path(__file__).with_name("worker.py")
         command = [python, script, self.name, self.path, str(workers), str(threads)]
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+        self._processes[self.setting] = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, text=True
+        )
 
-    def start_at_its_best(self, cell, sources):
+    def use_its_best(self, cell, sources):
         """Tries all cores on one batch, against one thread for each batch that is in flight."""
         cores = len(os.sched_getaffinity(0))
-        workers = cores if cell.batch_size > 1 else 1
-        sample = sorted(sources, key=len)[: max(cores * cell.batch_size, len(sources) // 8)]
-        tried = []
-        for setting in sorted({(1, cores), (workers, 1)}):
-            self.start(*setting)
-            self.run(cell._replace(max_length=2), sample)  # warm-up
-            tried.append((self.run(cell, sample).speed, setting, self._process))
-        *slower, (_, (self.workers, self.threads), self._process) = sorted(tried)
-        for *_, process in slower:
-            process.communicate()
+        count = max(cores * cell.batch_size, len(sources) // 8)
+        usual = sorted(sources, key=len)[(len(sources) - count) // 2 :][:count]
+        speeds = {}
+        for setting in {(1, cores), (cores if cell.batch_size > 1 else 1, 1)}:
+            self.use(*setting)
+            self.run(cell._replace(max_length=2), usual)  # warm-up
+            speeds[setting] = self.run(cell, usual).speed
+        self.use(*max(speeds, key=speeds.get))
 
     def run(self, cell, sources):
         """At batch size 1 each source is a call of its own, as a server would get them."""
         calls = [[source] for source in sources] if cell.batch_size == 1 else [sources]
         request = {"calls": calls, "options": cell._asdict()}
-        print(json.dumps(request), file=self._process.stdin, flush=True)
-        seconds, outputs, mebibytes = json.loads(self._process.stdout.readline())
+        process = self._processes[self.setting]
+        print(json.dumps(request), file=process.stdin, flush=True)
+        seconds, outputs, mebibytes = json.loads(process.stdout.readline())
         return Timing([sum(map(len, outputs)) / seconds], outputs, mebibytes)
 
     def stop(self):
-        self._process.communicate()
+        while self._processes:
+            self._processes.popitem()[1].communicate()
 
 
 def in_turn(systems, cell, sources, rounds):

@@ -22,6 +22,7 @@ from keras_seq2seq.tensors import Tensor
 
 OPSET = 18
 _BOOL = onnx.TensorProto.BOOL
+_INTEGERS = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 
 _AXES = {
     "source_ids": ("batch", "source_length"),
@@ -123,8 +124,9 @@ def _rewrite(graph: Any, nodes: list[Any]) -> list[Any]:
             erf = graph.make_node("Erf", [node.input[0]], skip_conversion=False)
             node.type = "Sub"
             graph.replace_inputs(node, [one.output[0], erf.output[0]])
-        elif node.type in ("Less", "Greater"):  # it would compare integers as floats
-            node.skip_conversion = True
+        elif node.type in ("Less", "Greater") and graph.get_dtype(node.input[0]) in _INTEGERS:
+            # It would compare them as floats. A loop's counter needs that, since it gets retyped.
+            node.skip_conversion = "loop_counter" not in node.input[0]
         elif node.type in ("Select", "SelectV2") and graph.get_dtype(node.output[0]) != _BOOL:
             # Otherwise it multiplies by the condition, and a NaN that is not chosen gets through.
             node.set_attr("handles_nan", True)

@@ -18,7 +18,7 @@ from keras_seq2seq.text.terms import PROTECTED
 _PROBE_LENGTHS = (1, 3, 6, 11)
 _TOLERANCE = 1e-3  # on scores; float32 kernels differ by about 1e-5
 _TIE = 1e-4
-_INT8_TOLERANCE = 0.25  # on the mean error in a log-probability; t5-small's is about 0.03
+_INT8_TOLERANCE = 0.5  # on the mean error in a log-probability; t5-small's is about 0.2
 _AWKWARD_TEXT = "Ä  1，猫！"
 
 
@@ -35,21 +35,10 @@ def verify(model: Generator, exported: Generator) -> None:
 
 def verify_scores(model: Generator, exported: Generator) -> None:
     """For a file that rounds. It may choose other tokens, but must score them as the model does."""
-    sources = _probe_sources(exported.manifest)
     _check_finite(model.run(probe_inputs(model.manifest) | _default_options(exported.manifest)))
     _check_finite(exported.run(probe_inputs(exported.manifest)))
-    steerable = exported.manifest.steerable
-    options = vars(SearchOptions(beam_size=1, max_length=16)) if steerable else {}
-    found = [result.hypotheses[0] for result in exported.search(sources, **options)]
-    prefixes = [each.ids for each in found] if steerable else None
-    errors: list[float] = []
-    for have, result in zip(
-        found, model.search(sources, prefixes=prefixes, **options), strict=True
-    ):
-        want = result.hypotheses[0]
-        scores = zip(have.token_scores, want.token_scores, strict=False)
-        errors += [a - b for a, b in scores] if steerable else [have.score - want.score]
-    if not (error := np.abs(errors).mean()) <= _INT8_TOLERANCE:
+    errors = _token_errors if exported.manifest.steerable else _path_errors
+    if not (error := np.abs(errors(model, exported)).mean()) <= _INT8_TOLERANCE:
         raise ExportError(
             f"In 8 bits the model's log-probabilities change by {error:.2f} on average, and "
             f"{_INT8_TOLERANCE} is allowed, so the file was not kept. Export without quantizing."
@@ -92,6 +81,28 @@ def _probe_sources(manifest: Manifest) -> list[np.ndarray]:
         ]
     choices = np.setdiff1d(np.arange(sources.vocab_size), [sources.pad_id])
     return [random.choice(choices, length) for length in lengths]
+
+
+def _token_errors(model: Generator, exported: Generator) -> list[float]:
+    """The model is forced along the outputs of the file's beam search."""
+    sources, options = _probe_sources(exported.manifest), vars(SearchOptions(max_length=16))
+    found = [result.hypotheses[0] for result in exported.search(sources, **options)]
+    forced = model.search(sources, prefixes=[each.ids for each in found], **options)
+    return [
+        have - want
+        for each, result in zip(found, forced, strict=True)
+        for have, want in zip(each.token_scores, result.hypotheses[0].token_scores, strict=False)
+    ]
+
+
+def _path_errors(model: Generator, exported: Generator) -> list[float]:
+    """A parallel decoder cannot be forced. Its best path's score is compared, for each position."""
+    sources = _probe_sources(exported.manifest)
+    have, want = (
+        np.array([r.hypotheses[0].score * (len(r.hypotheses[0].ids) + 1) for r in results])
+        for results in (exported.search(sources), model.search(sources))
+    )
+    return list((have - want) / list(map(len, sources)))
 
 
 def _default_options(manifest: Manifest) -> dict[str, np.ndarray]:

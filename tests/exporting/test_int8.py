@@ -1,10 +1,11 @@
 import numpy as np
+import onnx
 import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.verification import verify_scores
-from tests.helpers import shake, small_transformer, token_log_probs
+from tests.helpers import make_half, shake, small_transformer, token_log_probs
 
 SOURCES = [list(range(3 + 50 * n, 3 + 51 * n)) for n in range(1, 20)]
 
@@ -45,6 +46,16 @@ def test_a_file_whose_scores_are_not_the_models_is_refused(model, path):
             verify_scores(shake(model, 0.1)._generator(), ks.OnnxGenerator(path))
     finally:
         model.set_weights(weights)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("encoder", "decoder"), [("gru", "lstm"), ("transformer", "parallel")])
+def test_other_halves_export_as_standard_int8(encoder, decoder, tmp_path):
+    halves = make_half("Encoder", encoder, 320), make_half("Decoder", decoder, 320)
+    model, path = ks.Seq2Seq(*halves, vocab_size=1000), tmp_path / "model.onnx"
+    ks.export_onnx(model, path, quantize="int8")
+    onnx.checker.check_model(path, full_check=True)
+    assert path.stat().st_size < 0.4 * 4 * model.count_params()
 
 
 @pytest.mark.parametrize("option", [{"quantize": "int4"}, {"target": "tensorrt"}])

@@ -109,6 +109,8 @@ def test_long_forms_become_short_ones(function, left):
         lambda x, w, i: tf.transpose(x, [1, 0, 2]),
         lambda x, w, i: tf.expand_dims(tf.squeeze(x[:1], 0), 1),
         lambda x, w, i: tf.cast(tf.cast(3 * x, tf.int32), tf.int64),
+        lambda x, w, i: tf.cast(tf.concat([[2.5], w[0]], 0), tf.int64),
+        lambda x, w, i: tf.concat([[-np.inf], w[0]], 0)[1:],
         lambda x, w, i: tf.gather(w, tf.where(i < 0, i + 2, i)),
         lambda x, w, i: tf.tensordot(x, tf.tile(w, [3, 1])[:2], [[0], [0]]),
     ],
@@ -141,6 +143,13 @@ def test_a_norm_becomes_one_operator_where_there_is_one(kind, for_onnxruntime, f
     centred = x - x.mean(-1, keepdims=True) * (kind == "layer")
     expected = centred / np.sqrt((centred**2).mean(-1, keepdims=True) + 0.3) * weights["w0"]
     np.testing.assert_allclose(run(proto, x=x, **weights), expected + weights.get("w1", 0), 1e-4)
+
+
+def test_a_loop_with_a_counter_converts():
+    def function(x):
+        return tf.while_loop(lambda x: True, lambda x: [2 * x], [x], maximum_iterations=3)[0]
+
+    after([stop_carrying_constants, simplify, hoist_invariants], function, x=normal(2, 3))
 
 
 def test_an_operator_that_onnx_lacks_is_named():

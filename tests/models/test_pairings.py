@@ -60,6 +60,16 @@ def test_padding_caching_and_saving(encoder, decoder, tmp_path):
     np.testing.assert_array_equal(loaded([pad(SOURCES, extra=2), pad(TARGETS, extra=2)]), together)
 
 
+@pytest.mark.filterwarnings("ignore:Outputs")
+def test_recurrent_halves_export_to_onnx(tmp_path):
+    """Their loops are not the search's, and the export compares the file with the model."""
+    model = unequal_halves("lstm", "gru")
+    ks.export_onnx(model, tmp_path / "model.onnx", max_length=8)
+    assert ks.OnnxGenerator(tmp_path / "model.onnx").generate(SOURCES) == model.generate(
+        SOURCES, max_length=8
+    )
+
+
 @pytest.mark.slow
 @every_pairing
 def test_exports_of_every_pairing(encoder, decoder, tmp_path):

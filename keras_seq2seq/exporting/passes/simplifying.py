@@ -6,6 +6,7 @@ A node costs about a microsecond however little it does, and that adds up for a 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto
 
 from keras_seq2seq.exporting.passes.graphs import Editor, attribute
@@ -29,8 +30,8 @@ def _slice(editor: Editor, node: NodeProto) -> str | None:
         return None
     if not any(starts) and min(ends, default=_TO_THE_END) >= _TO_THE_END:
         return x
-    shape = editor.maker(_widened(editor, x) or "", "Shape")
-    if shape and not shape.attribute:
+    shape = editor.maker(x, "Cast", "Shape")
+    if shape and not shape.attribute and _widened(editor, x):
         part = editor.add("Shape", shape.input[0], start=starts[0], end=ends[0])
         return editor.add("Cast", part, to=TensorProto.INT32)
     return None
@@ -49,7 +50,8 @@ def _widened(editor: Editor, name: str) -> str | None:
     if cast := editor.maker(name, "Cast"):
         is_size = editor.maker(cast.input[0], "Shape") or editor.maker(cast.input[0], "Size")
         return cast.input[0] if is_size and attribute(cast, "to") == TensorProto.INT32 else None
-    return None if editor.value(name) is None else editor.constant(editor.value(name))
+    value = editor.value(name)
+    return editor.constant(value) if np.array(value).dtype.kind == "i" else None
 
 
 def _concat(editor: Editor, node: NodeProto) -> str | None:
