@@ -98,12 +98,13 @@ def growth(case, rounds):
 
 def start(case, rounds):
     path, seconds = case.files.path("onnx", "float32"), []
-    for _ in range(rounds):
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    for _ in range(1 + rounds):  # the first compiles the modules, as an installation would
         begun = time.perf_counter()
         command = [sys.executable, "-m", "keras_seq2seq", "generate", path]
-        subprocess.run(command, input=b"A dog runs.\n", capture_output=True, check=True)
+        subprocess.run(command, input=b"A dog.\n", env=environment, capture_output=True, check=True)
         seconds.append(time.perf_counter() - begun)
-    print(f"One line with `generate`, from start to exit: {statistics.median(seconds):.2f} s")
+    print(f"One line with `generate`, from start to exit: {statistics.median(seconds[1:]):.2f} s")
 
 
 def profile(case, rounds):

@@ -51,10 +51,10 @@ class System:
         count = max(cores * cell.batch_size, len(sources) // 8)
         usual = sorted(sources, key=len)[(len(sources) - count) // 2 :][:count]
         speeds = {}
-        for setting in {(1, cores), (cores if cell.batch_size > 1 else 1, 1)}:
+        # The first turn warms up. With short outputs, no one long row keeps a worker waiting.
+        for setting in [(1, cores), (cores if cell.batch_size > 1 else 1, 1)] * 2:
             self.use(*setting)
-            self.run(cell._replace(max_length=2), usual)  # warm-up
-            speeds[setting] = self.run(cell, usual).speed
+            speeds[setting] = self.run(cell._replace(max_length=16), usual).speed
         self.use(*max(speeds, key=speeds.get))
 
     def run(self, cell, sources):
