@@ -69,13 +69,10 @@ class Editor:
 
     def add(self, op_type: str, *inputs: str, **attributes: Any) -> str:
         """Adds a node with one output before the node that is being replaced."""
-        return self.add_many(1, op_type, *inputs, **attributes)[0]
-
-    def add_many(self, outputs: int, op_type: str, *inputs: str, **attributes: Any) -> list[str]:
-        names = [self.name() for _ in range(outputs)]
-        self._new.append(onnx.helper.make_node(op_type, inputs, names, **attributes))
-        self._makers |= dict.fromkeys(names, self._new[-1])
-        return names
+        name = self.name()
+        self._makers[name] = onnx.helper.make_node(op_type, inputs, [name], **attributes)
+        self._new.append(self._makers[name])
+        return name
 
     def replace(self, rule: Rule) -> None:
         """`rule` returns the values that take the place of a node's outputs, or None to keep it.
