@@ -21,7 +21,7 @@ _TUNING = ("lora", "add_characters", "prefix", "revision")
 _RECIPE = ("epochs", "steps", "max_minutes", "learning_rate", "accumulate")
 _SIZES = ("batch_tokens", "max_source_length", "max_target_length")
 _KEEPING = ("average", "patience", "checkpoint_minutes")
-_RUN = (*_SIZES, *_KEEPING, "too_long", "hold_out", "monitor", "samples", "seed")
+_RUN = (*_SIZES, *_KEEPING, "too_long", "hold_out", "monitor", "samples", "seed", "subword_sampling")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="the model's default when it generates (default: on if the sources are sentences)",
     )
+    number(text, "--subword-sampling", "the share of subwords to cut in two (default: 0)", float)
     number(text, "--max-source-length", "in tokens (default: 1024)")
     number(text, "--max-target-length", "in tokens (default: 1024)")
     text.add_argument("--too-long", choices=TOO_LONG, help="default: skip, with a notice")

@@ -7,6 +7,7 @@ import numpy as np
 from keras_seq2seq.data.buckets import Bucket, plan_buckets
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.packing import PackedRows
+from keras_seq2seq.data.subword_sampling import SubwordSampler
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.sources import TokenSources, pad
 
@@ -29,6 +30,7 @@ class Batches:
         max_shapes: int,
         seed: int | None,
         pack: bool | None = False,
+        sampler: SubwordSampler | None = None,
     ) -> None:
         check_positive(batch_tokens=batch_tokens, max_shapes=max_shapes)
         if seed is not None and seed < 0:
@@ -36,9 +38,10 @@ class Batches:
         if pack and not isinstance(pairs.sources, TokenSources):
             raise InputError("Vectors cannot be packed. Leave pack out.")
         self.pairs = pairs
-        self._seed = seed
+        self._seed, self._sampler = seed, sampler
+        lengths = (sampler or pairs).lengths
         plans = {
-            each: plan_buckets(pairs.lengths, batch_tokens, max_shapes, each)
+            each: plan_buckets(lengths, batch_tokens, max_shapes, each)
             for each in ((False, True) if pack is None else (pack,))
         }
         work = {each: sum(bucket.work() for bucket in plan) for each, plan in plans.items()}
@@ -49,8 +52,9 @@ class Batches:
     def starting_at(self, step: int) -> Iterator[Batch]:
         epoch, offset = divmod(step, self.steps_per_epoch)
         while True:
-            for bucket, rows in self._plan_epoch(epoch)[offset:]:
-                yield self._batch(bucket, rows)
+            for number, (bucket, rows) in enumerate(self._plan_epoch(epoch)[offset:], offset):
+                random = np.random.default_rng([self._seed or 0, epoch, number + 1])
+                yield self._batch(bucket, rows, random)
             epoch, offset = epoch + 1, 0
 
     def _plan_epoch(self, epoch: int) -> list[tuple[Bucket, np.ndarray]]:
@@ -67,8 +71,11 @@ class Batches:
         ]
         return [plan[i] for i in arrange(len(plan))]
 
-    def _batch(self, bucket: Bucket, rows: np.ndarray) -> Batch:
-        by_row = (zip(*(self.pairs[i] for i in bucket.row(row)), strict=True) for row in rows)
+    def _batch(self, bucket: Bucket, rows: np.ndarray, random: np.random.Generator) -> Batch:
+        def pair(index: int) -> tuple[np.ndarray, ...]:
+            return self._sampler.draw(index, random) if self._sampler else self.pairs[index]
+
+        by_row = (zip(*map(pair, bucket.row(row)), strict=True) for row in rows)
         sources, targets = zip(*by_row, strict=True)
         source_shape = bucket.rows, bucket.source_length
         target_shape = bucket.rows, bucket.target_length

@@ -10,6 +10,7 @@ from keras_seq2seq.data.batches import Batch, Batches
 from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.data.packing import PackedRows
 from keras_seq2seq.data.pairs import placed_pairs
+from keras_seq2seq.data.subword_sampling import SubwordSampler
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.tokenizer import Tokenizer
 
@@ -24,6 +25,7 @@ def make_dataset(
     start_step: int = 0,
     max_shapes: int = 4,
     pack: bool = False,
+    subword_sampling: float = 0.0,
     max_source_length: int = 1024,
     max_target_length: int = 1024,
     too_long: str = "skip",
@@ -37,12 +39,13 @@ def make_dataset(
         pairs: (source, target) pairs. A source is a text or an array of [length, features].
         tokenizer: The model's tokenizer.
         batch_tokens: The most positions, padding included, on the longer side of a batch.
-        shuffle: False gives the same batches in every epoch.
+        shuffle: False gives the same order in every epoch.
         seed: Decides the order.
         start_step: The number of the first batch.
         max_shapes: The most batch shapes. More shapes mean less padding and more XLA compiling.
         pack: Put several pairs in a row, which leaves almost no padding. `x` is then `PackedRows`,
             which only a Transformer encoder with a Transformer decoder takes.
+        subword_sampling: The share of subwords to cut in two, other ones in each epoch.
         max_source_length: The most tokens in a source.
         max_target_length: The most tokens in a target.
         too_long: "skip" or "truncate" a longer pair, with a notice, or "refuse" it.
@@ -51,7 +54,9 @@ def make_dataset(
         raise InputError(f"start_step cannot be negative; got {start_step}.")
     limits = LengthLimits(max_source_length, max_target_length, too_long)
     encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, limits)
-    batches = Batches(encoded, batch_tokens, max_shapes, seed if shuffle else None, bool(pack))
+    sampler = SubwordSampler.of(encoded, tokenizer, subword_sampling, limits)
+    order = seed if shuffle else None
+    batches = Batches(encoded, batch_tokens, max_shapes, order, bool(pack), sampler)
     steps = batches.steps_per_epoch
     position = start_step
 

@@ -110,6 +110,16 @@ class SubwordVocabulary(Vocabulary):
             return bytes([int(piece[1:-1], 16)])
         return piece.replace("▁", " ").encode()
 
+    def halves(self) -> dict[int, list[tuple[int, int]]]:
+        kinds = self._processor.is_byte, self._processor.is_control, self._processor.is_unknown
+        ids = {self.token(i): i for i in range(len(self)) if not any(is_a(i) for is_a in kinds)}
+        halves: dict[int, list[tuple[int, int]]] = {}
+        for piece, whole in ids.items():
+            for left, right in ((piece[:n], piece[n:]) for n in range(1, len(piece))):
+                if left in ids and right in ids:
+                    halves.setdefault(whole, []).append((ids[left], ids[right]))
+        return halves
+
     def unknown_characters(self, text: str) -> set[str]:
         pieces = zip(self.encode(text), self._processor.encode(text, out_type=str), strict=True)
         return {c for i, piece in pieces if i == self.unknown_id for c in piece}

@@ -46,6 +46,10 @@ class Vocabulary(ABC):
     def surface(self, token_id: int) -> bytes:
         """What the token adds to a text, with the space before it if it has one."""
 
+    def halves(self) -> dict[int, list[tuple[int, int]]]:
+        """For each token that two others spell, all such two."""
+        return {}
+
     def unknown_characters(self, text: str) -> set[str]:
         """Those for which a token could be added, in the form that the vocabulary sees."""
         return set()

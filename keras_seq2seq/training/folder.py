@@ -14,6 +14,7 @@ from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
+_IF_UNRECORDED = {"packing": {"pack": False}, "sampling": {"subword_sampling": 0.0}}
 
 
 class RunFolder:
@@ -106,7 +107,7 @@ class RunFolder:
         except (ValueError, TypeError) as error:
             raise InputError(f"{self._record} is damaged: {error}") from None
         check_format_version(str(self.path), record.pop("format_version", None), FORMAT_VERSION)
-        return {"packing": {"pack": False}} | record  # a record may leave that out
+        return _IF_UNRECORDED | record
 
 
 def _difference(name: str, earlier: Any, now: Any) -> str:

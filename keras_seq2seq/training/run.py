@@ -11,6 +11,7 @@ from keras_seq2seq.data.batches import Batches
 from keras_seq2seq.data.dataset import as_dataset
 from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.data.pairs import placed_pairs
+from keras_seq2seq.data.subword_sampling import SubwordSampler
 from keras_seq2seq.data.survey import survey
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.models.packed_rows import can_pack, check_can_pack
@@ -34,7 +35,7 @@ class Run:
         pairs: The training pairs.
         valid: The validation pairs. By default some training pairs are held out.
         hold_out: How many distinct sources to hold out. By default 4%, and 1,000 at most.
-        batch_tokens, max_shapes, seed, too_long: As for `make_dataset`.
+        batch_tokens, max_shapes, subword_sampling, seed, too_long: As for `make_dataset`.
         pack: Likewise. By default rows are packed if the model takes that and it saves work.
         max_source_length, max_target_length: Likewise, but never more than the model takes.
         **policy: `monitor`, `average`, `patience`, `validation_freq`, `checkpoint_minutes` and
@@ -52,6 +53,7 @@ class Run:
         batch_tokens: int = 2048,
         max_shapes: int = 4,
         pack: bool | None = None,
+        subword_sampling: float = 0.0,
         seed: int = 0,
         max_source_length: int = 1024,
         max_target_length: int = 1024,
@@ -79,6 +81,7 @@ class Run:
             vocabularies=hashlib.sha256(json.dumps(tokenizer.describe()).encode()).hexdigest(),
             architecture=_architecture(model),
             batches={"batch_tokens": batch_tokens, "max_shapes": max_shapes, "seed": seed},
+            sampling={"subword_sampling": subword_sampling},
             length_limits=asdict(limits),
             ranking={"monitor": rules.monitor},
         )
@@ -95,7 +98,8 @@ class Run:
             encoded = EncodedPairs.cached(folder.cache(), training, tokenizer, limits)
         else:
             encoded = EncodedPairs.encode(training, tokenizer, limits)
-        self._batches = batches = Batches(encoded, batch_tokens, max_shapes, seed, pack)
+        sampler = SubwordSampler.of(encoded, tokenizer, subword_sampling, limits)
+        self._batches = batches = Batches(encoded, batch_tokens, max_shapes, seed, pack, sampler)
         folder.require(packing={"pack": batches.packed})
         self._held_out = len(found.held_out)
         self.callback = Keeper(folder, model, validation, batches.steps_per_epoch, rules)
