@@ -34,7 +34,8 @@ def score(
 
 def _bleu(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
     tokenize = "zh" if _mostly_chinese(references) else "13a"
-    metric = sacrebleu.BLEU(tokenize=tokenize, lowercase=lowercase)
+    # Without `force` it would log advice about that argument for every tokenised corpus.
+    metric = sacrebleu.BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
     return _sacrebleu("bleu", metric, outputs, references)
 
 
