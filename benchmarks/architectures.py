@@ -16,7 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import Queue
 
-from latency import cpu_name, milliseconds_per_source
+from cpu import cpu_name
+from latency import milliseconds_per_source
 
 import keras_seq2seq as ks
 from keras_seq2seq.evaluation.metrics import group_references, score

@@ -17,10 +17,10 @@ from itertools import product
 from pathlib import Path
 
 import sacrebleu
+from cpu import cpu_name
 from generation.files import T5, Files
 from generation.operators import shares
 from generation.systems import Cell, System, in_turn
-from latency import cpu_name
 
 import keras_seq2seq as ks
 from keras_seq2seq.data.lines import read_lines
@@ -38,7 +38,7 @@ class Case:
 
     @classmethod
     def read(cls, files, stem, lines):
-        tokenizer = ks.OnnxGenerator(files.path("onnx", "float32")).manifest.tokenizer
+        tokenizer = ks.OnnxGenerator(files.path("onnx", "float32")).tokenizer
         sources = [tokenizer.encode(text) for text in read_lines(f"{stem}.en")]
         return cls(files, sources, read_lines(f"{stem}.de"), lines, tokenizer)
 

@@ -4,10 +4,10 @@ python benchmarks/latency.py test.en teacher.onnx student.onnx
 """
 
 import argparse
-import platform
 import statistics
 import time
-from pathlib import Path
+
+from cpu import cpu_name
 
 import keras_seq2seq as ks
 from keras_seq2seq.data.lines import read_lines
@@ -25,13 +25,6 @@ def milliseconds_per_source(paths, sources, threads, rounds=3):
             generator.search(sources, batch_size=1)
             own.append(1000 * (time.perf_counter() - start) / len(sources))
     return [statistics.median(own) for own in times]
-
-
-def cpu_name():
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
-    return names[0] if names else platform.processor()
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from keras_seq2seq.data.dates import date_pairs
 
 def mixed_calls(generator):
     def bare(ids):
-        outputs = generator.run({"source_ids": np.array(ids, "int64")})
+        outputs = generator._run({"source_ids": np.array(ids, "int64")})
         return {name: values.tolist() for name, values in outputs.items()}
 
     search, pairs = partial(generator.search, max_length=8), date_pairs(60)

@@ -10,8 +10,6 @@ import argparse
 import json
 import os
 import pickle
-import platform
-import re
 import statistics
 import subprocess
 import sys
@@ -19,9 +17,12 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
+from cpu import cpu_name, has_bfloat16
+
 import keras_seq2seq as ks
 from keras_seq2seq.data.batches import Batches
-from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
+from keras_seq2seq.data.encoded import EncodedPairs
+from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
 
@@ -103,7 +104,7 @@ def compare(preset, args, encoded, common, folder):
         _, script, kind, environment = SYSTEMS[system]
         job = make_batches(kind, encoded, args.rounds * steps) | TRANSFORMER_SIZES[preset] | common
         job |= {"preset": preset, "steps": steps}
-        bfloat16 = script == "pytorch.py" and describe_cpu()[1]
+        bfloat16 = script == "pytorch.py" and has_bfloat16()
         for precision in ["float32"] + ["bfloat16"] * bfloat16:
             python = pythons.get(script, sys.executable)
             started.append(
@@ -117,22 +118,13 @@ def compare(preset, args, encoded, common, folder):
     return {system: max(started, key=Trainer.speed) for system, started in trainers.items()}
 
 
-def describe_cpu():
-    """Returns its name, and whether it has bfloat16 instructions."""
-    info = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
-    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)", info, re.MULTILINE))
-    name = "{model name} (family {cpu family}, model {model})" if len(fields) == 3 else ""
-    return name.format_map(fields) or platform.processor(), "bf16" in info
-
-
 def main(args):
     files = [str(args.data.resolve() / f"train.{language}") for language in ("en", "de")]
     pairs = ks.read_pairs(*files)
     tokenizer = ks.Tokenizer.train(pairs, vocab_size=args.vocab_size)
     encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, LengthLimits())
-    cpu, _ = describe_cpu()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    print(f"{cpu}, {cores} cores, {tokenizer.vocab_size:,} tokens in the vocabulary\n")
+    print(f"{cpu_name()}, {cores} cores, {tokenizer.vocab_size:,} tokens in the vocabulary\n")
     print("| Preset | System | Precision | Tokens/s | Range | Ours / it | Compiling, s |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:

@@ -19,7 +19,7 @@ ORDER = [
     {"runtime", "evaluation"},
     {"text"},
     {"atomic"},
-    {"errors", "tensors"},
+    {"errors", "file_names", "tensors"},
 ]
 LEVELS = {name: level for level, names in enumerate(ORDER) for name in names}
 

@@ -21,12 +21,12 @@ SIZE = dict(num_layers=4, hidden_dim=128, num_heads=4, intermediate_dim=256, dro
 LENGTH_PENALTIES = (0.6, 1.0, 1.4, 1.8)
 
 
-def train(pairs, valid, folder, epochs):
+def train(pairs, valid, folder, epochs, seed):
+    keras.utils.set_random_seed(seed)
     tokenizer = ks.Tokenizer.train(pairs, vocab_size=5000)
     model = ks.Seq2Seq(ks.TransformerEncoder(**SIZE), ks.TransformerDecoder(**SIZE), tokenizer)
-    run = ks.Run(
-        folder, model, pairs, valid, subword_sampling=0.1, monitor="val_bleu", validation_freq=10
-    )
+    ranking = dict(monitor="val_bleu", validation_freq=10)
+    run = ks.Run(folder, model, pairs, valid, subword_sampling=0.1, seed=seed, **ranking)
     steps = epochs * len(run.dataset)
     warmup = steps // 16
     rate = keras.optimizers.schedules.CosineDecay(
@@ -66,8 +66,7 @@ def main():
         for name in ("train", "val", "test2016")
     )
 
-    keras.utils.set_random_seed(args.seed)
-    model = train(pairs, valid, args.out, args.epochs)
+    model = train(pairs, valid, args.out, args.epochs, args.seed)
     print(f"parameters: {sum(weight.numpy().size for weight in model.trainable_weights):,}")
 
     scores = {x: bleu(model, valid, beam_size=5, length_penalty=x).score for x in LENGTH_PENALTIES}

@@ -27,7 +27,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     ),
     "delimiter": dict(
         type=lambda text: text.replace("\\t", "\t"),
-        help="what stands between columns (default: a tab; in CSV, a comma or a semicolon)",
+        help="what stands between columns (default: a tab; in CSV, the one that fits)",
     ),
     "encoding": dict(
         metavar="NAME", help="such as cp1252 or gb18030 (default: the file's own, else UTF-8)"

@@ -12,6 +12,7 @@ from keras_seq2seq.cli.console import import_tensorflow, log
 from keras_seq2seq.data.dates import date_pairs
 from keras_seq2seq.data.pairs import Pair
 from keras_seq2seq.errors import InputError, check_positive
+from keras_seq2seq.file_names import MODEL_FILE
 
 _HELD_OUT = 1000
 _HELD_OUT_FILE = "held-out-dates.tsv"
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_positive(steps=args.steps)
     out = Path(args.out)
-    written = [out / name for name in ("model.keras", "model.onnx", "saved_model")]
+    written = [out / name for name in (MODEL_FILE, "model.onnx", "saved_model")]
     if any(path.exists() for path in written) and not (out / _HELD_OUT_FILE).exists():
         raise InputError(f"{out} holds a model that is not the demo's. Choose another --out.")
     pairs = date_pairs(40_000 + _HELD_OUT)

@@ -4,7 +4,8 @@ import argparse
 import json
 
 from keras_seq2seq.cli import arguments, data_arguments
-from keras_seq2seq.cli.models import naming_places, open_generator, progress_bar
+from keras_seq2seq.cli.models import open_generator
+from keras_seq2seq.cli.streaming import naming_places, progress_bar
 from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.errors import check_choice, notify
 from keras_seq2seq.runtime.options import Status
@@ -51,12 +52,12 @@ def run(args: argparse.Namespace) -> None:
     if cut:
         notify(f"{cut:,} of {len(results):,} outputs hit the length limit. --max-length raises it.")
 
-    tokenizer = generator.manifest.tokenizer
+    tokenizer = generator.tokenizer
     scores = score(
         dict.fromkeys([*_DEFAULT_METRICS, *extra]),
         [result.hypotheses[0].text or "" for result in results],
         list(examples.values()),
-        lowercase=tokenizer is not None and tokenizer.target.lowercase,
+        lowercase=tokenizer is not None and tokenizer._target.lowercase,
     )
     scores["sources"] = len(sources)
     if args.json:

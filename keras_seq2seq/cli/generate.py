@@ -8,7 +8,8 @@ from itertools import repeat, zip_longest
 from typing import Any
 
 from keras_seq2seq.cli import arguments, data_arguments
-from keras_seq2seq.cli.models import naming_places, open_generator, progress_bar, windows
+from keras_seq2seq.cli.models import open_generator
+from keras_seq2seq.cli.streaming import naming_places, progress_bar, windows
 from keras_seq2seq.data.lines import decode_lines
 from keras_seq2seq.data.pairs import Place, Skipped, read_sources
 from keras_seq2seq.errors import InputError, notify
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     from_stdin = args.file in (None, "-")
     rows = _with_prefixes(_stdin(args) if from_stdin else _file(args), args.prefixes)
     generator = open_generator(args.model, args.workers)
-    options = generator.manifest.options(arguments.search_options(args))
+    options = generator._manifest.options(arguments.search_options(args))
     if options.n_best > 1 and not args.jsonl:
         raise InputError("Several outputs do not fit on one line. Add --jsonl, or --n-best 1.")
 

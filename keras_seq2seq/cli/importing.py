@@ -7,6 +7,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import import_tensorflow
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.file_names import MODEL_FILE, RUN_RECORD
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     out = Path(args.out)
-    out = out if out.suffix == ".keras" else out / "model.keras"
-    if out.with_name("run.json").exists() and out.name == "model.keras":
+    out = out if out.suffix == ".keras" else out / MODEL_FILE
+    if out.with_name(RUN_RECORD).exists() and out.name == MODEL_FILE:
         raise InputError(f"{out} belongs to a training run. Choose another --out.")
     import_tensorflow()
     model = ks.from_pretrained(args.name, prefix=args.prefix or "", revision=args.revision)

@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from keras_seq2seq.cli import arguments, data_arguments
-from keras_seq2seq.cli.models import open_generator, progress_bar, windows
+from keras_seq2seq.cli.models import open_generator
+from keras_seq2seq.cli.streaming import progress_bar, windows
 from keras_seq2seq.data.pairs import Skipped, placed_pairs
 from keras_seq2seq.errors import notify
 from keras_seq2seq.runtime.generator import SourceError
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     pairs = data_arguments.read_data(args.data, args)
-    if len(pairs.skipped) and not args.jsonl:
+    if len(pairs._skipped) and not args.jsonl:
         notify("Skipped rows get no score, so later ones shift. --jsonl gives each one's place.")
     generator, unscored = open_generator(args.model, args.workers), Skipped()
     with progress_bar(len(pairs)) as bar:
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
             scores = _scores(score, window, unscored)
             for i, (source, target, place) in enumerate(window):
                 record = {"source": source, "target": target, "score": scores.get(i, NO_SCORE)}
-                record |= {"file": place.name, place.unit: place.number}
+                record |= {"file": place.name, "line": place.number}
                 print(json.dumps(record, ensure_ascii=False) if args.jsonl else record["score"])
     unscored.report(f"gave {NO_SCORE:g} to")
 

@@ -8,8 +8,9 @@ from typing import Any
 import keras_seq2seq as ks
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import import_tensorflow, log
-from keras_seq2seq.data.encoded import TOO_LONG
+from keras_seq2seq.data.pair_encoder import TOO_LONG
 from keras_seq2seq.errors import InputError, check_positive
+from keras_seq2seq.file_names import MODEL_FILE
 from keras_seq2seq.text.tokenizer import KINDS
 
 _ENCODERS = ("transformer", "rnn", "lstm", "gru")
@@ -21,7 +22,16 @@ _TUNING = ("lora", "add_characters", "prefix", "revision")
 _RECIPE = ("epochs", "steps", "max_minutes", "learning_rate", "accumulate")
 _SIZES = ("batch_tokens", "max_source_length", "max_target_length")
 _KEEPING = ("average", "patience", "checkpoint_minutes")
-_RUN = (*_SIZES, *_KEEPING, "too_long", "hold_out", "monitor", "samples", "seed", "subword_sampling")
+_RUN = (
+    *_SIZES,
+    *_KEEPING,
+    "too_long",
+    "hold_out",
+    "monitor",
+    "samples",
+    "seed",
+    "subword_sampling",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +74,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text.add_argument("--too-long", choices=TOO_LONG, help="default: skip, with a notice")
 
     training = parser.add_argument_group(
-        "training", "It stops at the first limit. With none: 10 epochs, and at least 1,000 steps."
+        "training",
+        "It stops at the first limit. With none: when it stops improving, or else after 10 epochs "
+        "and at least 1,000 steps.",
     )
     number(training, "--epochs", "in the whole run")
     number(training, "--steps", "batches in the whole run")
@@ -123,7 +135,8 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> Non
     import keras
     import tensorflow as tf
 
-    from keras_seq2seq.training.recipe import Recipe, prepare, train
+    from keras_seq2seq.training.model_choice import prepare
+    from keras_seq2seq.training.recipe import Recipe, train
     from keras_seq2seq.training.workers import choose_strategy
 
     keras.utils.set_random_seed(args.seed)
@@ -154,7 +167,7 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> Non
 
 
 def _new_model(args: argparse.Namespace, folder: Any, pairs: Any) -> "ks.Seq2Seq":
-    from keras_seq2seq.training.recipe import choose_model
+    from keras_seq2seq.training.model_choice import choose_model
 
     if folder.started and folder.tokenizer.exists():
         tokenizer = ks.Tokenizer.load(folder.tokenizer)
@@ -166,7 +179,7 @@ def _new_model(args: argparse.Namespace, folder: Any, pairs: Any) -> "ks.Seq2Seq
 
 def _trained_model(args: argparse.Namespace, pairs: Any) -> "ks.Seq2Seq":
     path = Path(args.start)
-    if path.suffix != ".keras" and not (path / "model.keras").exists():
+    if path.suffix != ".keras" and not (path / MODEL_FILE).exists():
         model = ks.from_pretrained(args.start, prefix=args.prefix or "", revision=args.revision)
     elif args.prefix or args.revision:
         raise InputError(f"--prefix and --revision are for a Hugging Face model, not for {path}.")

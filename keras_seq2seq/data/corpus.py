@@ -48,10 +48,10 @@ class Corpus(Sequence[Pair]):
 
     def __init__(self, checked: Sequence[_Checked], skipped: Skipped) -> None:
         self._checked = checked
-        self.skipped = skipped
+        self._skipped = skipped
 
     @classmethod
-    def read(cls, parts: Iterable[Part]) -> Self:
+    def _read(cls, parts: Iterable[Part]) -> Self:
         checked, skipped, room = [], Skipped(), KEPT_SIZE
         for part in parts:
             kept, count = [], 0
@@ -64,11 +64,11 @@ class Corpus(Sequence[Pair]):
         return cls(checked, skipped)
 
     @property
-    def counts(self) -> list[tuple[str, int]]:
+    def _counts(self) -> list[tuple[str, int]]:
         """Each file's name, with its number of pairs."""
         return [(each.part.name, each.count) for each in self._checked]
 
-    def placed(self) -> Iterator[tuple[str, str, Place]]:
+    def _placed(self) -> Iterator[tuple[str, str, Place]]:
         for each in self._checked:
             name, unit = each.part.name, each.part.unit
             for source, target, number in each:
@@ -124,7 +124,7 @@ class Corpus(Sequence[Pair]):
         return list, (list(self),)  # its readers cannot be pickled
 
     def __repr__(self) -> str:
-        return f"<Corpus: {len(self):,} pairs from {', '.join(n for n, _ in self.counts):.200}>"
+        return f"<Corpus: {len(self):,} pairs from {', '.join(n for n, _ in self._counts):.200}>"
 
 
 def _checked_of(pairs: Corpus | list[Any]) -> Sequence[_Checked]:

@@ -7,10 +7,11 @@ from typing import Any
 import tensorflow as tf
 
 from keras_seq2seq.data.batches import Batch, Batches
-from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
+from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.packing import PackedRows
+from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.data.pairs import placed_pairs
-from keras_seq2seq.data.subword_sampling import SubwordSampler
+from keras_seq2seq.data.subword_sampling import SubwordSampler, check_share
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.tokenizer import Tokenizer
 
@@ -52,6 +53,7 @@ def make_dataset(
     """
     if start_step < 0:
         raise InputError(f"start_step cannot be negative; got {start_step}.")
+    check_share(subword_sampling)
     limits = LengthLimits(max_source_length, max_target_length, too_long)
     encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, limits)
     sampler = SubwordSampler.of(encoded, tokenizer, subword_sampling, limits)

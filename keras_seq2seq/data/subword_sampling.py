@@ -7,9 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
+from keras_seq2seq.data.encoded import EncodedPairs
+from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.tokenizer import Side, Tokenizer
+
+
+def check_share(share: float) -> None:
+    if not 0 <= share <= 1:
+        raise InputError(f"subword_sampling must be from 0 to 1; got {share!r}.")
 
 
 class SubwordSampler:
@@ -18,10 +24,8 @@ class SubwordSampler:
     def __init__(
         self, pairs: EncodedPairs, tokenizer: Tokenizer, share: float, limits: LengthLimits
     ) -> None:
-        if not 0 <= share <= 1:
-            raise InputError(f"subword_sampling must be from 0 to 1; got {share!r}.")
         self._pairs = pairs
-        self._cutters = _Cutter(tokenizer.source), _Cutter(tokenizer.target)
+        self._cutters = _Cutter(tokenizer._source), _Cutter(tokenizer._target)
         if not any(cutter.can_cut.any() for cutter in self._cutters):
             raise InputError(
                 "subword_sampling needs SentencePiece subwords, and this tokenizer has none."

@@ -20,7 +20,7 @@ class GraphTerms(tf.Module):
     def __init__(self, manifest: Manifest, tokenizer: GraphTokenizer) -> None:
         self.tokenizer = tokenizer
         self._pad_id = manifest.pad_id
-        self._vocabulary = manifest.text_tokenizer().target.vocabulary
+        self._vocabulary = manifest.text_tokenizer()._target.vocabulary
         glossary = manifest.defaults.glossary
         self._most_words = glossary.most_words if glossary else 0
         if glossary:

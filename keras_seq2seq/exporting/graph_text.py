@@ -79,7 +79,7 @@ class GraphText(tf.Module):
         """Takes one for each text, one for all, or none."""
         prefixes, valid = _screen(tf.concat([given, [""]], 0))
         index = tf.minimum(tf.range(batch), tf.maximum(tf.size(given) - 1, 0))
-        if self._manifest.text_tokenizer().target.vocabulary.kind != "char":
+        if self._manifest.text_tokenizer()._target.vocabulary.kind != "char":
             prefixes = apply_rules(sentences.SENTENCE_RULES[1:], prefixes)
         matching = tf.equal(tf.size(given), batch) | (tf.size(given) <= 1)
         return tf.gather(prefixes, index), tf.gather(valid, index) & matching

@@ -81,7 +81,7 @@ _KINDS: dict[str, Callable[[Any], Any]] = {
 
 
 def can_run_in_graph(tokenizer: Tokenizer) -> bool:
-    sides = tokenizer.source, tokenizer.target
+    sides = tokenizer._source, tokenizer._target
     return has_tensorflow_text() or all(isinstance(s.vocabulary, ListedVocabulary) for s in sides)
 
 
@@ -94,12 +94,12 @@ class GraphTokenizer(tf.Module):
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        source, target = tokenizer.source.vocabulary, tokenizer.target.vocabulary
+        source, target = tokenizer._source.vocabulary, tokenizer._target.vocabulary
         self.source = _KINDS[source.kind](source)
-        self.target = self.source if tokenizer.shares_vocabulary else _KINDS[target.kind](target)
+        self.target = self.source if tokenizer._shares_vocabulary else _KINDS[target.kind](target)
 
     def encode_source(self, texts: Tensor) -> tf.RaggedTensor:
-        side = self._tokenizer.source
+        side = self._tokenizer._source
         prefix, suffix = (
             tf.tile(tf.constant([ids], tf.int32), [tf.size(texts), 1])
             for ids in (side.prefix_ids, side.suffix_ids)
@@ -108,7 +108,7 @@ class GraphTokenizer(tf.Module):
 
     def encode_target(self, texts: Tensor) -> tf.RaggedTensor:
         """Without the ids that start and end a target."""
-        return self.target.encode(_folded(texts, self._tokenizer.target))
+        return self.target.encode(_folded(texts, self._tokenizer._target))
 
     def decode(self, ids: Tensor, lengths: Tensor) -> Tensor:
         """[batch, n, length] ids to [batch, n] strings."""

@@ -19,20 +19,20 @@ METADATA_FILE = Path("assets.extra", "keras_seq2seq.json")
 
 class SavedModelGenerator(Generator):
     def __init__(self, path: PathLike, workers: int = 1) -> None:
-        self._workers = workers
+        super().__init__(workers)
         if has_tensorflow_text():
             importlib.import_module("tensorflow_text")  # registers its ops
         try:
             metadata = json.loads(Path(path, METADATA_FILE).read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(f"{path} was not exported by keras-seq2seq: {error}") from error
-        self.manifest = Manifest.from_metadata(metadata, str(path))
+        self._manifest = Manifest.from_metadata(metadata, str(path))
         try:
             self.loaded = tf.saved_model.load(str(path))
         except Exception as error:  # TensorFlow, protobuf and the file system each have their own
             raise InputError(f"TensorFlow cannot load {path}: {error}") from error
 
-    def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+    def _run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         # In Python a signature ignores its stored defaults; the function of the same name has them.
         return _as_arrays(self.loaded.generate_ids(**_as_tensors(inputs)))
 

@@ -24,20 +24,20 @@ _AWKWARD_TEXT = "Ä  1，猫！"
 
 def verify(model: Generator, exported: Generator) -> None:
     """Runs both on made-up sources: at the file's own defaults, then with options given."""
-    manifest = exported.manifest
+    manifest = exported._manifest
     sources = probe_inputs(manifest)
-    _compare_outputs(model.run(sources | _default_options(manifest)), exported.run(sources))
+    _compare_outputs(model._run(sources | _default_options(manifest)), exported._run(sources))
     others = {"beam_size": 1, "n_best": 1, "max_length": 5}
     others |= {"repetition_penalty": 2} if manifest.steerable else {}
     inputs = sources | manifest.option_inputs(manifest.options(others))
-    _compare_outputs(model.run(inputs), exported.run(inputs))
+    _compare_outputs(model._run(inputs), exported._run(inputs))
 
 
 def verify_scores(model: Generator, exported: Generator) -> None:
     """For a file that rounds. It may choose other tokens, but must score them as the model does."""
-    _check_finite(model.run(probe_inputs(model.manifest) | _default_options(exported.manifest)))
-    _check_finite(exported.run(probe_inputs(exported.manifest)))
-    errors = _token_errors if exported.manifest.steerable else _path_errors
+    _check_finite(model._run(probe_inputs(model._manifest) | _default_options(exported._manifest)))
+    _check_finite(exported._run(probe_inputs(exported._manifest)))
+    errors = _token_errors if exported._manifest.steerable else _path_errors
     if not (error := np.abs(errors(model, exported)).mean()) <= _INT8_TOLERANCE:
         raise ExportError(
             f"In 8 bits the model's log-probabilities change by {error:.2f} on average, and "
@@ -85,7 +85,7 @@ def _probe_sources(manifest: Manifest) -> list[np.ndarray]:
 
 def _token_errors(model: Generator, exported: Generator) -> list[float]:
     """The model is forced along the outputs of the file's beam search."""
-    sources, options = _probe_sources(exported.manifest), vars(SearchOptions(max_length=16))
+    sources, options = _probe_sources(exported._manifest), vars(SearchOptions(max_length=16))
     found = [result.hypotheses[0] for result in exported.search(sources, **options)]
     forced = model.search(sources, prefixes=[each.ids for each in found], **options)
     return [
@@ -97,7 +97,7 @@ def _token_errors(model: Generator, exported: Generator) -> list[float]:
 
 def _path_errors(model: Generator, exported: Generator) -> list[float]:
     """A parallel decoder cannot be forced. Its best path's score is compared, for each position."""
-    sources = _probe_sources(exported.manifest)
+    sources = _probe_sources(exported._manifest)
     have, want = (
         np.array([r.hypotheses[0].score * (len(r.hypotheses[0].ids) + 1) for r in results])
         for results in (exported.search(sources), model.search(sources))

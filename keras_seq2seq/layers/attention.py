@@ -48,7 +48,7 @@ class MultiHeadAttention(Layer):
                 )
             self.head_dim = width // self.num_heads
         self.inner_dim = self.num_heads * self.head_dim
-        dense = partial(self.sublayer, keras.layers.Dense, use_bias=self.use_bias)
+        dense = partial(self._sublayer, keras.layers.Dense, use_bias=self.use_bias)
         self.query_dense = dense(self.inner_dim, name="query")
         self.key_dense = dense(self.inner_dim, name="key")
         self.value_dense = dense(self.inner_dim, name="value")

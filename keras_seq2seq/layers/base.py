@@ -31,7 +31,7 @@ class Layer(keras.layers.Layer):
         super().__init__(**kwargs)
         self.supports_masking = True
 
-    def sublayer(self, cls: type[T], *args: Any, **kwargs: Any) -> T:
+    def _sublayer(self, cls: type[T], *args: Any, **kwargs: Any) -> T:
         """Makes a layer that computes in the same precision as this one."""
         return cls(*args, dtype=self.dtype_policy, **kwargs)  # type: ignore[call-arg]
 

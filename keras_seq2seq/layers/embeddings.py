@@ -91,9 +91,9 @@ class TokenAndPositionEmbedding(Layer):
         kwargs["autocast"] = False  # ids that arrive as floats must not be rounded to 16 bits
         super().__init__(**kwargs)
         self.pad_id = pad_id
-        self.tokens = self.sublayer(TokenEmbedding, vocab_size, hidden_dim, name="tokens")
+        self.tokens = self._sublayer(TokenEmbedding, vocab_size, hidden_dim, name="tokens")
         check_choice("positions", positions, POSITIONS)
-        self.positions = self.sublayer(POSITIONS[positions], max_length, name="positions")
+        self.positions = self._sublayer(POSITIONS[positions], max_length, name="positions")
 
     def build(self, ids_shape: Shape) -> None:
         self.positions.build(self.compute_output_shape(ids_shape))

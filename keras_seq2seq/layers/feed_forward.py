@@ -36,4 +36,4 @@ class FeedForward(Layer):
         return self.contract(hidden * self.gate(inputs) if self.gate else hidden)
 
     def _dense(self, units: int, name: str, activation: Any = None) -> keras.layers.Dense:
-        return self.sublayer(keras.layers.Dense, units, activation, self.use_bias, name=name)
+        return self._sublayer(keras.layers.Dense, units, activation, self.use_bias, name=name)

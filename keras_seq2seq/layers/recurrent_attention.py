@@ -17,7 +17,7 @@ class DotAttention(Layer):
     def __init__(self, hidden_dim: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.hidden_dim = hidden_dim
-        self.key_dense = self.sublayer(keras.layers.Dense, hidden_dim, name="key")
+        self.key_dense = self._sublayer(keras.layers.Dense, hidden_dim, name="key")
 
     def build(self, memory_shape: Shape) -> None:
         self.key_dense.build(memory_shape)
@@ -43,10 +43,10 @@ class AdditiveAttention(DotAttention):
 
     def build(self, memory_shape: Shape) -> None:
         super().build(memory_shape)
-        self.query_dense = self.sublayer(
+        self.query_dense = self._sublayer(
             keras.layers.Dense, self.hidden_dim, use_bias=False, name="query"
         )
-        self.score_dense = self.sublayer(keras.layers.Dense, 1, use_bias=False, name="score")
+        self.score_dense = self._sublayer(keras.layers.Dense, 1, use_bias=False, name="score")
         self.query_dense.build((None, self.hidden_dim))
         self.score_dense.build((None, self.hidden_dim))
 

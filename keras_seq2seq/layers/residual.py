@@ -17,8 +17,8 @@ class Residual(Layer):
     ) -> None:
         super().__init__(**kwargs)
         self.normalize_first = normalize_first
-        self.norm = self.sublayer(NORMS[norm], epsilon=epsilon, name="norm")
-        self.dropout = self.sublayer(Dropout, dropout, name="dropout")
+        self.norm = self._sublayer(NORMS[norm], epsilon=epsilon, name="norm")
+        self.dropout = self._sublayer(Dropout, dropout, name="dropout")
 
     def build(self, inputs_shape: Shape) -> None:
         self.norm.build(inputs_shape)

@@ -54,7 +54,7 @@ class TransformerBlock(Layer):
         self.head_dim = head_dim
         self.self_attention = self._attention("self_attention")
         self.self_attention_residual = self._residual("self_attention_residual")
-        self.feed_forward = self.sublayer(
+        self.feed_forward = self._sublayer(
             FeedForward, intermediate_dim, activation, gated, use_bias, name="feed_forward"
         )
         self.feed_forward_residual = self._residual("feed_forward_residual")
@@ -70,12 +70,12 @@ class TransformerBlock(Layer):
         self.feed_forward_residual.build(inputs_shape)
 
     def _attention(self, name: str, cross: bool = False) -> MultiHeadAttention:
-        return self.sublayer(
+        return self._sublayer(
             MultiHeadAttention, self.num_heads, self.head_dim, self.use_bias, cross, name=name
         )
 
     def _residual(self, name: str) -> Residual:
-        return self.sublayer(
+        return self._sublayer(
             Residual,
             self.normalize_first,
             self.dropout,

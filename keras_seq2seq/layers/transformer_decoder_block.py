@@ -69,7 +69,7 @@ class TransformerDecoderBlock(TransformerBlock):
         )
         return self.feed_forward_residual(x, around=self.feed_forward)
 
-    def step(
+    def _step(
         self,
         inputs: Tensor,
         cache: KeysValues,

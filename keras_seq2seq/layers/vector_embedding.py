@@ -14,7 +14,7 @@ class VectorEmbedding(Layer):
 
     def __init__(self, hidden_dim: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.dense = self.sublayer(keras.layers.Dense, hidden_dim, name="dense")
+        self.dense = self._sublayer(keras.layers.Dense, hidden_dim, name="dense")
 
     def build(self, vectors_shape: Shape) -> None:
         self.dense.build(vectors_shape)

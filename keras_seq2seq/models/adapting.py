@@ -46,7 +46,7 @@ def merged(model: Any) -> Any:
 
 def with_characters(model: Any, characters: Sequence[str]) -> Any:
     tokenizer = model.tokenizer
-    sides = {name: getattr(tokenizer, name) for name in ("source", "target")} if tokenizer else {}
+    sides = {"_source": tokenizer._source, "_target": tokenizer._target} if tokenizer else {}
     if {side.vocabulary.kind for side in sides.values()} != {SubwordVocabulary.kind}:
         raise InputError("Characters can be added only to SentencePiece vocabularies.")
     if odd := [each for each in characters if not isinstance(each, str) or len(each) != 1]:
@@ -57,7 +57,7 @@ def with_characters(model: Any, characters: Sequence[str]) -> Any:
     }
     for name, side in sides.items():
         sides[name] = dataclasses.replace(side, vocabulary=larger[side.vocabulary])
-    description = dataclasses.replace(tokenizer, **sides).describe()
+    description = dataclasses.replace(tokenizer, **sides)._describe()
     sizes = {"vocab_size": None, "source_vocab_size": None}
     copy = _copy(model, model.get_config() | sizes | {"tokenizer": description})
     copy._has_new_tokens = True

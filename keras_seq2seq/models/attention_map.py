@@ -38,7 +38,7 @@ def attention_map(
         )
     if not layers:
         raise InputError("This model's decoder has no attention.")
-    heads = model.decoder.attention_by_token(
+    heads = model.decoder._attention_by_token(
         _pick("layer", layers, layer), logits, target[None], space.ids.pad
     )
     heads = ops.convert_to_numpy(ops.cast(heads, "float32"))[0]

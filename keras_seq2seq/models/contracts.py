@@ -56,14 +56,14 @@ class Encoder(Half):
 class Decoder(Half):
     """A new autoregressive decoder defines `call`, `initial_state` and `step`.
 
-    The other methods give it teacher forcing, a loss and beam search. A decoder that does not
-    go from left to right replaces those instead.
+    The private methods give it teacher forcing, a loss and beam search. `ParallelDecoder`, which
+    does not go from left to right, replaces those instead.
     """
 
     # Search options that cannot apply to this decoder, each with the one value that it accepts.
-    fixed_options: ClassVar[Mapping[str, Any]] = {}
+    _fixed_options: ClassVar[Mapping[str, Any]] = {}
     # True if it and its encoder bring their own embeddings and output layer.
-    takes_ids: ClassVar[bool] = False
+    _takes_ids: ClassVar[bool] = False
 
     def call(
         self,
@@ -92,21 +92,21 @@ class Decoder(Half):
         beams = hypotheses // ops.shape(per_source)[0]
         return ops.take(per_source, ops.arange(hypotheses, dtype="int32") // beams, axis=0)
 
-    def connect(
+    def _connect(
         self, target: Tensor, memory: Tensor, memory_mask: Tensor, tokens: TargetTokens
     ) -> Tensor:
         """Wires the functional model from the unshifted target to the logits."""
         shifted = ShiftRight(tokens.ids.start, tokens.ids.pad, name="shift_right")(target)
         return tokens.project(self(tokens.embed(shifted), memory, memory_mask=memory_mask))
 
-    def search(
+    def _search(
         self, memory: Tensor, memory_mask: Tensor, tokens: TargetTokens, request: Request
     ) -> Hypotheses:
         def step(last_ids: Tensor, position: Tensor, state: DecoderState) -> tuple[Tensor, Any]:
             features, per_hypothesis = self.step(tokens.embed(last_ids), position, state)
             return tokens.project(features), per_hypothesis
 
-        if not self.takes_ids:
+        if not self._takes_ids:
             # ONNX Runtime adds up the last three terms of a product in another order once padding
             # follows them. In 8 bits that rounding can change a token, so the length is made even.
             padding = [[0, 0], [0, ops.shape(memory)[1] % 2]]
@@ -114,15 +114,15 @@ class Decoder(Half):
             memory_mask = ops.pad(ops.cast(memory_mask, "int32"), padding) > 0
         return beam_search(step, self.initial_state(memory, memory_mask), request, tokens.ids)
 
-    def longest_source(self) -> int | None:
+    def _longest_source(self) -> int | None:
         """A limit that this decoder puts on the source's length."""
         return None
 
     @staticmethod
-    def default_objective(pad_id: int) -> tuple[keras.losses.Loss, list[keras.metrics.Metric]]:
+    def _default_objective(pad_id: int) -> tuple[keras.losses.Loss, list[keras.metrics.Metric]]:
         return SmoothedCrossentropy(), [TokenAccuracy(pad_id)]
 
     @staticmethod
-    def attention_by_token(weights: Tensor, logits: Tensor, target: Tensor, pad_id: int) -> Tensor:
+    def _attention_by_token(weights: Tensor, logits: Tensor, target: Tensor, pad_id: int) -> Tensor:
         """Turns a row of attention for each of its positions into one for each target token."""
         return weights

@@ -37,7 +37,7 @@ class Glancing(Layer):
     def call(
         self, target: Tensor, memory: Tensor, memory_mask: Tensor, training: bool | None = None
     ) -> Tensor:
-        frames, mask = self.decoder.frames(memory, memory_mask)
+        frames, mask = self.decoder._frames(memory, memory_mask)
 
         def run(frames: Tensor, training: bool | None) -> Tensor:
             features = self.decoder(

@@ -20,17 +20,18 @@ if TYPE_CHECKING:
 class KerasGenerator(Generator):
     """Traces the search once. The length rule is an input, since training changes it."""
 
-    def __init__(self, model: "Seq2Seq") -> None:
-        self.manifest = model._manifest()
+    def __init__(self, model: "Seq2Seq", workers: int = 1) -> None:
+        super().__init__(workers)
+        self._manifest = model._manifest()
         rule = LengthRule(tf.TensorSpec([], tf.float32), tf.TensorSpec([], tf.int32))
         self.function = tf.function(
-            lambda inputs, rule: trace_search(model, self.manifest, inputs, rule),
-            input_signature=[graph.input_specs(self.manifest), rule],
+            lambda inputs, rule: trace_search(model, self._manifest, inputs, rule),
+            input_signature=[graph.input_specs(self._manifest), rule],
             autograph=False,
         )
 
-    def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
-        outputs = self.function(inputs, self.manifest.length_rule)
+    def _run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        outputs = self.function(inputs, self._manifest.length_rule)
         return {name: tensor.numpy() for name, tensor in outputs.items()}
 
 

@@ -8,9 +8,8 @@ import keras
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.file_names import MODEL_FILE, RUN_RECORD
 from keras_seq2seq.models.seq2seq import Seq2Seq
-
-MODEL_FILE = "model.keras"  # its name inside a run folder
 
 
 def load_model(
@@ -24,7 +23,7 @@ def load_model(
         custom_objects: Classes of your own that are not registered with Keras, by name.
     """
     path = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
-    if not path.is_file() and path.with_name("run.json").is_file():
+    if not path.is_file() and path.with_name(RUN_RECORD).is_file():
         raise FileNotFoundError(
             f"The run in {path.parent} has no model until its first validation."
         )

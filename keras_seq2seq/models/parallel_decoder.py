@@ -30,7 +30,7 @@ class ParallelDecoder(TransformerStack, Decoder):
         glancing: In training, this share of the number of wrong frames is shown its right token.
     """
 
-    fixed_options = {
+    _fixed_options = {
         name: value
         for name, value in vars(SearchOptions(beam_size=1)).items()
         if name not in ("max_length", "split_sentences")
@@ -53,16 +53,16 @@ class ParallelDecoder(TransformerStack, Decoder):
             raise InputError(f"glancing must be from 0 to 1; got {glancing!r}.")
         self.upsampling = upsampling
         self.glancing = glancing
-        self.upsample = self.sublayer(keras.layers.Dense, upsampling * hidden_dim, name="upsample")
+        self.upsample = self._sublayer(keras.layers.Dense, upsampling * hidden_dim, name="upsample")
 
     def _make_block(self, **options: Any) -> TransformerDecoderBlock:
-        return self.sublayer(TransformerDecoderBlock, causal=False, **options)
+        return self._sublayer(TransformerDecoderBlock, causal=False, **options)
 
     def build(self, inputs_shape: Shape, memory_shape: Shape) -> None:
         self._build_stack(memory_shape)
         self.upsample.build(memory_shape)
 
-    def frames(self, memory: Tensor, memory_mask: Tensor) -> tuple[Tensor, Tensor]:
+    def _frames(self, memory: Tensor, memory_mask: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the inputs, [batch, upsampling * source, hidden_dim], and their mask."""
         batch = ops.shape(memory)[0]
         mask = ops.reshape(ops.stack([memory_mask] * self.upsampling, axis=2), (batch, -1))
@@ -78,27 +78,27 @@ class ParallelDecoder(TransformerStack, Decoder):
     ) -> Tensor:
         return self._run_stack(inputs, memory, inputs_mask=inputs_mask, memory_mask=memory_mask)
 
-    def connect(
+    def _connect(
         self, target: Tensor, memory: Tensor, memory_mask: Tensor, tokens: TargetTokens
     ) -> Tensor:
-        return self.sublayer(Glancing, self, tokens, name="glancing")(target, memory, memory_mask)
+        return self._sublayer(Glancing, self, tokens, name="glancing")(target, memory, memory_mask)
 
-    def search(
+    def _search(
         self, memory: Tensor, memory_mask: Tensor, tokens: TargetTokens, request: Request
     ) -> Hypotheses:
-        frames, mask = self.frames(memory, memory_mask)
+        frames, mask = self._frames(memory, memory_mask)
         logits = tokens.project(self(frames, memory, memory_mask, inputs_mask=mask))
         return best_path(logits, mask, request, tokens.ids)
 
-    def longest_source(self) -> int | None:
+    def _longest_source(self) -> int | None:
         return self.max_length and self.max_length // self.upsampling
 
     @staticmethod
-    def default_objective(pad_id: int) -> tuple[keras.losses.Loss, list[keras.metrics.Metric]]:
+    def _default_objective(pad_id: int) -> tuple[keras.losses.Loss, list[keras.metrics.Metric]]:
         return CtcLoss(pad_id), [UnfitPairs(pad_id)]
 
     @staticmethod
-    def attention_by_token(weights: Tensor, logits: Tensor, target: Tensor, pad_id: int) -> Tensor:
+    def _attention_by_token(weights: Tensor, logits: Tensor, target: Tensor, pad_id: int) -> Tensor:
         """Averages the frames, each by how likely it is to be the one that emits the token."""
         alignment = align(logits, target, pad_id)
         if not ops.all(alignment.fits):

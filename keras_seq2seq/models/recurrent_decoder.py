@@ -46,16 +46,18 @@ class RecurrentDecoder(Decoder):
         check_positive(num_layers=num_layers)
         check_choice("attention", attention, ATTENTIONS)
         self.cell = cell
-        self.dropout = self.sublayer(Dropout, dropout, name="dropout")
+        self.dropout = self._sublayer(Dropout, dropout, name="dropout")
         self.rnns = [
-            self.sublayer(recurrent_class(cell), hidden_dim, return_sequences=True, name=f"rnn_{i}")
+            self._sublayer(
+                recurrent_class(cell), hidden_dim, return_sequences=True, name=f"rnn_{i}"
+            )
             for i in range(num_layers)
         ]
-        self.attention = self.sublayer(ATTENTIONS[attention], hidden_dim, name="attention")
+        self.attention = self._sublayer(ATTENTIONS[attention], hidden_dim, name="attention")
         self._states_per_layer = len(self.rnns[0].state_size)  # an LSTM has two
         state_dim = num_layers * self._states_per_layer * hidden_dim
-        self.bridge = self.sublayer(keras.layers.Dense, state_dim, "tanh", name="bridge")
-        self.combine = self.sublayer(keras.layers.Dense, hidden_dim, "tanh", name="combine")
+        self.bridge = self._sublayer(keras.layers.Dense, state_dim, "tanh", name="bridge")
+        self.combine = self._sublayer(keras.layers.Dense, hidden_dim, "tanh", name="combine")
 
     def build(self, inputs_shape: Shape, memory_shape: Shape) -> None:
         self.attention.build(memory_shape)

@@ -41,14 +41,14 @@ class RecurrentEncoder(Encoder):
             raise InputError(f"Two directions need an even hidden_dim; got {hidden_dim}.")
         self.cell = cell
         units = hidden_dim // 2 if bidirectional else hidden_dim
-        self.dropout = self.sublayer(Dropout, dropout, name="dropout")
+        self.dropout = self._sublayer(Dropout, dropout, name="dropout")
         self.rnns = []
         for i in range(num_layers):
-            rnn = self.sublayer(
+            rnn = self._sublayer(
                 recurrent_class(cell), units, return_sequences=True, name=f"rnn_{i}"
             )
             if bidirectional:
-                rnn = self.sublayer(keras.layers.Bidirectional, rnn, name=f"both_ways_{i}")
+                rnn = self._sublayer(keras.layers.Bidirectional, rnn, name=f"both_ways_{i}")
             for layer in rnn._flatten_layers():
                 layer.supports_masking = True  # they all do, but some Keras versions warn otherwise
             self.rnns.append(rnn)

@@ -85,6 +85,11 @@ class Seq2Seq(Distributed, keras.Model):
         eos_id: int | None = None,
         **kwargs: Any,
     ) -> None:
+        if (backend := keras.backend.backend()) != "tensorflow":
+            raise InputError(
+                f"Seq2Seq needs Keras's TensorFlow backend, and this is {backend}. Set "
+                "KERAS_BACKEND=tensorflow in the environment before Keras is imported."
+            )
         if not isinstance(encoder, Encoder) or not isinstance(decoder, Decoder):
             raise InputError(
                 "Seq2Seq takes an Encoder and a Decoder; got "
@@ -118,7 +123,7 @@ class Seq2Seq(Distributed, keras.Model):
             for name, (shape, dtype) in space.sources.inputs.items()
         ]
         target = keras.Input((None,), dtype="int32", name="target_ids")
-        logits = decoder.connect(target, *self._encode(source), self._target_tokens())
+        logits = decoder._connect(target, *self._encode(source), self._target_tokens())
         if logits.shape[-1] != space.vocab_size:
             raise InputError(
                 f"The model gives {logits.shape[-1]} logits, but the vocabulary has "
@@ -127,13 +132,14 @@ class Seq2Seq(Distributed, keras.Model):
         super().__init__(inputs=[*source, target], outputs=logits, **kwargs)
 
         self.tokenizer = tokenizer
+        # Not part of the interface, but Keras files its weights under this name.
         self.length_statistics = LengthStatistics(name="length_statistics")
         # Stored optimizers and checkpoints follow the order of the weights. Left to itself, Keras
         # 3.13 orders the layers otherwise than 3.16, and misses the last one.
         own = [encoder, decoder, self.source_embedding, self.target_embedding, self.projection]
         self._layers[:] = dict.fromkeys([*own, *self._layers, self.length_statistics])
         self._options = token_options | outer_options
-        self._search_defaults = SearchOptions(**decoder.fixed_options)
+        self._search_defaults = SearchOptions(**decoder._fixed_options)
         self._fine_tuning_rate: float | None = None  # a pretrained model's
         self._has_new_tokens = False
         self._traced = KerasGenerator(self)
@@ -178,7 +184,7 @@ class Seq2Seq(Distributed, keras.Model):
 
     def compile(self, optimizer: Any = None, loss: Any = None, *args: Any, **kwargs: Any) -> None:
         """Keras's `compile`, with a default for each of `optimizer`, `loss` and `metrics`."""
-        default_loss, default_metrics = self.decoder.default_objective(self._space.ids.pad)
+        default_loss, default_metrics = self.decoder._default_objective(self._space.ids.pad)
         if len(args) < 2:
             kwargs.setdefault("metrics", default_metrics)
         super().compile(
@@ -270,7 +276,7 @@ class Seq2Seq(Distributed, keras.Model):
         return attention_map(self, source, target, layer, head).weights
 
     def _generator(self) -> KerasGenerator:
-        self._traced.manifest = self._manifest()
+        self._traced._manifest = self._manifest()
         return self._traced
 
     def _source_mask(self, source: Sequence[Tensor]) -> Tensor:
@@ -287,21 +293,21 @@ class Seq2Seq(Distributed, keras.Model):
         return TargetTokens(self.target_embedding, self.projection, self._space.ids)
 
     def _search_tensors(self, source: Sequence[Tensor], request: Request) -> Hypotheses:
-        return self.decoder.search(*self._encode(source), self._target_tokens(), request)
+        return self.decoder._search(*self._encode(source), self._target_tokens(), request)
 
     def _manifest(self) -> Manifest:
-        lead = len(self.tokenizer.target.prefix_ids) if self.tokenizer else 0
+        lead = len(self.tokenizer._target.prefix_ids) if self.tokenizer else 0
         return Manifest(
             tokenizer=self.tokenizer,
             sources=self._space.sources,
             vocab_size=self._space.vocab_size,
             pad_id=self._space.ids.pad,
             eos_id=self._space.ids.end,
-            max_source_length=_tightest(self.encoder.max_length, self.decoder.longest_source()),
+            max_source_length=_tightest(self.encoder.max_length, self.decoder._longest_source()),
             max_target_length=_tightest(self.decoder.max_length) - lead,
             length_rule=self.length_statistics.rule(pretrained=bool(self._fine_tuning_rate)),
             defaults=self._search_defaults,
-            fixed_options=tuple(self.decoder.fixed_options),
+            fixed_options=tuple(self.decoder._fixed_options),
         )
 
     # Saving
@@ -327,7 +333,7 @@ class Seq2Seq(Distributed, keras.Model):
             "frozen_weights": [] if adapting.has_lora(self) else frozen,
             "fine_tuning_rate": self._fine_tuning_rate,
             "search_defaults": json.dumps(self._search_defaults.describe()),
-            "tokenizer": self.tokenizer and self.tokenizer.describe(),
+            "tokenizer": self.tokenizer and self.tokenizer._describe(),
         }
 
     @classmethod
@@ -338,7 +344,7 @@ class Seq2Seq(Distributed, keras.Model):
             config[half] = keras.saving.deserialize_keras_object(config[half], custom_objects)
         tokenizer, frozen = config.pop("tokenizer"), config.pop("frozen_weights")
         rate, defaults = config.pop("fine_tuning_rate"), json.loads(config.pop("search_defaults"))
-        model = cls(tokenizer=tokenizer and Tokenizer.from_description(tokenizer), **config)
+        model = cls(tokenizer=tokenizer and Tokenizer._from_description(tokenizer), **config)
         model._fine_tuning_rate = rate
         model._search_defaults = SearchOptions.from_description(defaults)
         weights = model.weights

@@ -52,7 +52,7 @@ class TokenSpace:
         if source_features is not None:
             return cls(VectorSources(source_features), vocab_size, False, ids)
         if tokenizer is not None:
-            return cls(TokenSources.of(tokenizer), vocab_size, tokenizer.shares_ids, ids)
+            return cls(TokenSources.of(tokenizer), vocab_size, tokenizer._shares_ids, ids)
         if ids.pad >= source_vocab_size:
             raise InputError(
                 f"pad_id={ids.pad} must be below source_vocab_size={source_vocab_size}."

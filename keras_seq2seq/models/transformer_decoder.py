@@ -17,10 +17,10 @@ from keras_seq2seq.tensors import Shape, Tensor
 class TransformerDecoder(TransformerStack, Decoder):
     """A stack of `TransformerDecoderBlock`. `TransformerStack` lists the arguments."""
 
-    causal = True
+    _causal = True
 
     def _make_block(self, **options: Any) -> TransformerDecoderBlock:
-        return self.sublayer(TransformerDecoderBlock, **options)
+        return self._sublayer(TransformerDecoderBlock, **options)
 
     def build(self, inputs_shape: Shape, memory_shape: Shape) -> None:
         self._build_stack(memory_shape)
@@ -51,7 +51,7 @@ class TransformerDecoder(TransformerStack, Decoder):
         bias = attention_bias(None, bias=self.positions.score_bias(position[None], position + 1))
         caches = []
         for block, cache, memory in zip(self.blocks, state.per_hypothesis, memories, strict=True):
-            x, cache = block.step(x, cache, memory, memory_bias, bias)
+            x, cache = block._step(x, cache, memory, memory_bias, bias)
             caches.append(cache)
         return self._finish(x), caches
 

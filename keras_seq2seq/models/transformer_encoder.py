@@ -14,7 +14,7 @@ class TransformerEncoder(TransformerStack, Encoder):
     """A stack of `TransformerEncoderBlock`. `TransformerStack` lists the arguments."""
 
     def _make_block(self, **options: Any) -> TransformerEncoderBlock:
-        return self.sublayer(TransformerEncoderBlock, **options)
+        return self._sublayer(TransformerEncoderBlock, **options)
 
     def build(self, inputs_shape: Shape) -> None:
         self._build_stack()

@@ -34,7 +34,7 @@ class TransformerStack(Half):
         layer_norm_epsilon, head_dim, norm, gated, use_bias: As in `TransformerBlock`.
     """
 
-    causal = False
+    _causal = False
 
     def __init__(
         self,
@@ -65,13 +65,13 @@ class TransformerStack(Half):
         sizes = (
             ()
             if positions in POSITIONS
-            else (num_heads, relative_buckets, relative_max_distance, self.causal)
+            else (num_heads, relative_buckets, relative_max_distance, self._causal)
         )
-        self.positions = self.sublayer(
+        self.positions = self._sublayer(
             POSITIONS.get(positions, RelativePositions), max_length, *sizes, name="positions"
         )
         self.max_length = self.positions.max_length
-        self.dropout = self.sublayer(Dropout, dropout, name="dropout")
+        self.dropout = self._sublayer(Dropout, dropout, name="dropout")
         self.blocks = [
             self._make_block(
                 num_heads=num_heads,
@@ -88,7 +88,7 @@ class TransformerStack(Half):
             )
             for i in range(num_layers)
         ]
-        make_norm = partial(self.sublayer, NORMS[norm], epsilon=layer_norm_epsilon)
+        make_norm = partial(self._sublayer, NORMS[norm], epsilon=layer_norm_epsilon)
         self.input_norm = make_norm(name="input_norm") if normalize_inputs else None
         self.norm = make_norm(name="norm") if normalize_first else None
 

@@ -30,27 +30,27 @@ def outer_layers(
 ) -> OuterLayers:
     """`Seq2Seq` describes the options."""
     check_choice("tie_embeddings", tie_embeddings, (True, False, "inputs"))
-    if decoder.takes_ids:
+    if decoder._takes_ids:
         return OuterLayers(*(keras.layers.Identity(name=name) for name in OuterLayers._fields))
 
     def embedding(half: Half, size: int, name: str) -> TokenEmbedding:
-        return half.sublayer(TokenEmbedding, size, half.hidden_dim, scale_embeddings, name=name)
+        return half._sublayer(TokenEmbedding, size, half.hidden_dim, scale_embeddings, name=name)
 
     one_table = tie_embeddings and space.shared and encoder.hidden_dim == decoder.hidden_dim
     target = embedding(decoder, space.vocab_size, "embedding" if one_table else "target_embedding")
     source: keras.layers.Layer = target
     if isinstance(space.sources, VectorSources):
-        source = encoder.sublayer(VectorEmbedding, encoder.hidden_dim, name="source_embedding")
+        source = encoder._sublayer(VectorEmbedding, encoder.hidden_dim, name="source_embedding")
     elif not one_table:
         source = embedding(encoder, space.sources.vocab_size, "source_embedding")
     if tie_embeddings in (False, "inputs"):
         if logit_scale != 1:
             raise InputError("logit_scale applies only to an output layer that is tied.")
-        projection = decoder.sublayer(
+        projection = decoder._sublayer(
             keras.layers.Dense, space.vocab_size, use_bias=logit_bias is not False, name="logits"
         )
     else:
-        projection = decoder.sublayer(
+        projection = decoder._sublayer(
             TiedProjection, target, logit_scale, bool(logit_bias), name="logits"
         )
     return OuterLayers(source, target, projection)

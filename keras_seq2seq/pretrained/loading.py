@@ -38,7 +38,7 @@ def from_pretrained(name: PathLike, *, prefix: str = "", revision: str | None = 
     try:
         tokenizer = _with_prefix(family.tokenizer(checkpoint), prefix)
         model = family.model(checkpoint, tokenizer)
-        defaults = search_defaults(checkpoint, len(tokenizer.target.prefix_ids))
+        defaults = search_defaults(checkpoint, len(tokenizer._target.prefix_ids))
     except KeyError as error:
         raise InputError(f"{name}'s configuration or tokenizer lacks {error}.") from error
     _load_weights(checkpoint, family, model)
@@ -48,13 +48,13 @@ def from_pretrained(name: PathLike, *, prefix: str = "", revision: str | None = 
 
 
 def _with_prefix(tokenizer: Tokenizer, prefix: str) -> Tokenizer:
-    side = tokenizer.source
+    side = tokenizer._source
     # SentencePiece starts every text with a space, so one that ends the prefix would be doubled.
     ids = side.encode_bare(prefix if side.vocabulary.word_start else prefix.rstrip())
     if side.vocabulary.unknown_id in ids:
         raise InputError(f"The vocabulary cannot spell the prefix {prefix!r}.")
     source = dataclasses.replace(side, prefix_ids=(*side.prefix_ids, *ids))
-    return dataclasses.replace(tokenizer, source=source)
+    return dataclasses.replace(tokenizer, _source=source)
 
 
 def _load_weights(checkpoint: Checkpoint, family: Family, model: Seq2Seq) -> None:

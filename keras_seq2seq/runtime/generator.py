@@ -14,6 +14,7 @@ from keras_seq2seq.runtime.options import SearchOptions, Status
 from keras_seq2seq.runtime.results import Result, join_results, read_result
 from keras_seq2seq.runtime.rows import Row, RowMaker
 from keras_seq2seq.text.pairs import checked_pairs
+from keras_seq2seq.text.tokenizer import Tokenizer
 
 
 class SourceError(InputError):
@@ -26,13 +27,21 @@ class SourceError(InputError):
 
 
 class Generator(ABC):
-    """A runtime supplies `manifest` and `run`. No call changes it, so threads can share it."""
+    """A runtime supplies `_manifest` and `_run`. No call changes it, so threads can share it."""
 
-    manifest: Manifest
-    _workers = 1  # batches that are searched at once
+    _manifest: Manifest
+
+    def __init__(self, workers: int = 1) -> None:
+        """`workers` is how many batches are searched at once."""
+        check_positive(workers=workers)
+        self._workers = workers
+
+    @property
+    def tokenizer(self) -> Tokenizer | None:
+        return self._manifest.tokenizer
 
     @abstractmethod
-    def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+    def _run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         """Runs the search graph on one batch."""
 
     def generate(self, sources: Iterable[Any], **options: Any) -> list[Any]:
@@ -48,10 +57,10 @@ class Generator(ABC):
             notify(f"Outputs {first_few(cut)} hit the length limit. max_length raises it.")
         if cut := [i for i, result in enumerate(results) if result.truncated]:
             notify(f"Sources {first_few(cut)} were cut to the model's length.")
-        several = (options.get("n_best") or self.manifest.defaults.n_best) > 1
+        several = (options.get("n_best") or self._manifest.defaults.n_best) > 1
         outputs = []
         for source, result in zip(sources, results, strict=True):
-            as_ids = self.manifest.tokenizer is None or np.ndim(source) == 1
+            as_ids = self.tokenizer is None or np.ndim(source) == 1
             found = [each.ids if as_ids else each.text for each in result.hypotheses]
             outputs.append(found if several else found[0])
         return outputs
@@ -80,7 +89,7 @@ class Generator(ABC):
             progress: Called after each batch with the number of sources done in it.
             **options: Search options.
         """
-        maker = RowMaker(self.manifest, self.manifest.options(options), truncate)
+        maker = RowMaker(self._manifest, self._manifest.options(options), truncate)
         sources = _as_list("sources", sources)
         for name in ("glossary", "protect"):
             if options.get(name) and not all(isinstance(source, str) for source in sources):
@@ -99,7 +108,7 @@ class Generator(ABC):
         """Returns the score that a search would give each target: by default, the mean
         log-probability of its tokens and its end. A side is a text or a list of ids.
         """
-        if not self.manifest.steerable:
+        if not self._manifest.steerable:
             raise InputError("This model's decoder cannot score a given target.")
         sources, targets = [], []
         for index, (source, target) in enumerate(checked_pairs(pairs)):
@@ -108,7 +117,7 @@ class Generator(ABC):
                 targets.append(self._whole_target(target))
             except ValueError as error:
                 raise SourceError(index, str(error)) from None
-        maker = RowMaker(self.manifest, SearchOptions(beam_size=1, length_penalty=length_penalty))
+        maker = RowMaker(self._manifest, SearchOptions(beam_size=1, length_penalty=length_penalty))
         results = self._search_rows(
             maker, self._rows(maker, sources, targets), batch_size, progress
         )
@@ -116,9 +125,9 @@ class Generator(ABC):
 
     def _whole_target(self, target: Any) -> list[int]:
         if isinstance(target, str):
-            target = self.manifest.text_tokenizer().target.encode_bare(target)
-        ends = (self.manifest.pad_id, self.manifest.eos_id)
-        return [*(i for i in self.manifest.target_ids(target) if i not in ends), ends[1]]
+            target = self._manifest.text_tokenizer()._target.encode_bare(target)
+        ends = (self._manifest.pad_id, self._manifest.eos_id)
+        return [*(i for i in self._manifest.target_ids(target) if i not in ends), ends[1]]
 
     def _rows(
         self,
@@ -160,7 +169,7 @@ class Generator(ABC):
         inputs = (maker.graph_inputs([rows[i] for i in indices]) for indices in batches)
         for indices, outputs in zip(batches, self._run_all(inputs, len(batches)), strict=True):
             for place, i in enumerate(indices):
-                result = read_result(outputs, place, self.manifest.tokenizer)
+                result = read_result(outputs, place, self.tokenizer)
                 if result.status == Status.INVALID_INPUT:
                     raise SourceError(
                         owners[i],
@@ -183,10 +192,10 @@ class Generator(ABC):
         self, batches: Iterable[dict[str, np.ndarray]], count: int
     ) -> Iterator[Mapping[str, np.ndarray]]:
         if min(self._workers, count) <= 1:
-            yield from map(self.run, batches)
+            yield from map(self._run, batches)
             return
         with ThreadPoolExecutor(self._workers) as pool:
-            yield from pool.map(self.run, batches)  # once closed, it starts no more of them
+            yield from pool.map(self._run, batches)  # once closed, it starts no more of them
 
 
 def _as_list(name: str, values: Iterable[Any]) -> list[Any]:

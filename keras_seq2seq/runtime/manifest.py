@@ -103,10 +103,12 @@ class Manifest:
         """A text stands for each token that spells it, with or without a space before it."""
         ids: list[Any] = []
         for token in [tokens] if isinstance(tokens, str) else tokens:
-            found = self.text_tokenizer().ids_of_token(token) if isinstance(token, str) else [token]
-            if not found:
+            if not isinstance(token, str):
+                ids.append(token)
+            elif found := self.text_tokenizer()._target.ids_of_token(token):
+                ids += found
+            else:
                 raise InputError(f"{token!r} is not a single token, so it cannot be suppressed.")
-            ids += found
         if len(ids) > MAX_SUPPRESSED:
             raise InputError(f"At most {MAX_SUPPRESSED:,} tokens can be suppressed.")
         return self.target_ids(ids)
@@ -129,7 +131,7 @@ class Manifest:
             "length_rule": self.length_rule._asdict(),
             "defaults": self.defaults.describe(),
             "fixed_options": self.fixed_options,
-            "tokenizer": self.tokenizer and self.tokenizer.describe(),
+            "tokenizer": self.tokenizer and self.tokenizer._describe(),
             "text_rules": {
                 **sentences.ALL_RULES,
                 "white": sentences.WHITE,
@@ -138,7 +140,7 @@ class Manifest:
             },
         }
         metadata = {key: json.dumps(value) for key, value in values.items()}
-        for side in (self.tokenizer.target, self.tokenizer.source) if self.tokenizer else ():
+        for side in (self.tokenizer._target, self.tokenizer._source) if self.tokenizer else ():
             if side.vocabulary.kind == SubwordVocabulary.kind:
                 metadata["sentencepiece_model"] = side.vocabulary.assets()["model"]
         return metadata
@@ -156,7 +158,7 @@ class Manifest:
         check_format_version(origin, read("format_version"), FORMAT_VERSION)
         sources, tokenizer = read("sources"), read("tokenizer")
         return cls(
-            tokenizer=tokenizer and Tokenizer.from_description(tokenizer),
+            tokenizer=tokenizer and Tokenizer._from_description(tokenizer),
             sources=SOURCE_KINDS[sources.pop("kind")](**sources),
             length_rule=LengthRule(**read("length_rule")),
             defaults=SearchOptions.from_description(read("defaults")),

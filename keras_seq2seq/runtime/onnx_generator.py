@@ -13,7 +13,7 @@ from keras_seq2seq.runtime.manifest import Manifest
 
 
 class OnnxGenerator(Generator):
-    """Has `generate` and `search`, like the model that was exported.
+    """Has `generate`, `search` and `score`, like the model that was exported.
 
     Args:
         path: A file written by `export_onnx`.
@@ -33,8 +33,8 @@ class OnnxGenerator(Generator):
     ) -> None:
         if not Path(path).is_file():
             raise FileNotFoundError(f"There is no ONNX file at {path}.")
-        check_positive(workers=workers, threads=threads)
-        self._workers = workers
+        super().__init__(workers)
+        check_positive(threads=threads)
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = threads or (0 if workers == 1 else 1)
         settings.log_severity_level = 3  # it warns about every optional input
@@ -43,8 +43,8 @@ class OnnxGenerator(Generator):
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"ONNX Runtime cannot load {path}: {error}") from error
         metadata = self._session.get_modelmeta().custom_metadata_map
-        self.manifest = Manifest.from_metadata(metadata, str(path))
+        self._manifest = Manifest.from_metadata(metadata, str(path))
         self._output_names = [output.name for output in self._session.get_outputs()]
 
-    def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+    def _run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         return dict(zip(self._output_names, self._session.run(None, inputs), strict=True))

@@ -104,7 +104,7 @@ class RowMaker:
                 " Split it, or let generate or evaluate --truncate it."
             )
         if manifest.tokenizer:
-            prepared = manifest.tokenizer.source.shorten(prepared, manifest.max_source_length)
+            prepared = manifest.tokenizer._source.shorten(prepared, manifest.max_source_length)
         if isinstance(source, str) and (options.glossary or options.protect):
             tokenizer = manifest.text_tokenizer()
             given = given + terms.required_ids(source, tokenizer, options.glossary, options.protect)
@@ -133,7 +133,7 @@ class RowMaker:
 
     def _prefix(self, prefix: Any) -> Ids:
         if isinstance(prefix, str):
-            side = self.manifest.text_tokenizer().target
+            side = self.manifest.text_tokenizer()._target
             # Except among characters, a space belongs to the token after it.
             prefix = side.encode_bare(prefix if side.vocabulary.kind == "char" else prefix.rstrip())
         ids = self.manifest.target_ids(() if prefix is None else prefix)

@@ -32,7 +32,7 @@ class TokenSources:
 
     @classmethod
     def of(cls, tokenizer: Tokenizer) -> "TokenSources":
-        side = tokenizer.source
+        side = tokenizer._source
         added = (*side.prefix_ids, *side.suffix_ids)
         spaces = {i for text in _SPACES for i in side.vocabulary.encode(text)}
         spaces.discard(side.vocabulary.unknown_id)

@@ -20,7 +20,7 @@ def make_request(
     """Also returns which rows are valid. The numbers in `rule` may be tensors."""
     options, valid = _screen_options(inputs, manifest)
     batch, pad_id = tf.size(sources.valid), manifest.pad_id
-    lead = list(manifest.tokenizer.target.prefix_ids) if manifest.tokenizer else []
+    lead = list(manifest.tokenizer._target.prefix_ids) if manifest.tokenizer else []
 
     def given(name: str, rank: int) -> Tensor:
         return inputs.get(name, tf.zeros([0] * rank, tf.int64))
@@ -115,7 +115,7 @@ def _screen_ids(ids: Tensor, limits: list[int], manifest: Manifest) -> tuple[Ten
 def _continuing_tokens(manifest: Manifest) -> np.ndarray:
     if manifest.tokenizer is None:
         return np.zeros(manifest.vocab_size, bool)
-    surface = manifest.tokenizer.target.vocabulary.surface
+    surface = manifest.tokenizer._target.vocabulary.surface
     return np.array([continues_a_word(surface(i)) for i in range(manifest.vocab_size)])
 
 

@@ -43,7 +43,7 @@ def words_of(text: str) -> list[str]:
 
 def term_ids(term: str, tokenizer: Tokenizer) -> tuple[int, ...]:
     """The target ids of a term that starts a word."""
-    side = tokenizer.target
+    side = tokenizer._target
     vocabulary, term = side.vocabulary, term.strip()
     ids = side.encode_bare(vocabulary.word_start + term) if term else []
     if re.match("[\u0e00-\u0eff\u3001-\u9fff]", term):  # no space belongs before it

@@ -44,6 +44,15 @@ class Side:
         _check_text(text)
         return self.vocabulary.encode(text.lower() if self.lowercase else text)
 
+    def ids_of_token(self, text: str) -> list[int]:
+        """The tokens that are named `text`, or spell it with or without a space."""
+        vocabulary, wanted = self.vocabulary, _check_text(text).encode()
+        return [
+            i
+            for i in range(len(vocabulary))
+            if vocabulary.surface(i) in (wanted, b" " + wanted) or vocabulary.token(i) == text
+        ]
+
     def shorten(self, sequence: np.ndarray, length: int) -> np.ndarray:
         """Cuts ids or vectors down to `length`. Ids keep those that end every text."""
         if len(sequence) <= length:
@@ -61,12 +70,12 @@ class Tokenizer:
     '狗在跑！🐕'
     """
 
-    source: Side
-    target: Side
+    _source: Side
+    _target: Side
     pad_id: int = PAD_ID
     bos_id: int = BOS_ID
     eos_id: int = EOS_ID
-    joint_ids: bool = False  # two vocabularies cut text differently, but number tokens alike
+    _joint_ids: bool = False  # two vocabularies cut text differently, but number tokens alike
 
     @classmethod
     def train(
@@ -107,26 +116,26 @@ class Tokenizer:
             for kind in dict.fromkeys([source_tokens, target_tokens])
         }
         return cls(
-            source=Side(vocabularies[source_tokens], lowercase, suffix_ids=(EOS_ID,)),
-            target=Side(vocabularies[target_tokens], lowercase, suffix_ids=(EOS_ID,)),
+            _source=Side(vocabularies[source_tokens], lowercase, suffix_ids=(EOS_ID,)),
+            _target=Side(vocabularies[target_tokens], lowercase, suffix_ids=(EOS_ID,)),
         )
 
     @property
     def vocab_size(self) -> int:
         """The size of the target vocabulary."""
-        return len(self.target.vocabulary)
+        return len(self._target.vocabulary)
 
     @property
     def source_vocab_size(self) -> int:
-        return len(self.source.vocabulary)
+        return len(self._source.vocabulary)
 
     @property
-    def shares_vocabulary(self) -> bool:
-        return self.source.vocabulary is self.target.vocabulary
+    def _shares_vocabulary(self) -> bool:
+        return self._source.vocabulary is self._target.vocabulary
 
     @property
-    def shares_ids(self) -> bool:
-        return self.shares_vocabulary or self.joint_ids
+    def _shares_ids(self) -> bool:
+        return self._shares_vocabulary or self._joint_ids
 
     def encode(self, text: str, side: str = "source") -> list[int]:
         """Returns the ids that a model takes for `text`, the end token included."""
@@ -142,38 +151,29 @@ class Tokenizer:
         """Returns the token that each id stands for."""
         return [self._side(side).vocabulary.token(i) for i in self._checked_ids(ids, side)]
 
-    def ids_of_token(self, text: str) -> list[int]:
-        """The target tokens that are named `text`, or spell it with or without a space."""
-        vocabulary, wanted = self.target.vocabulary, _check_text(text).encode()
-        return [
-            i
-            for i in range(len(vocabulary))
-            if vocabulary.surface(i) in (wanted, b" " + wanted) or vocabulary.token(i) == text
-        ]
-
     def unknown_characters(self, pairs: Iterable[Any]) -> list[str]:
         """The characters in `pairs` that a pretrained vocabulary cannot spell, commonest first."""
         counts: Counter[str] = Counter()
         for pair in checked_pairs(pairs):
-            for side, text in zip((self.source, self.target), pair, strict=True):
+            for side, text in zip((self._source, self._target), pair, strict=True):
                 if isinstance(text, str):
                     counts.update(side.vocabulary.unknown_characters(_check_text(text)))
         return sorted(counts, key=lambda character: (-counts[character], character))
 
     def save(self, path: PathLike) -> None:
         with atomic_path(path) as draft:
-            draft.write_text(json.dumps(self.describe()), encoding="utf-8")
+            draft.write_text(json.dumps(self._describe()), encoding="utf-8")
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         try:
-            return cls.from_description(json.loads(Path(path).read_bytes()))
+            return cls._from_description(json.loads(Path(path).read_bytes()))
         except (ValueError, KeyError, TypeError, IndexError, RuntimeError) as error:
             raise InputError(f"{path} is not a tokenizer that can be read: {error}") from error
 
-    def describe(self) -> dict[str, Any]:
+    def _describe(self) -> dict[str, Any]:
         """Returns the whole tokenizer as JSON values, the form in which every file stores it."""
-        vocabularies = list(dict.fromkeys([self.source.vocabulary, self.target.vocabulary]))
+        vocabularies = list(dict.fromkeys([self._source.vocabulary, self._target.vocabulary]))
         sides = {
             name: {
                 "vocabulary": vocabularies.index(side.vocabulary),
@@ -181,20 +181,20 @@ class Tokenizer:
                 "prefix_ids": list(side.prefix_ids),
                 "suffix_ids": list(side.suffix_ids),
             }
-            for name, side in (("source", self.source), ("target", self.target))
+            for name, side in (("source", self._source), ("target", self._target))
         }
         return {
             "format_version": FORMAT_VERSION,
             "pad_id": self.pad_id,
             "bos_id": self.bos_id,
             "eos_id": self.eos_id,
-            **({"joint_ids": True} if self.joint_ids else {}),
+            **({"joint_ids": True} if self._joint_ids else {}),
             **sides,
             "vocabularies": [{"kind": each.kind, **each.assets()} for each in vocabularies],
         }
 
     @classmethod
-    def from_description(cls, description: dict[str, Any]) -> Self:
+    def _from_description(cls, description: dict[str, Any]) -> Self:
         check_format_version("The tokenizer", description["format_version"], FORMAT_VERSION)
         vocabularies = [
             _STORED_KINDS[each["kind"]].from_assets(each) for each in description["vocabularies"]
@@ -209,17 +209,17 @@ class Tokenizer:
             for side in (description["source"], description["target"])
         )
         ids = {name: description[name] for name in ("pad_id", "bos_id", "eos_id")}
-        return cls(source, target, **ids, joint_ids=description.get("joint_ids", False))
+        return cls(source, target, **ids, _joint_ids=description.get("joint_ids", False))
 
     def __repr__(self) -> str:
         return (
-            f"<Tokenizer: {self.source_vocab_size} {self.source.vocabulary.kind} tokens to "
-            f"{self.vocab_size} {self.target.vocabulary.kind} tokens>"
+            f"<Tokenizer: {self.source_vocab_size} {self._source.vocabulary.kind} tokens to "
+            f"{self.vocab_size} {self._target.vocabulary.kind} tokens>"
         )
 
     def _side(self, name: str) -> Side:
         check_choice("side", name, ("source", "target"))
-        return self.source if name == "source" else self.target
+        return self._source if name == "source" else self._target
 
     def _checked_ids(self, ids: Iterable[int], side: str) -> list[int]:
         size = len(self._side(side).vocabulary)

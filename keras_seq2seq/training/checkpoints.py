@@ -122,6 +122,18 @@ class Checkpoints:
             raise OSError(error.errno, cause, str(path)) from error
 
 
+def learnt_weights(model: keras.Model) -> dict[str, Any]:
+    """The trainable weights, and statistics such as batch normalisation's. Frozen ones are not."""
+    statistics = [
+        variable
+        for layer in model._flatten_layers()
+        if layer is not model.length_statistics
+        for variable in layer._non_trainable_variables
+        if keras.backend.is_float_dtype(variable.dtype)
+    ]
+    return by_name("model", [*model.trainable_weights, *statistics])
+
+
 def state_variables(model: keras.Model) -> dict[str, keras.Variable]:
     """The weights, the random state and the optimizer's variables."""
     optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)

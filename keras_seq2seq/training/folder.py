@@ -11,10 +11,10 @@ import filelock
 
 from keras_seq2seq.atomic import UNFINISHED, PathLike, atomic_path
 from keras_seq2seq.errors import InputError, check_format_version, notify
+from keras_seq2seq.file_names import MODEL_FILE, RUN_RECORD
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
-_IF_UNRECORDED = {"packing": {"pack": False}, "sampling": {"subword_sampling": 0.0}}
 
 
 class RunFolder:
@@ -22,10 +22,10 @@ class RunFolder:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
-        self.model = self.path / "model.keras"
+        self.model = self.path / MODEL_FILE
         self.tokenizer = self.path / "tokenizer.json"
         self.writes = _is_first_worker()
-        self._record = self.path / "run.json"
+        self._record = self.path / RUN_RECORD
         self.path.mkdir(parents=True, exist_ok=True)
         # One lock for the whole process, so that a notebook's cell can run twice.
         self._lock = filelock.FileLock(
@@ -76,6 +76,11 @@ class RunFolder:
                     "with it, give what it started with. For a new run, choose another folder."
                 )
 
+    def require_architecture(self, arguments: dict[str, Any]) -> None:
+        """Compares those that both sides name, since a later release or Keras may have others."""
+        earlier = self._made_with.get("architecture", {})
+        self.require(architecture={k: arguments.get(k, v) for k, v in earlier.items()} or arguments)
+
     @property
     def packed(self) -> bool | None:
         """Whether the run packs its rows, or None if that is still to be chosen."""
@@ -107,7 +112,7 @@ class RunFolder:
         except (ValueError, TypeError) as error:
             raise InputError(f"{self._record} is damaged: {error}") from None
         check_format_version(str(self.path), record.pop("format_version", None), FORMAT_VERSION)
-        return _IF_UNRECORDED | record
+        return record
 
 
 def _difference(name: str, earlier: Any, now: Any) -> str:

@@ -16,43 +16,33 @@ import numpy as np
 from keras_seq2seq.errors import InputError, check_choice, check_positive, notify
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generator import SourceError
+from keras_seq2seq.training.callbacks import Logs
 from keras_seq2seq.training.checkpoints import (
     Arrays,
     Checkpoints,
     Progress,
-    by_name,
+    learnt_weights,
     state_variables,
     values_of,
 )
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.history import write_history
 from keras_seq2seq.training.signals import HeldSignals
-from keras_seq2seq.training.validation import MONITORS, Validation
+from keras_seq2seq.training.validation import MONITORS, Validation, validations_since_best
 from keras_seq2seq.training.workers import Workers
-
-Logs = dict[str, Any] | None
 
 
 @dataclass(frozen=True)
 class Policy:
-    """When a run validates and saves, and which weights it keeps.
+    """When a run validates and saves, and which weights it keeps. `Run` describes the fields."""
 
-    Attributes:
-        monitor: The log that ranks epochs: "val_chrf", "val_bleu" or "val_loss".
-        average: The final weights are the mean of this many best epochs, unless the best one
-            alone scores higher. Without validation they are the mean of the last ones.
-        patience: Stop after this many validations without a new best.
-        validation_freq: Epochs from one validation to the next.
-        checkpoint_minutes: The longest time between checkpoints. Each epoch ends with one too.
-        samples: How many outputs to print after each validation.
-    """
-
-    monitor: str = "val_chrf"
-    average: int = 1
-    patience: int | None = None
-    validation_freq: int = 1
-    checkpoint_minutes: float = 5.0
-    samples: int = 2
+    monitor: str
+    average: int
+    patience: int | None
+    validation_freq: int
+    checkpoint_minutes: float
+    samples: int
+    heeds_loss: bool = False  # a new lowest validation loss renews the patience too
 
     def __post_init__(self) -> None:
         check_choice("monitor", self.monitor, MONITORS)
@@ -78,7 +68,6 @@ class Keeper(keras.callbacks.Callback):
         self._checkpoints = Checkpoints(folder)
         self._signals = HeldSignals()
         self._workers = Workers(model.distribute_strategy)
-        self._weights = by_name("model", model.trainable_weights)
         newest = self._checkpoints.newest()
         if newest is None and folder.model.exists():
             raise InputError(
@@ -93,14 +82,16 @@ class Keeper(keras.callbacks.Callback):
         return MONITORS[self.policy.monitor] * self.progress.best[0][0]
 
     def out_of_patience(self) -> bool:
-        scores = [self._score(row) for row in self.progress.history if self.policy.monitor in row]
-        since_best = len(scores) - 1 - scores.index(max(scores)) if scores else 0
-        return since_best >= (self.policy.patience or math.inf)
+        waited = validations_since_best(self.progress.history, self.policy.monitor)
+        if self.policy.heeds_loss:
+            waited = min(waited, validations_since_best(self.progress.history, "val_loss"))
+        return waited >= (self.policy.patience or math.inf)
 
     def on_train_begin(self, logs: Logs = None) -> None:
         if self.model is not self._own_model or self.model.steps_per_execution != 1:
             raise InputError("A Run needs the model that it was given, and steps_per_execution=1.")
         self._folder.lock()
+        self._weights = learnt_weights(self._own_model)
         if not self.model.optimizer.built:
             with self.model.distribute_strategy.scope():
                 self.model.optimizer.build(self.model.trainable_variables)
@@ -120,6 +111,8 @@ class Keeper(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         self._first_step, self._ended_early = self.progress.step, False
+        if self.out_of_patience():
+            raise InputError("The run has ended for want of a new best. Raise patience to go on.")
         if epoch != self.progress.step // self._steps_per_epoch:
             raise InputError("Give fit initial_epoch=run.initial_epoch, and no steps_per_epoch.")
 
@@ -162,21 +155,23 @@ class Keeper(keras.callbacks.Callback):
         if self.out_of_patience():
             self._say(f"No new best in {self.policy.patience} validations, so the run ends.")
         best = [step for _, step in self.progress.best[: self.policy.average]]
-        for steps in (best, best[:1])[: len(best)]:
-            if (weights := self._checkpoints.mean_weights(steps)) is None:
-                continue
-            self._assign(weights)
-            averaged = self._validation and len(steps) > 1
-            if averaged and self._score(self._validate()) < self.progress.best[0][0]:
-                self._say(f"The mean of {len(steps)} epochs scores below the best of them.")
-                continue
-            self._save_model()
-            self._say(f"The model has the weights of step {', '.join(map(str, sorted(steps)))}.")
-            break
-        else:
-            if best:
-                notify(f"The best weights are lost, so {self._folder.model} is left as it was.")
+        kept = len(best) > 1 and self._keep_mean_of(best)
+        if best and not kept and not self._keep_mean_of(best[:1]):
+            notify(f"The best weights are lost, so {self._folder.model} is left as it was.")
         self._folder.unlock()
+
+    def _keep_mean_of(self, steps: list[int]) -> bool:
+        """False if their weights are lost, or if the best epoch alone scores higher."""
+        if (weights := self._checkpoints.mean_weights(steps)) is None:
+            return False
+        self._assign(weights)
+        averaged = self._validation and len(steps) > 1
+        if averaged and self._score(self._validate()) < self.progress.best[0][0]:
+            self._say(f"The mean of {len(steps)} epochs scores below the best of them.")
+            return False
+        self._save_model()
+        self._say(f"The model has the weights of step {', '.join(map(str, sorted(steps)))}.")
+        return True
 
     def _at_end_of_epoch(self) -> bool:
         return self.progress.step % self._steps_per_epoch == 0

@@ -1,27 +1,21 @@
 """The choices that `train` makes for its user: how long, how fast, and whether to compile."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
-from typing import Any
 
 import tensorflow as tf
 
-from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.models.presets import preset_halves
+from keras_seq2seq.errors import notify
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.objectives.optimizers import default_optimizer
 from keras_seq2seq.objectives.schedule import WarmupSchedule
-from keras_seq2seq.text.sentences import are_single_sentences
-from keras_seq2seq.text.tokenizer import Tokenizer
 from keras_seq2seq.training.callbacks import ProgressBar, StopAt
+from keras_seq2seq.training.keeper import Policy
 from keras_seq2seq.training.run import Run
 
-DEFAULT_EPOCHS = 10
-_MAX_UPSAMPLING = 8
-_SAMPLE = 20_000  # pairs, from which the corpus is judged
+_DEFAULT_EPOCHS = 10
 _MIN_DEFAULT_STEPS = 1000  # ten epochs of a small corpus would end during the warm-up
+_DEFAULT_PATIENCE = 5
 _MIN_WARMUP_STEPS = 50
 _MIN_STEPS_BETWEEN_VALIDATIONS = 20
 _STEPS_THAT_REPAY_XLA = 300  # for each batch shape that it must compile
@@ -31,7 +25,7 @@ _STEPS_THAT_REPAY_XLA = 300  # for each batch shape that it must compile
 class Recipe:
     """Training stops at the first of `epochs`, `steps` and `max_minutes` that it reaches.
 
-    No weight depends on those three, so a run that is extended equals one that was long at once.
+    The learning rate does not depend on those three, so a run can be extended.
     """
 
     epochs: int | None = None
@@ -41,47 +35,25 @@ class Recipe:
     accumulate: int = 1
     max_shapes: int = 4  # of a bare dataset
 
+    @property
+    def has_limit(self) -> bool:
+        return bool(self.epochs or self.steps or self.max_minutes)
+
     def last_step(self, steps_per_epoch: int) -> int | None:
         """None if only the clock decides."""
+        if not self.has_limit:
+            return max(_DEFAULT_EPOCHS * steps_per_epoch, _MIN_DEFAULT_STEPS)
         limits = [n for n in (self.epochs and self.epochs * steps_per_epoch, self.steps) if n]
-        if limits or self.max_minutes:
-            return min(limits, default=None)
-        return max(DEFAULT_EPOCHS * steps_per_epoch, _MIN_DEFAULT_STEPS)
+        return min(limits, default=None)
 
+    def adapt(self, policy: Policy, validation_freq: int) -> Policy:
+        """Without a limit, a run also ends once it stops improving.
 
-def choose_model(
-    preset: str, encoder: str, decoder: str, tokenizer: Tokenizer, pairs: Iterable[Any]
-) -> Seq2Seq:
-    options = {"upsampling": _upsampling_for(pairs, tokenizer)} if decoder == "parallel" else {}
-    return Seq2Seq(*preset_halves(preset, encoder, decoder, **options), tokenizer)
-
-
-def _upsampling_for(pairs: Iterable[Any], tokenizer: Tokenizer) -> int:
-    """The least, from 2 up, with which 99% of the targets fit."""
-    needs = []
-    for source, target in islice(pairs, _SAMPLE):
-        ids = tokenizer.encode(target, "target")
-        frames = len(ids) + sum(a == b for a, b in pairwise(ids))
-        needs.append(math.ceil(frames / len(tokenizer.encode(source))))
-    needs.sort()
-    if needs[len(needs) // 2] > _MAX_UPSAMPLING:
-        raise InputError(
-            f"Most targets have over {_MAX_UPSAMPLING} times the tokens of their source, too many "
-            "for the parallel decoder. Choose another --decoder, or other kinds of token."
-        )
-    return min(max(2, needs[int(0.99 * len(needs))]), _MAX_UPSAMPLING)
-
-
-def prepare(model: Seq2Seq, pairs: Iterable[Any], precision: str, split: bool | None) -> None:
-    """Sets how the model computes, and whether it will split a text into sentences."""
-    for layer in model._flatten_layers():
-        if layer is not model.length_statistics:
-            layer.dtype_policy = precision
-    if split is None:
-        sources = [source for source, _ in islice(pairs, _SAMPLE)]
-        # A model that splits already may go on doing so after titles or single words.
-        split = are_single_sentences(sources, or_less=model._search_defaults.split_sentences)
-    model.set_search_defaults(split_sentences=split)
+        The loss counts for that too, since BLEU and chrF can lie flat early in training.
+        """
+        if not (self.has_limit or policy.patience):
+            policy = replace(policy, patience=_DEFAULT_PATIENCE, heeds_loss=True)
+        return replace(policy, validation_freq=validation_freq)
 
 
 def train(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> None:
@@ -96,7 +68,7 @@ def train(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> None:
     callbacks = [StopAt(first_step, last_step, recipe.max_minutes), ProgressBar(first_step, every)]
     done = first_step >= (last_step or math.inf)
     if run:
-        run.callback.policy = replace(run.callback.policy, validation_freq=every)
+        run.callback.policy = recipe.adapt(run.callback.policy, every)
         callbacks.insert(0, run.callback)
         done |= run.callback.out_of_patience()
     logs = model.fit(

@@ -9,9 +9,10 @@ from typing import Any
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.data.batches import Batches
 from keras_seq2seq.data.dataset import as_dataset
-from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
+from keras_seq2seq.data.encoded import EncodedPairs
+from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.data.pairs import placed_pairs
-from keras_seq2seq.data.subword_sampling import SubwordSampler
+from keras_seq2seq.data.subword_sampling import SubwordSampler, check_share
 from keras_seq2seq.data.survey import survey
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.models.packed_rows import can_pack, check_can_pack
@@ -19,6 +20,8 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.keeper import Keeper, Policy
 from keras_seq2seq.training.validation import Validation
+
+_PAST_THE_END = 10**9
 
 
 class Run:
@@ -38,8 +41,13 @@ class Run:
         batch_tokens, max_shapes, subword_sampling, seed, too_long: As for `make_dataset`.
         pack: Likewise. By default rows are packed if the model takes that and it saves work.
         max_source_length, max_target_length: Likewise, but never more than the model takes.
-        **policy: `monitor`, `average`, `patience`, `validation_freq`, `checkpoint_minutes` and
-            `samples`, as `Policy` describes them.
+        monitor: The log that ranks epochs: "val_chrf", "val_bleu" or "val_loss".
+        average: The final weights are the mean of this many best epochs, unless the best one
+            alone scores higher. Without validation they are the mean of the last ones.
+        patience: Stop after this many validations without a new best.
+        validation_freq: Epochs from one validation to the next.
+        checkpoint_minutes: The longest time between checkpoints. Each epoch ends with one too.
+        samples: How many outputs to print after each validation.
     """
 
     def __init__(
@@ -58,9 +66,16 @@ class Run:
         max_source_length: int = 1024,
         max_target_length: int = 1024,
         too_long: str = "skip",
-        **policy: Any,
+        monitor: str = "val_chrf",
+        average: int = 1,
+        patience: int | None = None,
+        validation_freq: int = 1,
+        checkpoint_minutes: float = 5.0,
+        samples: int = 2,
     ) -> None:
-        tokenizer, manifest, rules = model.tokenizer, model._manifest(), Policy(**policy)
+        tokenizer, manifest = model.tokenizer, model._manifest()
+        policy = Policy(monitor, average, patience, validation_freq, checkpoint_minutes, samples)
+        check_share(subword_sampling)
         if tokenizer is None:
             raise InputError("A Run needs a model with a tokenizer.")
         if hold_out is not None and (hold_out < 0 or valid is not None):
@@ -78,19 +93,21 @@ class Run:
         folder.require(
             training_data=found.fingerprint,
             validation_data=survey(valid_pairs, 0).fingerprint,
-            vocabularies=hashlib.sha256(json.dumps(tokenizer.describe()).encode()).hexdigest(),
-            architecture=_architecture(model),
+            vocabularies=hashlib.sha256(json.dumps(tokenizer._describe()).encode()).hexdigest(),
             batches={"batch_tokens": batch_tokens, "max_shapes": max_shapes, "seed": seed},
             sampling={"subword_sampling": subword_sampling},
             length_limits=asdict(limits),
-            ranking={"monitor": rules.monitor},
+            ranking={"monitor": monitor},
         )
+        folder.require_architecture(_architecture(model))
         if pack:
             check_can_pack(model)
         elif pack is None:
             pack = folder.packed if can_pack(model) else False
         if not valid_pairs and hold_out is None:
             notify("There are too few pairs to hold some out, so the run has no validation.")
+        if patience and not valid_pairs:
+            notify("The run has no validation, so patience cannot end it.")
 
         validation = Validation(model, valid_pairs, limits, batch_tokens) if valid_pairs else None
         training = found.rest(placed_pairs(pairs))
@@ -102,7 +119,7 @@ class Run:
         self._batches = batches = Batches(encoded, batch_tokens, max_shapes, seed, pack, sampler)
         folder.require(packing={"pack": batches.packed})
         self._held_out = len(found.held_out)
-        self.callback = Keeper(folder, model, validation, batches.steps_per_epoch, rules)
+        self.callback = Keeper(folder, model, validation, batches.steps_per_epoch, policy)
         progress = self.callback.progress
         self.dataset = as_dataset(batches, lambda: batches.starting_at(progress.step))
 
@@ -113,6 +130,9 @@ class Run:
 
     @property
     def initial_epoch(self) -> int:
+        """Once patience has run out it is past any `epochs`, so that `fit` trains no further."""
+        if self.callback.out_of_patience():
+            return _PAST_THE_END
         return self.step // self._batches.steps_per_epoch
 
     @property
@@ -128,11 +148,13 @@ class Run:
 
 def _architecture(model: Seq2Seq) -> dict[str, Any]:
     """The arguments that decide what the weights mean. A checkpoint adds their shapes."""
-    described = {name: model._options[name] for name in ("tie_embeddings", "share_bos_eos")}
+    outer = ("tie_embeddings", "scale_embeddings", "logit_scale", "share_bos_eos")
+    described = {name: model._options[name] for name in outer}
     for name in ("encoder", "decoder"):
         half = getattr(model, name)
         described[name] = type(half).__name__
         for key, value in half.get_config().items():
-            if key not in ("name", "dtype", "trainable") and isinstance(value, str | int | float):
-                described[f"the {name}'s {key}"] = value
+            plain = isinstance(value, str | int | float | None)
+            if plain and key not in ("name", "dtype", "trainable"):
+                described[f"{name}.{key}"] = value
     return described

@@ -1,13 +1,14 @@
 """Scoring a model on validation pairs by what it generates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from keras_seq2seq.data.batches import Batches
 from keras_seq2seq.data.dataset import as_dataset
-from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
+from keras_seq2seq.data.encoded import EncodedPairs
+from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.data.survey import Placed
 from keras_seq2seq.evaluation.metrics import score
 from keras_seq2seq.models.seq2seq import Seq2Seq
@@ -31,17 +32,17 @@ class Validation:
         for source, target, _ in pairs:
             ids = encoded.sources.prepare(source, self._tokenizer)
             if len(ids) <= limits.max_source_length or limits.too_long == "truncate":
-                ids = self._tokenizer.source.shorten(ids, limits.max_source_length)
+                ids = self._tokenizer._source.shorten(ids, limits.max_source_length)
                 examples.setdefault(ids.tobytes(), (source, ids, []))[2].append(target)
         self._sources, self._ids, self._references = zip(*examples.values(), strict=True)
         self._outputs: list[str] = []
 
     def logs(self) -> dict[str, float]:
-        """Searches greedily, which ranks epochs about as well as a beam in a part of the time."""
+        """Searches greedily, to save time."""
         logs = self._model.evaluate(self._dataset, verbose=0, return_dict=True)
         results = self._model.search(self._ids, batch_size=64, **_GREEDY)
         self._outputs = [result.hypotheses[0].text or "" for result in results]
-        lowercase = self._tokenizer.target.lowercase
+        lowercase = self._tokenizer._target.lowercase
         scores = score(["bleu", "chrf"], self._outputs, self._references, lowercase)
         logs |= {"bleu": scores["bleu"], "chrf": scores["chrf"]}
         return {f"val_{name}": float(value) for name, value in logs.items()}
@@ -60,3 +61,8 @@ class Validation:
 def _excerpt(text: str, most: int = 200) -> str:
     line = "".join(c if c.isprintable() else " " for c in text[:most])
     return line + "…" * (len(text) > most)
+
+
+def validations_since_best(history: Iterable[Mapping[str, float]], monitor: str) -> int:
+    scores = [MONITORS[monitor] * logs[monitor] for logs in history if monitor in logs]
+    return len(scores) - 1 - scores.index(max(scores)) if scores else 0

@@ -1,6 +1,7 @@
 import io
 import json
 import re
+import runpy
 import sys
 
 import pytest
@@ -9,7 +10,7 @@ from matplotlib import font_manager
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.errors import Notice
-from tests.helpers import run_python, without_modules
+from tests.helpers import ROOT, run_python, without_modules
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def test_evaluate(run, dates_run, tmp_path):
     assert {"bleu", "chrf", "bleu_signature"} <= set(scores)
 
 
-def test_train_then_export(run, tmp_path):
+def test_train_then_export(run, tmp_path, monkeypatch):
     data = tmp_path / "words.dic"
     data.write_text("CAT  K AE T\nTACK  T AE K\nAT  AE T\n")
     status, out, err = run(
@@ -71,8 +72,13 @@ def test_train_then_export(run, tmp_path):
     assert int(ks.load_model(tmp_path / "run").optimizer.iterations) == 60
 
     for script, name in ("to_onnx", "words.onnx"), ("to_saved_model", "1"):
-        run_python(f"export/{script}.py", tmp_path / "run", "--out", tmp_path / name)
-        assert run("generate", tmp_path / name, stdin=b"tack\nCat\n")[1] == "t ae k\nk ae t\n"
+        command = [ROOT / "export" / f"{script}.py", tmp_path / "run", "--out", tmp_path / name]
+        monkeypatch.setattr(sys, "argv", [str(each) for each in command])
+        with pytest.raises(SystemExit, match=r"^0$"):
+            runpy.run_path(sys.argv[0], run_name="__main__")
+        assert run("generate", tmp_path / name, stdin=b"tack\nCat\n")[1] == (
+            f"{tmp_path / name}\nt ae k\nk ae t\n"  # the export prints its path
+        )
 
 
 def test_plot(run, dates_run, tmp_path):

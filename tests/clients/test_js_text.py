@@ -52,7 +52,7 @@ def assert_tokenizers_agree(tokenizer, texts):
     for choices in (seen, range(tokenizer.vocab_size), range(min(300, tokenizer.vocab_size))):
         outputs += [draw.choices(choices, k=draw.randint(0, 8)) for _ in texts]
     encoded, decoded = ask_node(
-        "tokenizer", description=tokenizer.describe(), texts=texts, outputs=outputs
+        "tokenizer", description=tokenizer._describe(), texts=texts, outputs=outputs
     )
     for text, ids in zip(texts, encoded, strict=True):
         assert ids == tokenizer.encode(text), ascii(text)

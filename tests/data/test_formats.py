@@ -24,7 +24,7 @@ def write(tmp_path):
 def read_with_causes(*paths, **options):
     with pytest.warns(Notice):
         pairs = read_pairs(*paths, **options)
-    return list(pairs), {tally.cause: tally.numbers for tally in pairs.skipped.tallies}
+    return list(pairs), {tally.cause: tally.numbers for tally in pairs._skipped.tallies}
 
 
 def test_cells_that_are_not_text(tmp_path):

@@ -3,11 +3,11 @@ import pytest
 
 import keras_seq2seq as ks
 
-WORDS = "the small dog runs over meadows while children watch <s> <0x41> ▁ 狗 12".split()
+WORDS = ["the", "small", "dog", "runs", "over", "meadows", "<s>", "<0x41>", "▁", "狗", "12"]
 RANDOM = np.random.default_rng(0)
 TEXTS = [" ".join(RANDOM.choice(WORDS, RANDOM.integers(1, 12))) for _ in range(400)]
 PAIRS = list(zip(TEXTS[::2], TEXTS[1::2], strict=True))
-TOKENIZER = ks.Tokenizer.train(PAIRS, vocab_size=360)
+TOKENIZER = ks.Tokenizer.train(PAIRS, vocab_size=330)
 
 
 def epoch(dataset):

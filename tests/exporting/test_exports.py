@@ -50,12 +50,12 @@ def test_options_change_per_call_as_in_the_model(model, exported, options):
 def test_bad_rows_are_flagged_and_spare_the_others(model, exported):
     good = model.tokenizer.encode(TEXTS[0])
     ids = np.array([good, [-1, *good[1:]], [2**32 + 5, *good[1:]], [0] * len(good)])
-    outputs = exported.run({"source_ids": ids})
+    outputs = exported._run({"source_ids": ids})
     assert outputs["status"].tolist() == [0, 2, 2, 0]
     assert outputs["output_lengths"][1:].tolist() == [[0]] * 3
     assert model.tokenizer.decode(outputs["output_ids"][0, 0]) == model.generate(TEXTS[:1])[0]
     assert np.isfinite(outputs["scores"]).all()
-    assert exported.run({"source_ids": np.full((1, 5000), 7)})["status"].tolist() == [2]
+    assert exported._run({"source_ids": np.full((1, 5000), 7)})["status"].tolist() == [2]
 
 
 @pytest.mark.parametrize(
@@ -63,12 +63,12 @@ def test_bad_rows_are_flagged_and_spare_the_others(model, exported):
 )
 def test_bad_options_are_flagged(exported, option):
     inputs = {"source_ids": np.array([[7, 2]])} | {k: np.array(v) for k, v in option.items()}
-    assert exported.run(inputs)["status"].tolist() == [2]
+    assert exported._run(inputs)["status"].tolist() == [2]
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (0, 3), (2, 0)])
 def test_empty_input_gives_empty_output(exported, shape):
-    outputs = exported.run({"source_ids": np.zeros(shape, "int64")})
+    outputs = exported._run({"source_ids": np.zeros(shape, "int64")})
     assert outputs["output_ids"].shape == (shape[0], 1, 0)
     assert outputs["status"].tolist() == [0] * shape[0]
 
@@ -135,7 +135,7 @@ def test_defaults_are_set_at_export_and_each_weight_is_stored_once(tmp_path):
     serve = tf.saved_model.load(tmp_path / "1").signatures["serving_default"]
     for outputs in (
         serve(tf.constant(ids)),
-        ks.OnnxGenerator(tmp_path / "model.onnx").run({"source_ids": ids}),
+        ks.OnnxGenerator(tmp_path / "model.onnx")._run({"source_ids": ids}),
     ):
         assert outputs["output_ids"].shape == (1, 2, 4)
     for files in [tmp_path / "model.onnx"], (tmp_path / "1").rglob("*"):

@@ -99,7 +99,7 @@ def test_terms_and_protected_spans_appear(onnx):
     required = [["Hund", "Würstchen", "猫"], ["Katze"], ["Würstchen", "guckt"], []]
     for terms, text in zip(required, best_texts(onnx, TEXTS[:4]), strict=True):
         assert all(term in text for term in terms)
-    glossary, encode = onnx.manifest.defaults.glossary, onnx.manifest.tokenizer.target.encode_bare
+    glossary, encode = onnx._manifest.defaults.glossary, onnx.tokenizer._target.encode_bare
     assert glossary.find("A HOT\ndog; dogs") == [tuple(encode("Würstchen"))]
     (text,) = best_texts(onnx, TEXTS[3:4], protect=True, max_length=60)
     assert all(span in text for span in ("{dog}", "https://a.example/x?y=1", "🐕"))
@@ -110,7 +110,7 @@ def test_blank_input_gives_nothing_even_as_ids(onnx, saved):
     blanks = ["", " ", "\t \r\n", "\u3000\u00a0"]
     assert onnx.generate(blanks) == onnx.generate(blanks, split_sentences=False) == [""] * 4
     assert saved.serve({"text": blanks})["text"].tolist() == [b""] * 4
-    assert onnx.generate([onnx.manifest.tokenizer.encode("  \t")]) == [[]]
+    assert onnx.generate([onnx.tokenizer.encode("  \t")]) == [[]]
 
 
 def test_an_output_of_spaces_cannot_end():

@@ -1,16 +1,14 @@
 """A user's own decoder, own functional model, and sources that are not text."""
 
-import re
-
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import keras_seq2seq as ks
+from tests.doc_examples import run_examples
 from tests.helpers import (
     EOS,
-    ROOT,
     assert_exports_agree,
     assert_search_matches_full_pass,
     make_half,
@@ -22,13 +20,19 @@ from tests.helpers import (
 SOURCES = [[3, 4, 5, 6, 7], [8], [9, 10, 3]]
 
 
-def test_the_decoder_in_the_docs_trains_saves_and_exports(tmp_path):
-    page = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
-    names = {"__name__": "my_decoder"}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
-    model = ks.Seq2Seq(make_half("Encoder", "gru", 32), names["AverageDecoder"](32), vocab_size=11)
-    assert_search_matches_full_pass(model, SOURCES)
+@pytest.fixture
+def model_of_the_docs():
+    decoder = run_examples("docs/extending.md", __name__="my_decoder")["AverageDecoder"]
+    return ks.Seq2Seq(make_half("Encoder", "gru", 32), decoder(32), vocab_size=11)
 
+
+def test_the_decoder_in_the_docs_searches(model_of_the_docs):
+    assert_search_matches_full_pass(model_of_the_docs, SOURCES)
+
+
+@pytest.mark.slow
+def test_the_decoder_in_the_docs_trains_saves_and_exports(model_of_the_docs, tmp_path):
+    model = model_of_the_docs
     random = np.random.default_rng(0)
     rows = [random.integers(3, 11, random.integers(1, 6)).tolist() for _ in range(2000)]
     targets = pad([[max(row), min(row), EOS] for row in rows])
@@ -73,6 +77,13 @@ def test_a_model_that_cannot_be_wrapped_is_refused(options, message):
         ks.Seq2Seq.from_model(own_model(**options))
 
 
+def test_another_backend_is_refused(monkeypatch):
+    halves = make_half("Encoder", "gru", 8), make_half("Decoder", "gru", 8)
+    monkeypatch.setattr(keras.backend, "backend", lambda: "jax")
+    with pytest.raises(ValueError, match="this is jax. Set KERAS_BACKEND=tensorflow"):
+        ks.Seq2Seq(*halves, vocab_size=11)
+
+
 @pytest.mark.slow
 def test_the_own_model_example_learns(tmp_path):
     printed = run_python("examples/own_model.py", tmp_path / "reverse.onnx")
@@ -110,6 +121,6 @@ def test_vector_sources_train_generate_and_export(tmp_path):
         **tf.nest.map_structure(tf.constant, inputs)
     )
     assert served["text"].numpy().tolist() == [b"dab", b"", b"", b""]
-    assert served["status"].numpy().tolist() == onnx.run(inputs)["status"].tolist() == [0, 2, 2, 0]
+    assert served["status"].numpy().tolist() == onnx._run(inputs)["status"].tolist() == [0, 2, 2, 0]
     with pytest.raises(ValueError, match=r"sources\[0\].*shape \[length, 4\]"):
         model.generate([np.zeros((3, 5))])

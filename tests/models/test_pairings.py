@@ -61,9 +61,9 @@ def test_padding_caching_and_saving(encoder, decoder, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Outputs")
-def test_recurrent_halves_export_to_onnx(tmp_path):
-    """Their loops are not the search's, and the export compares the file with the model."""
-    model = unequal_halves("lstm", "gru")
+def test_a_recurrent_encoder_and_a_parallel_decoder_export_to_onnx(tmp_path):
+    """Neither runs in the search's loop. The export compares the file with the model."""
+    model = unequal_halves("lstm", "parallel")
     ks.export_onnx(model, tmp_path / "model.onnx", max_length=8)
     assert ks.OnnxGenerator(tmp_path / "model.onnx").generate(SOURCES) == model.generate(
         SOURCES, max_length=8
@@ -76,13 +76,14 @@ def test_exports_of_every_pairing(encoder, decoder, tmp_path):
     assert_exports_agree(unequal_halves(encoder, decoder), SOURCES, tmp_path, max_length=8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("encoder", "decoder"),
     [
-        pytest.param("transformer", "rnn", marks=pytest.mark.slow),
-        pytest.param("rnn", "transformer", marks=pytest.mark.slow),
-        pytest.param("gru", "lstm", marks=pytest.mark.slow),
-        pytest.param("lstm", "gru", marks=pytest.mark.slow),
+        ("transformer", "rnn"),
+        ("rnn", "transformer"),
+        ("gru", "lstm"),
+        ("lstm", "gru"),
         ("transformer", "parallel"),
     ],
 )

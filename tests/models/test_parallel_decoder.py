@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import keras_seq2seq as ks
-from keras_seq2seq.training.recipe import choose_model
+from keras_seq2seq.training.model_choice import choose_model
 from tests.helpers import EOS, log_softmax, make_half, pad, shake
 
 SOURCES = [[3, 4, 5, 6, 7], [8], [9, 10, 3]]

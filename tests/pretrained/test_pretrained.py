@@ -11,6 +11,7 @@ from keras_seq2seq.cli import main
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.exporting import onnx_file
 from keras_seq2seq.exporting.graph_tokenizer import GraphTokenizer
+from tests.doc_examples import run_examples
 from tests.helpers import assert_exports_agree, run_python
 from tests.pretrained.cases import AWKWARD, JOBS, PAIRS, TEXTS
 
@@ -64,10 +65,8 @@ def test_t5_translates_like_transformers_with_a_stored_prefix(reference, tmp_pat
     assert theirs[0] == "Das Haus ist klein."
 
 
-@pytest.mark.parametrize(
-    "case",
-    ["bart", *(pytest.param(case, marks=pytest.mark.slow) for case in ("gated-t5", "marian"))],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["bart", "gated-t5", "marian"])
 def test_both_exports_take_and_return_text(models, case, tmp_path, monkeypatch):
     monkeypatch.setattr(onnx_file, "_LARGEST_FILE", 0)  # as for a model of over 2 GB
     (tmp_path / "model.onnx.0123456789ab.data").write_bytes(b"of an earlier export")
@@ -91,6 +90,14 @@ def test_unknown_characters_are_reported_and_can_be_added(models):
     ids = np.array([model.tokenizer.encode(TEXTS[0])])
     assert ids.tolist() == [larger.tokenizer.encode(TEXTS[0])]
     np.testing.assert_allclose(larger([ids, ids])[..., :-3], model([ids, ids]), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Outputs")
+def test_the_examples_of_the_docs(reference):
+    smaller = {"google-t5/t5-small": (reference / "gated-t5").as_posix()}
+    model = run_examples("docs/pretrained.md", smaller, ks=ks, pairs=[("Apples", "Äpfel")])["model"]
+    assert model.tokenizer.decode(model.tokenizer.encode("Äpfel", "target")) == "Äpfel"
+    assert any(each.name == "lora_kernel_b" and np.any(each) for each in model.trainable_weights)
 
 
 @pytest.mark.slow

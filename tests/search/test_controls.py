@@ -1,5 +1,6 @@
 """Each option, in each runtime, against a search in plain Python."""
 
+import functools
 import itertools
 from collections import Counter
 
@@ -13,7 +14,8 @@ from tests.helpers import EOS, make_half, shake, small_transformer, token_log_pr
 from tests.search.plain_search import plain_search, sampling_probabilities
 
 SOURCES = [[3, 4, 5, 3, 4, 7, 7], [4], [6, 3], [3, 3, 8, 5]]
-RUNTIMES = ["keras", "onnx", "saved_model"]
+# The SavedModel holds the very graph that Keras runs.
+RUNTIMES = ["keras", "onnx", pytest.param("saved_model", marks=pytest.mark.slow)]
 
 
 @pytest.fixture(scope="module", params=["transformer", pytest.param("gru", marks=pytest.mark.slow)])
@@ -24,23 +26,31 @@ def model(request):
         model = ks.Seq2Seq(*halves, vocab_size=9, tie_embeddings=False)
     else:
         model = small_transformer(9, {"num_layers": 1}, tie_embeddings=False)
-    bias = shake(model, 0.2).projection.bias
+    bias = shake(model, 1.0 if request.param == "gru" else 0.2).projection.bias
     bias.assign(bias + 0.7 * (np.arange(9) == EOS))  # so that outputs end at various lengths
     return model
 
 
 @pytest.fixture(scope="module")
 def runtimes(model, tmp_path_factory):
+    """Gives a runtime by its name, and exports it when it is first asked for."""
     folder = tmp_path_factory.mktemp("controls")
-    ks.export_onnx(model, folder / "model.onnx")
-    ks.export_saved_model(model, folder / "1")
-    exports = ks.OnnxGenerator(folder / "model.onnx"), SavedModelGenerator(folder / "1")
-    return dict(zip(RUNTIMES, [model, *exports], strict=True))
+
+    @functools.cache
+    def runtime(name):
+        if name == "onnx":
+            ks.export_onnx(model, folder / "model.onnx")
+            return ks.OnnxGenerator(folder / "model.onnx")
+        if name == "saved_model":
+            return SavedModelGenerator(ks.export_saved_model(model, folder / "1"))
+        return model
+
+    return runtime
 
 
 @pytest.fixture(params=RUNTIMES)
 def runtime(request, runtimes):
-    return runtimes[request.param]
+    return runtimes(request.param)
 
 
 def best_ids(runtime, sources=SOURCES, **options):
@@ -157,10 +167,10 @@ def test_every_constraint_is_met_and_other_rows_do_not_change(model, runtime, op
 def test_a_greedy_constrained_output_does_not_depend_on_its_neighbours_terms(runtimes):
     sources = [list(each) for each in itertools.permutations(range(3, 9), 2)]
     terms, options = [[[8, 7], [5]]] * len(sources), {"beam_size": 1, "batch_size": 99}
-    alone = best_ids(runtimes["onnx"], sources, constraints=terms, **options)
+    alone = best_ids(runtimes("onnx"), sources, constraints=terms, **options)
     many = [[[3], [4], [5], [6], [7], [8]]]
     assert (
-        best_ids(runtimes["onnx"], [*sources, [3]], constraints=terms + many, **options)[:-1]
+        best_ids(runtimes("onnx"), [*sources, [3]], constraints=terms + many, **options)[:-1]
         == alone
     )
 
@@ -196,7 +206,7 @@ def test_a_wide_constrained_beam_finds_the_best_output_that_has_the_terms(model,
 )
 def test_bad_steering_sent_straight_to_a_file_is_flagged(runtimes, name, inputs, status):
     inputs = {"source_ids": [[3, 4], [5, 0]], **inputs}
-    outputs = runtimes[name].run({key: np.array(value) for key, value in inputs.items()})
+    outputs = runtimes(name)._run({key: np.array(value) for key, value in inputs.items()})
     assert (outputs["status"] // 2 * 2).tolist() == status
     assert np.isfinite(outputs["scores"]).all() and np.isfinite(outputs["token_scores"]).all()
 
@@ -205,5 +215,5 @@ def test_bad_steering_sent_straight_to_a_file_is_flagged(runtimes, name, inputs,
 def test_a_batch_too_large_for_memory_is_flagged(runtimes, name):
     ids = np.zeros((500, 4000), "int64")
     ids[:, 0], ids[0] = 3, 4
-    outputs = runtimes[name].run({"source_ids": ids, "max_length": np.array(2)})
+    outputs = runtimes(name)._run({"source_ids": ids, "max_length": np.array(2)})
     assert (outputs["status"] == 2).tolist() == [True] + [False] * 499

@@ -89,7 +89,7 @@ def test_words_that_do_not_fit_are_reported():
 
 
 def test_training_is_repeatable_to_the_byte(tokenizer):
-    assert ks.Tokenizer.train(PAIRS).describe() == tokenizer.describe()
+    assert ks.Tokenizer.train(PAIRS)._describe() == tokenizer._describe()
 
 
 def test_save_and_load(tokenizer, tmp_path):
@@ -97,9 +97,9 @@ def test_save_and_load(tokenizer, tmp_path):
     tokenizer.save(path)
     loaded = ks.Tokenizer.load(path)
     assert loaded.encode("A dog 狗") == tokenizer.encode("A dog 狗")
-    assert loaded.shares_vocabulary
+    assert loaded._shares_vocabulary
 
-    path.write_text(json.dumps({**tokenizer.describe(), "format_version": 99}))
+    path.write_text(json.dumps({**tokenizer._describe(), "format_version": 99}))
     with pytest.raises(ValueError, match="format version 99.*Upgrade"):
         ks.Tokenizer.load(path)
 

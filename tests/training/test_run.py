@@ -14,6 +14,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.data.dates import date_pairs
 from keras_seq2seq.data.packing import PackedRows
 from keras_seq2seq.errors import Notice
+from keras_seq2seq.training.recipe import Recipe
 from tests.helpers import ROOT, run_python
 
 PAIRS, VALID = date_pairs(72)[:64], date_pairs(72)[64:]
@@ -21,9 +22,10 @@ TOKENIZER = ks.Tokenizer.train(PAIRS + VALID, source_tokens="char", target_token
 STEPS = 4  # in an epoch
 
 
-def new_model(width=8):
+def new_model(width=8, **options):
     size = dict(num_layers=1, hidden_dim=width, num_heads=1, intermediate_dim=8, dropout=0.2)
-    model = ks.Seq2Seq(ks.TransformerEncoder(**size), ks.TransformerDecoder(**size), TOKENIZER)
+    halves = ks.TransformerEncoder(**size), ks.TransformerDecoder(**size)
+    model = ks.Seq2Seq(*halves, TOKENIZER, **options)
     model.compile(keras.optimizers.Adam(0.02, use_ema=True, ema_momentum=0.5))
     return model
 
@@ -179,11 +181,19 @@ def test_other_data_or_another_model_is_refused(begun, model):
         "seed was 0 and is now 1": {"seed": 1},
         "pack was True and is now False": {"pack": False},
         "hidden_dim was 8 and is now 4": {"model": new_model(width=4)},
+        "logit_scale was 1.0 and is now 2": {"model": new_model(logit_scale=2)},
     }.items():
         with pytest.raises(ValueError, match=message):
             new_run(begun, **{"model": model, **changes})
     before.pop(begun / ".lock")
     assert before == {path: path.stat().st_mtime_ns for path in before}
+
+
+def test_arguments_that_another_version_has_or_lacks_do_not_end_a_run(begun, model):
+    record = json.loads((begun / "run.json").read_text())
+    record["architecture"]["encoder.gone"] = record["architecture"].pop("encoder.gated")
+    (begun / "run.json").write_text(json.dumps(record))
+    assert new_run(begun, model).step == STEPS
 
 
 def test_a_second_process_is_refused_but_not_a_second_cell(begun, model):
@@ -236,6 +246,52 @@ def test_the_best_epoch_outlives_a_resume_and_patience_ends_the_run(begun, model
     assert (run.step, run.best_score) == (3 * STEPS, best)
     kept = stored(begun, "weights-000000004.npz")["model.table.0"]
     np.testing.assert_array_equal(ks.load_model(begun).target_embedding.table, kept)
+
+    again = new_run(begun, model, patience=2)
+    assert fit(again, model, 9) == {}
+    np.testing.assert_array_equal(model.target_embedding.table, kept)
+    assert new_run(begun, model, patience=3).initial_epoch == 3
+
+
+def test_patience_without_validation_gives_a_notice(tmp_path, model):
+    with pytest.warns(Notice, match="patience cannot end it"):
+        new_run(tmp_path, model, valid=None, hold_out=0, patience=1)
+
+
+def test_the_best_weights_include_statistics_and_late_lora_factors(tmp_path):
+    model = new_model()
+    statistic = model.encoder._sublayer(keras.layers.BatchNormalization)
+    statistic.build((None, 8))
+    statistic.trainable = False
+    model.encoder._layers.append(statistic)
+    run = new_run(tmp_path, model, valid=None, hold_out=0)
+    model.enable_lora(2)
+    model.compile()
+    fit(run, model, 1)
+    kept = {name.split(".")[1] for name in stored(tmp_path, "weights-000000004.npz")}
+    assert kept == {"a", "b", "mean", "variance"}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "patience", "losses", "stops"),
+    [
+        (Recipe(), None, [5, 4, 5, 5, 5, 5, 5], True),
+        (Recipe(), None, [5, 4, 3, 5, 5, 5, 5], False),
+        (Recipe(), 6, [5, 4, 5, 5, 5, 5, 5], False),
+        (Recipe(), 5, [7, 6, 5, 4, 3, 2, 1], True),
+        (Recipe(epochs=9), None, [5, 4, 5, 5, 5, 5, 5], False),
+        (Recipe(max_minutes=9), None, [5, 4, 5, 5, 5, 5, 5], False),
+    ],
+)
+def test_train_without_a_limit_stops_when_nothing_improves(
+    tmp_path, model, recipe, patience, losses, stops
+):
+    keeper = new_run(tmp_path, model, monitor="val_chrf", patience=patience).callback
+    keeper.policy = recipe.adapt(keeper.policy, 1)
+    for chrf, loss in zip([20, 30, 29, 30, 28, 29, 27], losses, strict=True):
+        assert not keeper.out_of_patience()
+        keeper.progress.history += [{"loss": 1}, {"val_chrf": chrf, "val_loss": loss}]
+    assert keeper.out_of_patience() == stops
 
 
 def test_without_validation_the_last_epochs_are_averaged(tmp_path, model):

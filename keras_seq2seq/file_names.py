@@ -1,0 +1,4 @@
+"""The names by which a run folder is known. They are part of its stored format."""
+
+MODEL_FILE = "model.keras"
+RUN_RECORD = "run.json"
