@@ -1,0 +1,115 @@
+"""The manual's examples run, its commands parse and its links lead somewhere.
+
+The examples of pretrained.md and extending.md run beside the other tests of their subjects.
+"""
+
+import contextlib
+import gzip
+import re
+import shlex
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import keras_seq2seq as ks
+from keras_seq2seq.cli import _parser
+from keras_seq2seq.models.presets import TRANSFORMER_SIZES
+from tests.data.writers import tmx, tu
+from tests.doc_examples import code_blocks, run_examples
+from tests.helpers import ROOT
+
+pytestmark = pytest.mark.filterwarnings("ignore::keras_seq2seq.errors.Notice")
+
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+PAIRS = [
+    ("A dog runs.", "Ein Hund rennt."),
+    ("The cat sits.", "Die Katze sitzt."),
+    ("A bird sings.", "Ein Vogel singt."),
+]
+
+
+@pytest.fixture(scope="module")
+def readme(tmp_path_factory):
+    """The names that the README's example leaves. The other pages go on in its folder."""
+    with contextlib.chdir(folder := tmp_path_factory.mktemp("docs")):
+        for name in "train", "val":
+            for language, texts in zip(["en", "de"], zip(*PAIRS, strict=True), strict=True):
+                (folder / f"{name}.{language}").write_text("\n".join(texts) + "\n")
+        names = run_examples("README.md")
+        yield {name: names[name] for name in ("ks", "pairs", "tokenizer", "model")}
+
+
+@pytest.fixture(autouse=True)
+def one_layer(monkeypatch):
+    monkeypatch.setitem(TRANSFORMER_SIZES["tiny"], "num_layers", 1)
+
+
+def test_the_readme_and_export_md_give_the_model_s_output(readme, capsys):
+    (expected,) = readme["model"].generate(["A dog runs."])
+    shutil.copy("model.onnx", "en-de.onnx")
+    served = run_examples("docs/export.md", **readme)["model"].generate_text(["A dog runs."])
+    assert capsys.readouterr().out == expected + "\n"
+    assert served["text"][0, 0].numpy().decode() == expected
+
+
+def test_generation_md(readme):
+    (best, *_) = run_examples("docs/generation.md", **readme)["result"].hypotheses
+    assert [best.text] == ks.OnnxGenerator("model.onnx").generate(["A dog runs."])
+
+
+def test_training_md_and_models_md(readme):
+    readme["model"].save("model.keras")
+    names = run_examples("docs/training.md", **readme | {"model": ks.load_model("model.keras")})
+    assert names["run"].history[-1]["val_chrf"] == names["run"].best_score
+
+    names = run_examples("docs/models.md", **readme)
+    assert [source for source, _ in names["distilled"]] == [source for source, _ in PAIRS]
+    assert int(names["student"].optimizer.iterations) > 0
+    np.testing.assert_allclose(names["weights"].sum(axis=1), 1, atol=1e-4)
+
+
+def test_data_md(readme):
+    given = {
+        "source_ids": np.array([[5, 6, 7], [8, 0, 0]]),
+        "target_ids": np.array([[7, 6, 2], [8, 2, 0]]),
+        "recordings": list(np.random.default_rng(0).normal(size=(2, 6, 40))),
+        "transcripts": ["yes", "no"],
+    }
+    names = run_examples("docs/data.md", **readme, **given)
+    assert readme["tokenizer"].decode(names["ids"]) == "A dog runs."
+    assert set(names["model"].generate(given["recordings"])[0]) <= set("yesno")
+
+
+def test_files_md(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "train.en", "train.de":
+        (tmp_path / name).write_text("OK\n")
+    (tmp_path / "memory.tmx.gz").write_bytes(gzip.compress(tmx(tu(en="No", fr="Non")).encode()))
+    frame = pd.DataFrame(PAIRS, columns=["English", "German"])
+    (tmp_path / "spreadsheets").mkdir()
+    frame[:1].to_csv("spreadsheets/a.csv", index=False)
+    assert run_examples("docs/files.md", ks=ks, frame=frame[1:])["pairs"] == PAIRS
+
+
+def test_no_other_page_has_examples():
+    with_examples = {page.removeprefix("docs/") for page in PAGES if code_blocks(page, "python")}
+    tested = "README data export extending files generation models pretrained training"
+    assert with_examples == {f"{name}.md" for name in tested.split()}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_parse_and_links_lead_somewhere(page):
+    shell = "".join(code_blocks(page, "sh")).replace("\\\n", "")
+    for arguments in re.findall(r"keras-seq2seq ([^>|#\n]+)", shell):
+        assert _parser().parse_args(shlex.split(arguments)).command
+
+    path = ROOT / page
+    prose = re.sub(r"```.*?```", "", path.read_text("utf-8"), flags=re.DOTALL)
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = path.parent / link if link else path
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
