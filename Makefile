@@ -5,6 +5,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses 2
 
+# pip compiles nothing here, so Python must keep what it compiles: many tests import TensorFlow anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-all test-colab lint install reference peers
 
 demo: install
