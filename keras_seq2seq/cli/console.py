@@ -16,7 +16,9 @@ def import_tensorflow() -> None:
     try:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)
-        importlib.import_module("tensorflow").get_logger().setLevel("ERROR")
+        tensorflow = importlib.import_module("tensorflow")
+        tensorflow.get_logger().setLevel("ERROR")
+        tensorflow.config.list_physical_devices()  # without a GPU, looking for one logs an error
         importlib.import_module("keras")
     finally:
         os.dup2(saved, 2)

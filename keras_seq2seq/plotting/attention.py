@@ -46,7 +46,7 @@ def plot_attention(
     if path is not None:
         with atomic_path(path) as draft, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the notice has said so once
-            figure.savefig(draft, dpi=150)
+            figure.savefig(draft, dpi=150, bbox_inches="tight")
     return figure
 
 
