@@ -26,6 +26,7 @@ _MESSAGES = {
         "precompiled_charsmap": (2, "bytes"),
         "add_dummy_prefix": (3, "bool"),
         "remove_extra_whitespaces": (4, "bool"),
+        "normalization_rule_tsv": (6, "string"),
     },
     "Model": {
         "pieces": (1, "Piece"),

@@ -13,6 +13,7 @@ from typing import Any, Self
 import sentencepiece
 
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.piece_schema import Model
 from keras_seq2seq.text.vocabulary import (
     BOS_ID,
     EOS_ID,
@@ -78,8 +79,11 @@ class SubwordVocabulary(Vocabulary):
                 unk_id=UNKNOWN_ID,
                 minloglevel=2,
             )
-        # The trainer records the rules' paths. Blanked out, equal corpora give equal bytes.
-        return cls(model.getvalue().replace(folder.encode(), b"_" * len(folder.encode())))
+        # The trainer records the rules' paths. Without them, equal corpora give equal bytes.
+        proto = Model.FromString(model.getvalue())
+        for spec in proto.normalizer_spec, proto.denormalizer_spec:
+            spec.ClearField("normalization_rule_tsv")
+        return cls(proto.SerializeToString())
 
     @classmethod
     def from_assets(cls, assets: dict[str, Any]) -> Self:

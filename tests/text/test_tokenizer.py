@@ -1,5 +1,6 @@
 import json
 import random
+import tempfile
 
 import pytest
 
@@ -88,7 +89,8 @@ def test_words_that_do_not_fit_are_reported():
     assert tokenizer.decode(tokenizer.encode("a b c")) == "a b <unk>"
 
 
-def test_training_is_repeatable_to_the_byte(tokenizer):
+def test_training_is_repeatable_to_the_byte(tokenizer, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))  # as a job that starts on another node
     assert ks.Tokenizer.train(PAIRS)._describe() == tokenizer._describe()
 
 
