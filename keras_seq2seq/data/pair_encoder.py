@@ -9,6 +9,7 @@ import numpy as np
 from keras_seq2seq.data.places import Place, Skipped
 from keras_seq2seq.errors import InputError, check_choice, check_positive, first_few, notify
 from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources
+from keras_seq2seq.text.listed import ListedVocabulary
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 TOO_LONG = ("skip", "truncate", "refuse")
@@ -39,13 +40,16 @@ class PairEncoder:
         self._tokenizer, self._limits = tokenizer, limits
         self._too_long = Skipped()
         self._unknown: Counter[str] = Counter()
+        self._unlisted, self._first_unlisted = 0, ""
         self.sources: Sources | None = None
         self.features = 0
 
     def encode(self, source: Any, target: Any, place: Place) -> list[np.ndarray]:
         """Returns the two sides, or nothing if the pair is skipped."""
         try:
-            return self._within_limits(self._sides(source, target), place)
+            sides = self._sides(source, target)
+            self._note_unknown({"source": source, "target": target}, sides, place)
+            return self._within_limits(sides, place)
         except ValueError as error:
             raise InputError(f"{place}: {error}") from None
 
@@ -56,6 +60,11 @@ class PairEncoder:
                 f"The vocabulary cannot spell {first_few(unknown, 20)}, so the model can neither "
                 "read nor write them. --add-characters adds them as tokens, as does "
                 "model.with_characters(model.tokenizer.unknown_characters(pairs))."
+            )
+        if self._unlisted:
+            notify(
+                f"{self._unlisted:,} texts have characters or words that the vocabulary lacks, "
+                f"which become <unk>. The first: {self._first_unlisted}."
             )
 
     def _sides(self, source: Any, target: Any) -> dict[str, np.ndarray]:
@@ -68,11 +77,18 @@ class PairEncoder:
         }
         if not len(sides["source"]):
             raise InputError("The source is empty.")
-        for side, text in (("source", source), ("target", target)):
-            vocabulary = self._tokenizer._side(side).vocabulary
-            if isinstance(text, str) and vocabulary.unknown_id in sides[side].tolist():
-                self._unknown.update(vocabulary.unknown_characters(text))
         return sides
+
+    def _note_unknown(self, pair: dict[str, Any], ids: dict[str, np.ndarray], place: Place) -> None:
+        for side, text in pair.items():
+            vocabulary = self._tokenizer._side(side).vocabulary
+            if not isinstance(text, str) or vocabulary.unknown_id not in ids[side].tolist():
+                continue
+            if isinstance(vocabulary, ListedVocabulary):
+                self._unlisted += 1
+                self._first_unlisted = self._first_unlisted or str(place)
+            else:
+                self._unknown.update(vocabulary.unknown_characters(text))
 
     def _within_limits(self, sides: dict[str, np.ndarray], place: Place) -> list[np.ndarray]:
         for side, values in sides.items():

@@ -70,6 +70,11 @@ def test_train_then_export(run, tmp_path, monkeypatch):
     assert (status, out) == (0, f"{tmp_path / 'run' / 'model.keras'}\n")
     assert "val_token_accuracy 1," in err
     assert int(ks.load_model(tmp_path / "run").optimizer.iterations) == 60
+    status, _, err = run(
+        *("train", data, "--delimiter", "  ", "--from", tmp_path / "run", "--add-characters"),
+        *("--out", tmp_path / "tuned"),
+    )
+    assert status == 2 and "--add-characters needs subwords" in err
 
     for script, name in ("to_onnx", "words.onnx"), ("to_saved_model", "1"):
         command = [ROOT / "export" / f"{script}.py", tmp_path / "run", "--out", tmp_path / name]

@@ -135,3 +135,8 @@ def test_a_cache_is_made_once_unless_it_is_damaged(tmp_path):
 def test_a_bad_pair_is_named():
     with pytest.raises(ValueError, match="air 2: Expected a str; got NoneType"):
         ks.make_dataset([("a", "b"), ("a", None)], TOKENIZER)
+
+
+def test_tokens_that_a_listed_vocabulary_lacks_are_reported():
+    with pytest.warns(Notice, match="3 texts .* become <unk>. The first: The pairs, pair 2"):
+        ks.make_dataset([("a", "b"), ("a", "bü"), ("éé", "ü")], TOKENIZER)
