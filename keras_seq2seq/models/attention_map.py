@@ -25,7 +25,8 @@ def attention_map(
     space, tokenizer = model._space, model.tokenizer
     source = space.sources.prepare(source, tokenizer)
     if target is None:
-        target = [*model.search([source])[0].hypotheses[0].ids, space.ids.end]
+        forced = tokenizer._target.prefix_ids if tokenizer else ()  # outputs leave these out
+        target = [*forced, *model.search([source])[0].hypotheses[0].ids, space.ids.end]
     elif isinstance(target, str) and tokenizer:
         target = tokenizer.encode(target, "target")
     target = TokenSources(space.vocab_size, space.ids.pad).prepare(target, None)

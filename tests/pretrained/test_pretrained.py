@@ -80,6 +80,12 @@ def test_both_exports_take_and_return_text(models, case, tmp_path, monkeypatch):
     onnx.checker.check_model(tmp_path / "model.onnx")
 
 
+def test_attention_without_a_target_has_the_forced_first_token(models):
+    model = models["bart"]
+    ids = [0, *model.search(TEXTS[:1])[0].hypotheses[0].ids, 2]
+    np.testing.assert_array_equal(model.attention(TEXTS[0]), model.attention(TEXTS[0], ids))
+
+
 def test_unknown_characters_are_reported_and_can_be_added(models):
     model, pairs = models["gated-t5"], [("a {b}", "猫 {b}猫")]
     with pytest.warns(Notice, match="cannot spell .*猫.*--add-characters"):
