@@ -1,6 +1,7 @@
 """Writing a file or a folder so that nobody ever sees half of it."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -14,10 +15,17 @@ PathLike = str | os.PathLike[str]
 UNFINISHED = ".unfinished-"  # starts the name of a scratch folder
 
 
+def local_path(path: PathLike) -> Path:
+    """Refuses a URL, which `Path` would take for a folder with a name such as "gs:"."""
+    if re.match(r"[A-Za-z][\w+.-]+:/", os.fspath(path)):
+        raise InputError(f"{path} is a URL. Give a path on this machine, and copy the files.")
+    return Path(path)
+
+
 @contextmanager
 def atomic_path(destination: PathLike) -> Iterator[Path]:
     """Yields a scratch path that replaces `destination` if the block ends without an error."""
-    destination = Path(destination).resolve()
+    destination = local_path(destination).resolve()
     destination.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=UNFINISHED, dir=destination.parent))
     try:

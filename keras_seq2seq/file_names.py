@@ -2,3 +2,5 @@
 
 MODEL_FILE = "model.keras"
 RUN_RECORD = "run.json"
+HISTORY_FILE = "history.csv"
+CURVE_FILE = "learning-curve.png"

@@ -2,6 +2,7 @@
 
 import hashlib
 import heapq
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from keras_seq2seq.errors import InputError
 _MOST_SOURCES = 1000
 _FEWEST_SOURCES = 10  # a smaller split would choose among epochs at random
 _SHARE = 0.04
-_MOST_REFERENCES = 16
+MOST_REFERENCES = 16  # bounds the memory and the cost of scoring
 
 Placed = tuple[Any, Any, Place]
 
@@ -24,6 +25,7 @@ Placed = tuple[Any, Any, Place]
 class Survey:
     fingerprint: str
     held_out: dict[int, list[Placed]]  # by the key of their source
+    left_out: int  # further pairs of those sources
 
     def held_out_pairs(self) -> list[Placed]:
         return [pair for pairs in self.held_out.values() for pair in pairs]
@@ -43,14 +45,17 @@ def survey(pairs: PlacedPairs, hold_out: int | None) -> Survey:
     digest = hashlib.sha256()
     heap: list[int] = []  # negated, so that the highest key is first
     lowest: dict[int, list[Placed]] = {}
+    surplus: Counter[int] = Counter()
     for pair in pairs:
         for side in map(_as_bytes, pair[:2]):
             digest.update(len(side).to_bytes(8) + side)
         if not wanted:
             continue
         key = _key(pair[0])
-        if key in lowest:
-            lowest[key] = [*lowest[key], pair][:_MOST_REFERENCES]
+        if len(lowest.get(key, ())) == MOST_REFERENCES:
+            surplus[key] += 1
+        elif key in lowest:
+            lowest[key].append(pair)
         elif len(heap) < room or key < -heap[0]:
             lowest[key] = [pair]
             heapq.heappush(heap, -key)
@@ -62,7 +67,8 @@ def survey(pairs: PlacedPairs, hold_out: int | None) -> Survey:
         raise InputError(
             f"Holding out {hold_out:,} sources would leave none of the {len(lowest):,} to train on."
         )
-    return Survey(digest.hexdigest(), {key: lowest[key] for key in sorted(lowest)[:wanted]})
+    held_out = {key: lowest[key] for key in sorted(lowest)[:wanted]}
+    return Survey(digest.hexdigest(), held_out, sum(surplus[key] for key in held_out))
 
 
 def _key(source: Any) -> int:

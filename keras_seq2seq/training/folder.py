@@ -9,9 +9,9 @@ from typing import Any
 
 import filelock
 
-from keras_seq2seq.atomic import UNFINISHED, PathLike, atomic_path
+from keras_seq2seq.atomic import UNFINISHED, PathLike, atomic_path, local_path
 from keras_seq2seq.errors import InputError, check_format_version, notify
-from keras_seq2seq.file_names import MODEL_FILE, RUN_RECORD
+from keras_seq2seq.file_names import CURVE_FILE, HISTORY_FILE, MODEL_FILE, RUN_RECORD
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
@@ -21,7 +21,7 @@ class RunFolder:
     """Opening one locks it against other processes. Of several workers, only the first writes."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path)
+        self.path = local_path(path)
         self.model = self.path / MODEL_FILE
         self.tokenizer = self.path / "tokenizer.json"
         self.writes = _is_first_worker()
@@ -31,11 +31,9 @@ class RunFolder:
         self._lock = filelock.FileLock(
             self.path.resolve() / ".lock", timeout=0, thread_local=False, is_singleton=True
         )
-        if not self._record.exists() and self.model.exists():
-            raise InputError(
-                f"{self.model} exists already, and is not from a run that can go on. Choose "
-                "another folder, or delete it."
-            )
+        for name in MODEL_FILE, HISTORY_FILE, CURVE_FILE:
+            if (self.path / name).exists() and not self._record.exists():
+                raise _in_the_way(self.path / name)
         self.lock()
         self._made_with = self._read_record()
 
@@ -76,6 +74,14 @@ class RunFolder:
                     "with it, give what it started with. For a new run, choose another folder."
                 )
 
+    def require_tokenizer(self, tokenizer: Tokenizer) -> None:
+        """A new run replaces no tokenizer's file but that of the same tokenizer."""
+        described = json.dumps(tokenizer._describe()).encode()
+        foreign = self.tokenizer.exists() and not self._record.exists()
+        if foreign and self.tokenizer.read_bytes() != described:
+            raise _in_the_way(self.tokenizer)
+        self.require(vocabularies=hashlib.sha256(described).hexdigest())
+
     def require_architecture(self, arguments: dict[str, Any]) -> None:
         """Compares those that both sides name, since a later release or Keras may have others."""
         earlier = self._made_with.get("architecture", {})
@@ -105,14 +111,23 @@ class RunFolder:
                 draft.write_text(json.dumps(record, indent=2), encoding="utf-8")
 
     def _read_record(self) -> dict[str, Any]:
-        if not self.started:
+        if not self._record.exists():
             return {}
         try:
             record = dict(json.loads(self._record.read_bytes()))
         except (ValueError, TypeError) as error:
-            raise InputError(f"{self._record} is damaged: {error}") from None
-        check_format_version(str(self.path), record.pop("format_version", None), FORMAT_VERSION)
-        return record
+            raise InputError(f"{self._record} is damaged, or is not a run's: {error}") from None
+        if "format_version" not in record:
+            raise _in_the_way(self._record)
+        check_format_version(str(self.path), record.pop("format_version"), FORMAT_VERSION)
+        return record if self.started else {}
+
+
+def _in_the_way(path: Path) -> InputError:
+    return InputError(
+        f"{path} exists already, and is not from a run that can go on. Choose another folder, or "
+        "delete it."
+    )
 
 
 def _difference(name: str, earlier: Any, now: Any) -> str:

@@ -106,7 +106,7 @@ class Keeper(keras.callbacks.Callback):
         else:
             self._restore(newest)
             self._say(f"Resuming from step {newest.step}.")
-        self._saved_at = time.monotonic()
+        self._saved_at, self._judged = time.monotonic(), True
         self._signals.hold()
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
@@ -138,20 +138,24 @@ class Keeper(keras.callbacks.Callback):
         if self._ended_early:
             self.model.stop_training = False
         last = self.model.stop_training or epoch + 1 == self.params["epochs"]
-        judged = last or (epoch + 1) % self.policy.validation_freq == 0
-        if judged:
+        self._judged = last or (epoch + 1) % self.policy.validation_freq == 0
+        if self._judged:
             with self._weights_to_keep():
                 self._judge(logs, last)
         self.progress.history.append({"epoch": epoch + 1, "step": self.progress.step, **logs})
-        self._save()
-        if judged and self._folder.writes:
-            write_history(self._folder.path, self.progress.history)
+        self._save_epoch()
         if self._workers.any(self._signals.received)[0]:
             self._leave()
         self.model.stop_training |= self.out_of_patience()
 
     def on_train_end(self, logs: Logs = None) -> None:
         self._signals.release()
+        if not self._judged:  # a later callback has ended the training between two validations
+            self._checkpoints.restore(self.model, self.progress.step)  # undoes `fit`'s averaging
+            with self._weights_to_keep():
+                self._judge(self.progress.history[-1], last=True)
+            self._judged = True
+            self._save_epoch()
         if self.out_of_patience():
             self._say(f"No new best in {self.policy.patience} validations, so the run ends.")
         best = [step for _, step in self.progress.best[: self.policy.average]]
@@ -216,6 +220,11 @@ class Keeper(keras.callbacks.Callback):
     def _save(self) -> None:
         self._checkpoints.save(self._finite(values_of(state_variables(self.model))), self.progress)
         self._saved_at = time.monotonic()
+
+    def _save_epoch(self) -> None:
+        self._save()
+        if self._judged and self._folder.writes:
+            write_history(self._folder.path, self.progress.history)
 
     def _save_model(self) -> None:
         if self._folder.writes:

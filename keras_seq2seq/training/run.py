@@ -1,7 +1,5 @@
 """A training run that can stop at any moment and go on exactly."""
 
-import hashlib
-import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
@@ -13,7 +11,7 @@ from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.data.subword_sampling import SubwordSampler, check_share
-from keras_seq2seq.data.survey import survey
+from keras_seq2seq.data.survey import MOST_REFERENCES, survey
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.models.packed_rows import can_pack, check_can_pack
 from keras_seq2seq.models.seq2seq import Seq2Seq
@@ -93,12 +91,12 @@ class Run:
         folder.require(
             training_data=found.fingerprint,
             validation_data=survey(valid_pairs, 0).fingerprint,
-            vocabularies=hashlib.sha256(json.dumps(tokenizer._describe()).encode()).hexdigest(),
             batches={"batch_tokens": batch_tokens, "max_shapes": max_shapes, "seed": seed},
             sampling={"subword_sampling": subword_sampling},
             length_limits=asdict(limits),
             ranking={"monitor": monitor},
         )
+        folder.require_tokenizer(tokenizer)
         folder.require_architecture(_architecture(model))
         if pack:
             check_can_pack(model)
@@ -106,6 +104,11 @@ class Run:
             pack = folder.packed if can_pack(model) else False
         if not valid_pairs and hold_out is None:
             notify("There are too few pairs to hold some out, so the run has no validation.")
+        if found.left_out:
+            notify(
+                f"A held-out source keeps {MOST_REFERENCES} targets, so {found.left_out:,} pairs "
+                "neither train nor validate. Give validation pairs to train on them."
+            )
         if patience and not valid_pairs:
             notify("The run has no validation, so patience cannot end it.")
 

@@ -253,6 +253,36 @@ def test_the_best_epoch_outlives_a_resume_and_patience_ends_the_run(begun, model
     assert new_run(begun, model, patience=3).initial_epoch == 3
 
 
+def test_a_stop_between_two_validations_keeps_the_last_epoch(begun, runs, model):
+    run = new_run(begun, model, average=2, validation_freq=5)
+    fit(run, model, 9, keras.callbacks.EarlyStopping("loss", min_delta=100))
+    assert ["val_loss" in row for row in run.history] == [True, False, True]
+    for name in "step-000000012.npz", "weights-000000012.npz":
+        np.testing.assert_equal(stored(begun, name), stored(runs / "whole", name))
+    assert new_run(begun, model).best_score == run.history[-1]["val_loss"]
+
+
+@pytest.mark.parametrize(
+    "name", ["tokenizer.json", "run.json", "history.csv", "learning-curve.png"]
+)
+def test_a_new_run_replaces_no_file_of_the_user_s(tmp_path, model, name):
+    (tmp_path / name).write_text('{"mine": 1}')
+    with pytest.raises(ValueError, match=f"{name} exists already"):
+        new_run(tmp_path, model)
+    assert (tmp_path / name).read_text() == '{"mine": 1}'
+
+
+def test_the_run_s_own_tokenizer_may_be_in_the_folder_already(tmp_path, model):
+    TOKENIZER.save(tmp_path / "tokenizer.json")
+    assert new_run(tmp_path, model).step == 0
+
+
+def test_held_out_targets_past_the_limit_are_reported(tmp_path, model):
+    pairs = [(source, target) for source in "123" for _, target in PAIRS[:20]]
+    with pytest.warns(Notice, match="keeps 16 targets, so 8 pairs neither train nor validate"):
+        new_run(tmp_path, model, pairs, None, hold_out=2)
+
+
 def test_patience_without_validation_gives_a_notice(tmp_path, model):
     with pytest.warns(Notice, match="patience cannot end it"):
         new_run(tmp_path, model, valid=None, hold_out=0, patience=1)
