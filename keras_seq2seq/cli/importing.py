@@ -1,9 +1,9 @@
 """Turn a Hugging Face T5, BART or Marian checkpoint into a .keras file."""
 
 import argparse
-from pathlib import Path
 
 import keras_seq2seq as ks
+from keras_seq2seq.atomic import local_path
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import import_tensorflow
 from keras_seq2seq.errors import InputError
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    out = Path(args.out)
+    out = local_path(args.out)
     out = out if out.suffix == ".keras" else out / MODEL_FILE
     if out.with_name(RUN_RECORD).exists() and out.name == MODEL_FILE:
         raise InputError(f"{out} belongs to a training run. Choose another --out.")

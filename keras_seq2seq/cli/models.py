@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import keras_seq2seq as ks
+from keras_seq2seq.atomic import local_path
 from keras_seq2seq.cli.console import import_tensorflow
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.generator import Generator
@@ -10,13 +11,13 @@ from keras_seq2seq.runtime.sources import TokenSources
 
 
 def open_model(name: str) -> "ks.Seq2Seq":
-    _check_exists(Path(name))
+    _check_exists(local_path(name))
     import_tensorflow()
     return ks.load_model(name, compile=False)
 
 
 def open_generator(name: str, workers: int = 1) -> Generator:
-    path = Path(name)
+    path = local_path(name)
     check_positive(**{"--workers": workers})
     _check_exists(path)
     generator: Generator

@@ -6,7 +6,7 @@ from typing import Any
 import onnx
 
 from keras_seq2seq import __version__
-from keras_seq2seq.atomic import PathLike, atomic_path
+from keras_seq2seq.atomic import PathLike, atomic_path, local_path
 from keras_seq2seq.errors import ExportError, InputError, check_choice
 from keras_seq2seq.exporting.onnx_conversion import convert
 from keras_seq2seq.exporting.onnx_file import data_files, write_onnx
@@ -39,7 +39,7 @@ def export_onnx(
     """
     check_choice("quantize", quantize, (None, "int8"))
     check_choice("target", target, (None, "onnxruntime"))
-    if Path(path).is_dir():
+    if local_path(path).is_dir():
         raise InputError(f"{path} is a folder. Name the file, such as {Path(path, 'model.onnx')}.")
     if Path(path).suffix == ".keras":
         raise InputError(f"{path} is the name of a Keras model. End it in .onnx.")

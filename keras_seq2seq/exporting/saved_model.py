@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_seq2seq.atomic import PathLike, atomic_path
+from keras_seq2seq.atomic import PathLike, atomic_path, local_path
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.exporting.graph_batching import Tensors
 from keras_seq2seq.exporting.graph_text import GraphText
@@ -40,7 +40,7 @@ def export_saved_model(
         next_version: Write to the next numbered folder inside `path`, as TF Serving wants.
         **defaults: Search options that apply when a call leaves them out.
     """
-    path = _next_version(Path(path)) if next_version else Path(path)
+    path = _next_version(local_path(path)) if next_version else local_path(path)
     _check_replaceable(path)
     manifest = model._manifest().with_defaults(defaults)
     model = merged(model)

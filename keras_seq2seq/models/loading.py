@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.atomic import PathLike, local_path
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.file_names import MODEL_FILE, RUN_RECORD
 from keras_seq2seq.models.seq2seq import Seq2Seq
@@ -22,7 +22,7 @@ def load_model(
         compile: Whether to restore the optimizer, with its state and step.
         custom_objects: Classes of your own that are not registered with Keras, by name.
     """
-    path = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    path = Path(path, MODEL_FILE) if local_path(path).is_dir() else Path(path)
     if not path.is_file() and path.with_name(RUN_RECORD).is_file():
         raise FileNotFoundError(
             f"The run in {path.parent} has no model until its first validation."

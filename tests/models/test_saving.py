@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -62,6 +63,23 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: ks.export_onnx(model, "gs://bucket/model.onnx"),
+        lambda model: ks.export_saved_model(model, "gs://bucket/m", next_version=True),
+        lambda model: ks.Run(Path("s3://bucket/run"), model, PAIRS),
+        lambda model: model.tokenizer.save("gs://bucket/tokenizer.json"),
+        lambda model: ks.load_model("gs://bucket/model.keras"),
+    ],
+)
+def test_a_url_does_not_become_a_local_folder(tmp_path, monkeypatch, call):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="bucket.* is a URL"):
+        call(ks.load_model(SAMPLES / "model.keras", compile=False))
+    assert not list(tmp_path.iterdir())
+
+
 def edited_sample(folder, edit):
     path = folder / "edited.keras"
     with zipfile.ZipFile(SAMPLES / "model.keras") as old, zipfile.ZipFile(path, "w") as new:
@@ -100,3 +118,12 @@ def test_stored_samples_keep_their_outputs(name, load):
     for row, result in zip(expected, results, strict=True):
         assert result.hypotheses[0].text == row["text"]
         assert result.hypotheses[0].score == pytest.approx(row["score"], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["t5-to-lstm", "gru-to-parallel", "bart-to-t5"])
+def test_stored_samples_of_the_other_layers_keep_their_logits(name):
+    expected = json.loads((SAMPLES / "logits.json").read_text())[name]
+    model = ks.load_model(SAMPLES / f"{name}.keras")
+    logits = model([np.array([[3, 4, 5, 2]]), np.array([[5, 3, 2]])])
+    np.testing.assert_allclose(logits[0, -1], expected, atol=1e-4)
+    assert int(model.optimizer.iterations) == 1 if name != "bart-to-t5" else not model.compiled
