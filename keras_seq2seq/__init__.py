@@ -6,7 +6,7 @@ Names are imported on first use, so that what needs no TensorFlow does not wait 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from keras_seq2seq.errors import missing_part
+from keras_seq2seq.errors import missing_part as _missing_part
 
 __version__ = "0.1.0"
 
@@ -75,8 +75,8 @@ def __getattr__(name: str) -> Any:
     try:
         return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(missing_part(name, error), name=error.name) from error
+        raise ModuleNotFoundError(_missing_part(name, error), name=error.name) from error
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *_MODULES])
+    return sorted([*_MODULES, *(name for name in globals() if name.startswith("__"))])

@@ -27,6 +27,10 @@ def test_a_listed_signature_is_the_real_one(name):
     assert bare(attrgetter(name)(ks)) == bare(eval(f"lambda {LISTED[name][1:-1]}: None"))
 
 
+def test_the_package_shows_no_other_names():
+    assert {name for name in dir(ks) if not name.startswith("__")} == set(ks.__all__)
+
+
 def test_the_two_transformer_stacks_take_the_same_arguments():
     assert bare(ks.TransformerDecoder) == bare(ks.TransformerEncoder)
 

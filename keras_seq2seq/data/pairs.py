@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.data.corpus import Corpus, Pair
 from keras_seq2seq.data.files import DataFile
 from keras_seq2seq.data.formats import format_of
@@ -13,7 +14,6 @@ from keras_seq2seq.data.parts import (
     file_part,
     find_parts,
     is_path,
-    memory_part,
 )
 from keras_seq2seq.data.places import Place, Skipped
 from keras_seq2seq.data.reading import Column, Reading
@@ -78,15 +78,12 @@ def placed_pairs(pairs: Iterable[Any]) -> Iterator[tuple[Any, Any, Place]]:
     return ((source, target, Place(IN_MEMORY, "pair", n)) for n, (source, target) in numbered)
 
 
-def read_sources(path: Any, **options: Any) -> Iterator[tuple[str, Place]]:
+def read_sources(path: PathLike, **options: Any) -> Iterator[tuple[str, Place]]:
     """Streams the source of every row, an empty one too. Plain text gives each line whole.
 
-    Takes the options of `read_pairs`, and needs no target.
+    Takes the options of `read_pairs` other than `target`.
     """
-    options.pop("target", None)
     reading = Reading(**options, sources_only=True)
-    if not is_path(path):
-        return _sources(memory_part(IN_MEMORY, path, reading))
     file = DataFile(path)
     as_table = reading.source is not None or reading.delimiter or reading.header
     format = format_of(file, reading) or ("tsv" if as_table else "text")

@@ -45,9 +45,8 @@ def test_pairs_come_back(tmp_path, monkeypatch, name, seed):
 
     read = read_pairs(*paths, **options)
     assert list(read) == pairs
-    assert [text for text, _ in read_sources(paths[0], **options, **_as_table(name))] == [
-        source for source, _ in pairs
-    ]
+    options = {key: value for key, value in options.items() if key != "target"} | _as_table(name)
+    assert [text for text, _ in read_sources(paths[0], **options)] == [text for text, _ in pairs]
 
 
 def _as_table(name):
