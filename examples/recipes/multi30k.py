@@ -17,7 +17,7 @@ import sacrebleu  # noqa: E402
 
 import keras_seq2seq as ks  # noqa: E402
 
-SIZE = dict(num_layers=4, hidden_dim=128, num_heads=4, intermediate_dim=256, dropout=0.2)
+SIZE = dict(num_layers=4, hidden_dim=128, num_heads=4, intermediate_dim=256, dropout=0.25)
 LENGTH_PENALTIES = (0.6, 1.0, 1.4, 1.8)
 
 
@@ -58,7 +58,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/multi30k"))
-    parser.add_argument("--epochs", type=int, default=48)
+    parser.add_argument("--epochs", type=int, default=76)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     pairs, valid, test = (
