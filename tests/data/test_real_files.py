@@ -43,7 +43,10 @@ def read(corpora):
 
 @pytest.fixture
 def inputs(corpora):
-    return corpora.parent / "inputs"
+    folder = corpora.parent / "inputs"
+    if not folder.is_dir():
+        pytest.skip("the awkward files are not in ../shared/inputs")
+    return folder
 
 
 @pytest.mark.parametrize("name", FORMATS)
