@@ -13,7 +13,6 @@ from typing import Any, Self
 import sentencepiece
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.text.piece_schema import Model
 from keras_seq2seq.text.vocabulary import (
     BOS_ID,
     EOS_ID,
@@ -45,6 +44,8 @@ class SubwordVocabulary(Vocabulary):
 
     @classmethod
     def train(cls, texts: Iterable[str], size: int | None) -> Self:
+        from keras_seq2seq.text.piece_schema import Model  # generating starts faster without it
+
         texts, share = _sample(texts)
         characters: Counter[str] = Counter()
         for text in texts:
