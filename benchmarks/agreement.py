@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 import keras_seq2seq as ks
-from keras_seq2seq.data.lines import read_lines
+from keras_seq2seq.corpus.lines import read_lines
 from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
 
 

@@ -23,7 +23,7 @@ from generation.operators import shares
 from generation.systems import Cell, System, in_turn
 
 import keras_seq2seq as ks
-from keras_seq2seq.data.lines import read_lines
+from keras_seq2seq.corpus.lines import read_lines
 
 PARTS = ("speed", "growth", "start", "profile", "quality")
 

@@ -10,7 +10,7 @@ import time
 from cpu import cpu_name
 
 import keras_seq2seq as ks
-from keras_seq2seq.data.lines import read_lines
+from keras_seq2seq.corpus.lines import read_lines
 
 
 def milliseconds_per_source(paths, sources, threads, rounds=3):

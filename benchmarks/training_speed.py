@@ -20,10 +20,10 @@ from pathlib import Path
 from cpu import cpu_name, has_bfloat16
 
 import keras_seq2seq as ks
+from keras_seq2seq.corpus.pairs import placed_pairs
 from keras_seq2seq.data.batches import Batches
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.pair_encoder import LengthLimits
-from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
 
 PEERS = Path(__file__).parent / "training_peers"

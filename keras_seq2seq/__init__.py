@@ -33,13 +33,13 @@ _MODULES = {
     "load_model": "models.loading",
     "make_dataset": "data.dataset",
     "plot_attention": "plotting.attention",
-    "read_pairs": "data.pairs",
+    "read_pairs": "corpus.pairs",
 }
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
+    from keras_seq2seq.corpus.pairs import read_pairs as read_pairs
     from keras_seq2seq.data.dataset import make_dataset as make_dataset
-    from keras_seq2seq.data.pairs import read_pairs as read_pairs
     from keras_seq2seq.exporting.onnx_export import export_onnx as export_onnx
     from keras_seq2seq.exporting.saved_model import export_saved_model as export_saved_model
     from keras_seq2seq.layers.embeddings import (

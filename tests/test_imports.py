@@ -12,11 +12,12 @@ ORDER = [
     {"__main__"},
     {"cli"},
     {"exporting", "pretrained", "training"},
-    {"plotting"},
+    {"plotting", "text_graph"},
     {"models"},
     {"search", "objectives", "data"},
     {"layers"},
     {"runtime", "evaluation"},
+    {"corpus"},
     {"text"},
     {"atomic"},
     {"errors", "file_names", "tensors"},
@@ -49,7 +50,7 @@ def test_imports_point_one_way():
 def test_text_files_and_onnx_need_no_tensorflow():
     paths = [
         path.relative_to(PACKAGE.parent).with_suffix("")
-        for name in ("cli", "data", "evaluation", "runtime", "text")
+        for name in ("cli", "corpus", "data", "evaluation", "runtime", "text")
         for path in (PACKAGE / name).rglob("[a-z]*.py")
     ]
     modules = {".".join(path.parts) for path in paths} - {

@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from keras_seq2seq.data.formats import FORMATS
-from keras_seq2seq.data.pairs import Corpus, read_pairs
-from keras_seq2seq.data.reading import QUOTES, Column
+from keras_seq2seq.corpus.formats import FORMATS
+from keras_seq2seq.corpus.pairs import Corpus, read_pairs
+from keras_seq2seq.corpus.reading import QUOTES, Column
 
 
 def _column(text: str) -> Column:

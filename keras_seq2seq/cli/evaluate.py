@@ -6,7 +6,7 @@ import json
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.models import open_generator
 from keras_seq2seq.cli.streaming import naming_places, progress_bar
-from keras_seq2seq.data.pairs import placed_pairs
+from keras_seq2seq.corpus.pairs import placed_pairs
 from keras_seq2seq.errors import check_choice, notify
 from keras_seq2seq.runtime.options import Status
 

@@ -10,8 +10,8 @@ from typing import Any
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.models import open_generator
 from keras_seq2seq.cli.streaming import naming_places, progress_bar, windows
-from keras_seq2seq.data.lines import decode_lines
-from keras_seq2seq.data.pairs import Place, Skipped, read_sources
+from keras_seq2seq.corpus.lines import decode_lines
+from keras_seq2seq.corpus.pairs import Place, Skipped, read_sources
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.runtime.options import Status
 from keras_seq2seq.runtime.results import Hypothesis, Result

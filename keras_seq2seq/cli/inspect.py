@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
             sys.stdout.write(_json_line({"source": source, "target": target}))
         return
 
-    from keras_seq2seq.data.inspection import inspect_corpus
+    from keras_seq2seq.corpus.inspection import inspect_corpus
 
     valid = data_arguments.read_data(args.valid, args) if args.valid else None
     report = inspect_corpus(corpus, valid)

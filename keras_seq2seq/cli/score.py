@@ -9,7 +9,7 @@ from typing import Any
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.models import open_generator
 from keras_seq2seq.cli.streaming import progress_bar, windows
-from keras_seq2seq.data.pairs import Skipped, placed_pairs
+from keras_seq2seq.corpus.pairs import Skipped, placed_pairs
 from keras_seq2seq.errors import notify
 from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.runtime.options import NO_SCORE

@@ -1,1 +1,1 @@
-"""Reading pairs and batching them. Only `dataset` imports TensorFlow."""
+"""From pairs to batches."""

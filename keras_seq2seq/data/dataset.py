@@ -6,11 +6,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_seq2seq.corpus.pairs import placed_pairs
 from keras_seq2seq.data.batches import Batch, Batches
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.packing import PackedRows
 from keras_seq2seq.data.pair_encoder import LengthLimits
-from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.data.subword_sampling import SubwordSampler, check_share
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.tokenizer import Tokenizer

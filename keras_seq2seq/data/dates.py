@@ -3,7 +3,7 @@
 import datetime
 import random
 
-from keras_seq2seq.data.pairs import Pair
+from keras_seq2seq.corpus.pairs import Pair
 
 # Spelt out, since `strftime` follows the machine's language.
 _MONTHS = (

@@ -12,8 +12,8 @@ from typing import IO, Any, Self
 import numpy as np
 
 from keras_seq2seq.atomic import atomic_path
+from keras_seq2seq.corpus.pairs import Place
 from keras_seq2seq.data.pair_encoder import LengthLimits, PairEncoder, source_kind
-from keras_seq2seq.data.pairs import Place
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.tokenizer import Tokenizer
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_seq2seq.data.places import Place, Skipped
+from keras_seq2seq.corpus.places import Place, Skipped
 from keras_seq2seq.errors import InputError, check_choice, check_positive, first_few, notify
 from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources
 from keras_seq2seq.text.listed import ListedVocabulary

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from keras_seq2seq.corpus.pairs import Place
 from keras_seq2seq.data.encoded import PlacedPairs
-from keras_seq2seq.data.pairs import Place
 from keras_seq2seq.errors import InputError
 
 _MOST_SOURCES = 1000

@@ -5,11 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.corpus.pairs import placed_pairs
 from keras_seq2seq.data.batches import Batches
 from keras_seq2seq.data.dataset import as_dataset
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.pair_encoder import LengthLimits
-from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.data.subword_sampling import SubwordSampler, check_share
 from keras_seq2seq.data.survey import MOST_REFERENCES, survey
 from keras_seq2seq.errors import InputError, notify

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import keras_seq2seq as ks
+from keras_seq2seq.corpus.pairs import placed_pairs
 from keras_seq2seq.data import encoded
-from keras_seq2seq.data.pairs import placed_pairs
 from keras_seq2seq.errors import Notice
 
 RANDOM = random.Random(0)

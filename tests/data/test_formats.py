@@ -7,9 +7,9 @@ from functools import partial
 
 import pytest
 
-from keras_seq2seq.data.formats import xlsx
-from keras_seq2seq.data.pairs import read_pairs
-from keras_seq2seq.data.reading import MAX_LINE, MAX_NESTING
+from keras_seq2seq.corpus.formats import xlsx
+from keras_seq2seq.corpus.pairs import read_pairs
+from keras_seq2seq.corpus.reading import MAX_LINE, MAX_NESTING
 from keras_seq2seq.errors import InputError, Notice
 from tests.data.writers import tmx, tu, workbook, write_file, xliff1, xliff2
 

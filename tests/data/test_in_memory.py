@@ -2,7 +2,7 @@
 
 import pytest
 
-from keras_seq2seq.data.pairs import read_pairs
+from keras_seq2seq.corpus.pairs import read_pairs
 from keras_seq2seq.errors import InputError, Notice
 from keras_seq2seq.text.pairs import checked_pairs
 

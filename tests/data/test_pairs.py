@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import keras_seq2seq as ks
-from keras_seq2seq.data import corpus
-from keras_seq2seq.data.lines import decode_lines
-from keras_seq2seq.data.pairs import Place, Skipped, placed_pairs, read_sources
+from keras_seq2seq.corpus import corpus
+from keras_seq2seq.corpus.lines import decode_lines
+from keras_seq2seq.corpus.pairs import Place, Skipped, placed_pairs, read_sources
 from keras_seq2seq.errors import InputError, Notice
 from tests.data.writers import write_file
 

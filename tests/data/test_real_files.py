@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from keras_seq2seq.data.pairs import read_pairs
+from keras_seq2seq.corpus.pairs import read_pairs
 from keras_seq2seq.errors import InputError, Notice
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_seq2seq.errors.Notice")

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from keras_seq2seq.data import corpus, lines
-from keras_seq2seq.data.pairs import read_pairs, read_sources
+from keras_seq2seq.corpus import corpus, lines
+from keras_seq2seq.corpus.pairs import read_pairs, read_sources
 from tests.data.writers import WRITERS
 
 pytestmark = pytest.mark.filterwarnings("error::keras_seq2seq.errors.Notice")

@@ -1,6 +1,6 @@
 import pytest
 
-from keras_seq2seq.data.pairs import placed_pairs
+from keras_seq2seq.corpus.pairs import placed_pairs
 from keras_seq2seq.data.survey import survey
 
 PAIRS = [(form.format(i), f"t{i}") for form in ("source {}", " SOURCE  {}") for i in range(1000)]

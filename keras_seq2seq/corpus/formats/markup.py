@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.lines import TextFile
-from keras_seq2seq.data.reading import MAX_LINE, MAX_NESTING, Reading, too_deep, too_long
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.reading import MAX_LINE, MAX_NESTING, Reading, too_deep, too_long
 from keras_seq2seq.errors import InputError
 
 # A declaration that can be read as ASCII is not in UTF-16, whatever it says.

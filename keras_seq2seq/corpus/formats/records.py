@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from keras_seq2seq.data.columns import chosen_columns
-from keras_seq2seq.data.reading import Reading, Row, Rows
+from keras_seq2seq.corpus.columns import chosen_columns
+from keras_seq2seq.corpus.reading import Reading, Row, Rows
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.text.pairs import USUAL_NAMES, are_two_columns, flattened, usual_keys
 

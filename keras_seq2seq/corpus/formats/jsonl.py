@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.formats.records import Unreadable, record_rows
-from keras_seq2seq.data.lines import TextFile
-from keras_seq2seq.data.reading import MAX_LINE, MAX_NESTING, Reading, Rows, too_deep, too_long
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats.records import Unreadable, record_rows
+from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.reading import MAX_LINE, MAX_NESTING, Reading, Rows, too_deep, too_long
 from keras_seq2seq.errors import InputError
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)

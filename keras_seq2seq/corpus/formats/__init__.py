@@ -4,8 +4,8 @@ import importlib
 import re
 from typing import NamedTuple
 
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.reading import Reading, Rows
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.reading import Reading, Rows
 from keras_seq2seq.errors import InputError, check_choice
 
 

@@ -8,8 +8,8 @@ from functools import partial
 from itertools import chain
 
 from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.reading import MAX_LINE, too_long
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.reading import MAX_LINE, too_long
 from keras_seq2seq.errors import InputError, notify
 
 BLOCK = 1 << 18

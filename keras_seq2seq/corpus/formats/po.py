@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.formats.bilingual import Unit, directed_rows
-from keras_seq2seq.data.lines import TextFile
-from keras_seq2seq.data.reading import MAX_LINE, Reading, Rows, too_long
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows
+from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.reading import MAX_LINE, Reading, Rows, too_long
 from keras_seq2seq.errors import InputError
 
 _CHARSET = re.compile(

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.data.alignment import aligned_groups
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.formats import FORMATS, format_of, open_rows
-from keras_seq2seq.data.formats.delimited import looks_like_table
-from keras_seq2seq.data.formats.records import record_rows
-from keras_seq2seq.data.formats.text import aligned_rows
-from keras_seq2seq.data.languages import base_language
-from keras_seq2seq.data.reading import Reading, Rows, TranslatedRows
+from keras_seq2seq.corpus.alignment import aligned_groups
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats import FORMATS, format_of, open_rows
+from keras_seq2seq.corpus.formats.delimited import looks_like_table
+from keras_seq2seq.corpus.formats.records import record_rows
+from keras_seq2seq.corpus.formats.text import aligned_rows
+from keras_seq2seq.corpus.languages import base_language
+from keras_seq2seq.corpus.reading import Reading, Rows, TranslatedRows
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.text.pairs import plain_rows
 

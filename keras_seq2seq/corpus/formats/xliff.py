@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.formats.bilingual import Unit, directed_rows
-from keras_seq2seq.data.formats.markup import elements, inline_text, xml_text
-from keras_seq2seq.data.reading import Reading, Rows
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows
+from keras_seq2seq.corpus.formats.markup import elements, inline_text, xml_text
+from keras_seq2seq.corpus.reading import Reading, Rows
 
 _UNFINISHED = re.compile(r"^(new|initial)$|^needs-|rejected|fuzzy")
 _FINISHED = ("translated", "reviewed", "signed-off", "final")

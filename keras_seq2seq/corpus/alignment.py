@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from keras_seq2seq.data.columns import chosen_columns, named_columns
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.languages import named_language
-from keras_seq2seq.data.reading import Reading
+from keras_seq2seq.corpus.columns import chosen_columns, named_columns
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.languages import named_language
+from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.text.pairs import USUAL_NAMES, usual_columns
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.lines import TextFile
-from keras_seq2seq.data.reading import Reading, Row, Rows
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.reading import Reading, Row, Rows
 from keras_seq2seq.errors import InputError
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from keras_seq2seq.data.columns import chosen_columns, named_columns, unclear_columns
-from keras_seq2seq.data.languages import named_language
-from keras_seq2seq.data.reading import Reading, Row, Rows
+from keras_seq2seq.corpus.columns import chosen_columns, named_columns, unclear_columns
+from keras_seq2seq.corpus.languages import named_language
+from keras_seq2seq.corpus.reading import Reading, Row, Rows
 from keras_seq2seq.errors import InputError, first_few, notify
 from keras_seq2seq.text.pairs import USUAL_NAMES, plain_name, usual_columns
 

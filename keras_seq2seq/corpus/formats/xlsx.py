@@ -13,12 +13,12 @@ from typing import Any
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.formats.markup import elements
-from keras_seq2seq.data.lines import BLOCK
-from keras_seq2seq.data.places import Place, Skipped
-from keras_seq2seq.data.reading import Reading, Row, Rows
-from keras_seq2seq.data.table import Table, filled_rows, find_header, table_rows
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats.markup import elements
+from keras_seq2seq.corpus.lines import BLOCK
+from keras_seq2seq.corpus.places import Place, Skipped
+from keras_seq2seq.corpus.reading import Reading, Row, Rows
+from keras_seq2seq.corpus.table import Table, filled_rows, find_header, table_rows
 from keras_seq2seq.errors import InputError, notify
 
 MAX_UNPACKED = 2_000_000_000  # bytes; a workbook's texts are held in memory

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Self, overload
 
-from keras_seq2seq.data.parts import IN_MEMORY, Part
-from keras_seq2seq.data.places import Place, Skipped
+from keras_seq2seq.corpus.parts import IN_MEMORY, Part
+from keras_seq2seq.corpus.places import Place, Skipped
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.pairs import checked_pairs
 

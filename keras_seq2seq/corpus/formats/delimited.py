@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.formats.quoting import quoted_records, quoted_rows
-from keras_seq2seq.data.lines import TextFile
-from keras_seq2seq.data.reading import MAX_LINE, Reading, Row, Rows
-from keras_seq2seq.data.table import SAMPLE_ROWS, Table, filled_rows, find_header, table_rows
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats.quoting import quoted_records, quoted_rows
+from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.reading import MAX_LINE, Reading, Row, Rows
+from keras_seq2seq.corpus.table import SAMPLE_ROWS, Table, filled_rows, find_header, table_rows
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.text.pairs import usual_columns
 

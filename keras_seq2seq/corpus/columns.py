@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from keras_seq2seq.data.languages import matching_tags, named_language
-from keras_seq2seq.data.reading import Column, Reading
+from keras_seq2seq.corpus.languages import matching_tags, named_language
+from keras_seq2seq.corpus.reading import Column, Reading
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.pairs import plain_name
 

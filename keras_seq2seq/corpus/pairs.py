@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.data.corpus import Corpus, Pair
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.formats import format_of
-from keras_seq2seq.data.parts import (
+from keras_seq2seq.corpus.corpus import Corpus, Pair
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats import format_of
+from keras_seq2seq.corpus.parts import (
     IN_MEMORY,
     Part,
     check_one_direction,
@@ -15,8 +15,8 @@ from keras_seq2seq.data.parts import (
     find_parts,
     is_path,
 )
-from keras_seq2seq.data.places import Place, Skipped
-from keras_seq2seq.data.reading import Column, Reading
+from keras_seq2seq.corpus.places import Place, Skipped
+from keras_seq2seq.corpus.reading import Column, Reading
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.text.pairs import checked_pairs
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_seq2seq.data.corpus import Corpus
-from keras_seq2seq.data.places import Skipped
+from keras_seq2seq.corpus.corpus import Corpus
+from keras_seq2seq.corpus.places import Skipped
 
 _PERCENTILES = {"min": 0, "median": 50, "p90": 90, "p99": 99, "max": 100}
 _LENGTHS = ("source_characters", "target_characters", "source_words", "target_words")

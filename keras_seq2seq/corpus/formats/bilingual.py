@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from keras_seq2seq.data.languages import base_language, matching_tags
-from keras_seq2seq.data.reading import Column, Reading, Row, Rows, TranslatedRows
+from keras_seq2seq.corpus.languages import base_language, matching_tags
+from keras_seq2seq.corpus.reading import Column, Reading, Row, Rows, TranslatedRows
 
 _SIDES = {"source": 0, "msgid": 0, "target": 1, "msgstr": 1}
 

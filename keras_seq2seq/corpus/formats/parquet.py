@@ -7,9 +7,17 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
-from keras_seq2seq.data.files import DataFile
-from keras_seq2seq.data.formats.records import chosen_keys, texts_of
-from keras_seq2seq.data.reading import MAX_LINE, MAX_NESTING, Reading, Row, Rows, too_deep, too_long
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats.records import chosen_keys, texts_of
+from keras_seq2seq.corpus.reading import (
+    MAX_LINE,
+    MAX_NESTING,
+    Reading,
+    Row,
+    Rows,
+    too_deep,
+    too_long,
+)
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.pairs import flattened
 

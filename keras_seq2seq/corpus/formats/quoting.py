@@ -8,7 +8,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from keras_seq2seq.data.reading import MAX_LINE, Row
+from keras_seq2seq.corpus.reading import MAX_LINE, Row
 
 STRAY_QUOTE = "a stray quote (see --quotes)"
 _QUOTED = re.compile(r' *+"((?:[^"]++|"")*+)("?)')

@@ -1,0 +1,1 @@
+"""From files and data in memory to pairs. Nothing here imports TensorFlow."""
