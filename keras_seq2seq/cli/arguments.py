@@ -29,7 +29,7 @@ def add_search_options(parser: argparse.ArgumentParser, title: str = "search opt
         help="never generate it; repeat the flag for several",
     )
     group.add_argument(
-        "--glossary", metavar="FILE", help="lines of a source term, a tab and its target term"
+        "--glossary", metavar="FILE", help="any file of pairs: source terms and their target terms"
     )
 
 

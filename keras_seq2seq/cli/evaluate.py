@@ -7,8 +7,8 @@ from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.models import open_generator
 from keras_seq2seq.cli.streaming import naming_places, progress_bar
 from keras_seq2seq.corpus.pairs import placed_pairs
-from keras_seq2seq.errors import check_choice, notify
-from keras_seq2seq.runtime.options import Status
+from keras_seq2seq.errors import check_choice
+from keras_seq2seq.runtime.notices import LineNotices
 
 _DEFAULT_METRICS = ("bleu", "chrf", "exact_match")
 
@@ -46,11 +46,10 @@ def run(args: argparse.Namespace) -> None:
             progress=bar.update,
             **arguments.search_options(args),
         )
-    if truncated := sum(result.truncated for result in results):
-        notify(f"{truncated:,} of {len(results):,} sources were cut to the model's length.")
-    cut = sum(result.status == Status.HIT_LENGTH_LIMIT for result in results)
-    if cut:
-        notify(f"{cut:,} of {len(results):,} outputs hit the length limit. --max-length raises it.")
+    notices = LineNotices()
+    for result, place in zip(results, places.values(), strict=True):
+        notices.add(result, place)
+    notices.report()
 
     tokenizer = generator.tokenizer
     scores = score(

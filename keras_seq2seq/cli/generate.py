@@ -9,11 +9,11 @@ from typing import Any
 
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.models import open_generator
-from keras_seq2seq.cli.streaming import naming_places, progress_bar, windows
+from keras_seq2seq.cli.streaming import progress_bar, windows
 from keras_seq2seq.corpus.lines import decode_lines
-from keras_seq2seq.corpus.pairs import Place, Skipped, read_sources
-from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.runtime.options import Status
+from keras_seq2seq.corpus.pairs import Place, read_sources
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.runtime.notices import LineNotices
 from keras_seq2seq.runtime.results import Hypothesis, Result
 
 
@@ -35,39 +35,36 @@ def run(args: argparse.Namespace) -> None:
     from_stdin = args.file in (None, "-")
     rows = _with_prefixes(_stdin(args) if from_stdin else _file(args), args.prefixes)
     generator = open_generator(args.model, args.workers)
+    generator._keeps_going = True
     options = generator._manifest.options(arguments.search_options(args))
     if options.n_best > 1 and not args.jsonl:
         raise InputError("Several outputs do not fit on one line. Add --jsonl, or --n-best 1.")
 
     typed = from_stdin and sys.stdin.isatty()  # a person gets an answer to each line at once
     given: dict[str, Any] = vars(options) | {"glossary": options.glossary or {}}  # read only once
-    flagged, done = Skipped(), 0
+    notices, done = LineNotices(), 0
     with progress_bar(hidden=typed or sys.stdout.isatty()) as bar:
         for window in windows(rows, 1 if typed else 64 * args.batch_size):
             sources, prefixes, places = zip(*window, strict=True)
-            with naming_places(places):
-                results = generator.search(
-                    sources,
-                    prefixes=prefixes,
-                    truncate=args.truncate,
-                    batch_size=args.batch_size,
-                    progress=bar.update,
-                    first_index=done,
-                    **given,
-                )
+            results = generator.search(
+                sources,
+                prefixes=prefixes,
+                truncate=args.truncate,
+                batch_size=args.batch_size,
+                progress=bar.update,
+                first_index=done,
+                **given,
+            )
             done += len(window)
             for result, place in zip(results, places, strict=True):
                 print(_json_line(result, options.n_best > 1) if args.jsonl else _text_line(result))
-                if result.status == Status.HIT_LENGTH_LIMIT:
-                    flagged.add(
-                        "an output that hit the length limit, which --max-length sets", place
-                    )
-                if result.truncated:
-                    flagged.add("a source that was cut to the model's length", place)
+                notices.add(result, place)
             sys.stdout.flush()
             if typed:
-                flagged = _report(flagged)
-    _report(flagged)
+                notices.report()
+    notices.report()
+    if notices.failures:
+        raise InputError(f"{notices.failures:,} of {done:,} rows got an empty output, as above.")
 
 
 def _file(args: argparse.Namespace) -> Iterator[tuple[str, Place]]:
@@ -92,12 +89,6 @@ def _with_prefixes(
         yield source[0], prefix[0], source[1]
 
 
-def _report(flagged: Skipped) -> Skipped:
-    for tally in flagged.tallies:
-        notify(f"{tally.name}: {tally}.")
-    return Skipped()
-
-
 def _text_line(result: Result) -> str:
     """A line break inside an output would shift every later line. `--jsonl` keeps it."""
     return " ".join((result.hypotheses[0].text or "").splitlines())
@@ -108,6 +99,9 @@ def _json_line(result: Result, several: bool) -> str:
         return {"text": each.text, "score": each.score, "token_scores": each.token_scores}
 
     record = described(result.hypotheses[0]) | {"status": int(result.status)}
+    record["lost_text"] = result.lost_text
+    if result.error:
+        record["error"] = result.error
     if several:
         record["n_best"] = list(map(described, result.hypotheses))
     return json.dumps(record, ensure_ascii=False)

@@ -38,6 +38,7 @@ class Reading:
     sheet: int | str | None = None
     format: str | None = None
     sources_only: bool = False
+    notes: bool = False  # any row may have more cells after a tab, as in a glossary
 
     def __post_init__(self) -> None:
         for column in self.columns:

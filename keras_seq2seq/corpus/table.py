@@ -12,6 +12,7 @@ from keras_seq2seq.errors import InputError, first_few, notify
 from keras_seq2seq.text.pairs import USUAL_NAMES, plain_name, usual_columns
 
 SAMPLE_ROWS = 1000
+TOO_FEW_COLUMNS = "too few columns"
 _HEADER_DEPTH = 10  # how many filled rows are searched for a header
 _SOURCE_NAMES = {source for source, _ in USUAL_NAMES}
 
@@ -80,6 +81,7 @@ def _picked(
     names: Sequence[str],
 ) -> Iterator[Row]:
     needed, delimited = max(columns) + 1, table.delimiter is not None
+    bounded = delimited and not (reading.notes and table.delimiter == "\t")
     for number, cells in table.cells():
         if number <= header_number:
             continue
@@ -90,8 +92,8 @@ def _picked(
                 yield number, [""]
         elif len(cells) < needed:
             padded = [*cells, *[""] * needed]
-            yield number, "too few columns" if delimited else [padded[i] for i in columns]
-        elif len(cells) > width and delimited and _filled(cells[width:]):
+            yield number, TOO_FEW_COLUMNS if delimited else [padded[i] for i in columns]
+        elif len(cells) > width and bounded and _filled(cells[width:]):
             yield number, "more columns than usual"  # a delimiter inside a text
         elif cells == names and not reading.sources_only:
             yield number, "the header's text"

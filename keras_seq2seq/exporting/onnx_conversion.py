@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -12,19 +13,20 @@ import tensorflow as tf
 import tf2onnx
 
 from keras_seq2seq.errors import ExportError
+from keras_seq2seq.exporting import onnx_text
 from keras_seq2seq.exporting.passes.graphs import Weights
 from keras_seq2seq.exporting.passes.norms import keep_landmark, norms_marked
 from keras_seq2seq.models.keras_generator import generation_weights, trace_search
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.search.graph import input_specs
+from keras_seq2seq.search.graph import input_specs, specs_of
 from keras_seq2seq.tensors import Tensor
 
 OPSET = 18
 _BOOL = onnx.TensorProto.BOOL
 _INTEGERS = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 
-_AXES = {
+_AXES: dict[str, tuple[str, ...]] = {
     "source_ids": ("batch", "source_length"),
     "source_features": ("batch", "source_length"),
     "source_lengths": ("batch",),
@@ -34,16 +36,28 @@ _AXES = {
     "scores": ("batch", "n_best"),
     "status": ("batch",),
 }
+# Sizes of one name must be equal, and a text has a row of ids for each of its sentences.
+_TEXT_AXES = {name: ("rows", *axes[1:]) for name, axes in _AXES.items()} | {
+    "text": ("texts", "bytes"),
+    "source_ids": ("sources", "source_length"),
+    "output_text": ("batch", "output_bytes"),
+    "lost_text": ("batch", "lost_bytes"),
+    "score": ("batch",),
+    "status": ("batch",),
+}
 
 
-def convert(model: Seq2Seq, manifest: Manifest) -> tuple[onnx.ModelProto, Weights]:
+def convert(model: Seq2Seq, manifest: Manifest, text: bool) -> tuple[onnx.ModelProto, Weights]:
     """Returns the graph as it is before any pass, and the weights, which are among its inputs.
 
     As constants they would be copied again and again: about 90 times their size in memory, and a
     tied embedding twice in the file.
     """
     variables = {f"weight_{i}": variable for i, variable in enumerate(generation_weights(model))}
-    specs = input_specs(manifest)
+    specs, optional = input_specs(manifest), manifest.option_inputs(manifest.defaults)
+    if text:
+        optional = onnx_text.optional_inputs(manifest)
+        specs = onnx_text.REQUIRED | specs_of(optional)
     specs |= {name: tf.TensorSpec(v.shape, v.dtype, name) for name, v in variables.items()}
 
     @tf.function(autograph=False)
@@ -51,7 +65,8 @@ def convert(model: Seq2Seq, manifest: Manifest) -> tuple[onnx.ModelProto, Weight
         inputs = dict(zip(specs, tensors, strict=True))
         state = [(variable, inputs.pop(name)) for name, variable in variables.items()]
         with keras.StatelessScope(state), _calls_inlined(), norms_marked():
-            return trace_search(model, manifest, inputs, manifest.length_rule)
+            search = partial(trace_search, model, manifest, rule=manifest.length_rule)
+            return onnx_text.generate(search, manifest, inputs) if text else search(inputs)
 
     function = generate.get_concrete_function(*specs.values())
     constants = {f"constant_{i}": tensor for i, tensor in enumerate(function.captured_inputs)}
@@ -59,17 +74,17 @@ def convert(model: Seq2Seq, manifest: Manifest) -> tuple[onnx.ModelProto, Weight
         raise ExportError("The model reads a variable or a table that is not among its weights.")
     variables |= constants
     proto = _run_tf2onnx(function, [*specs, *constants])
-    _name_axes(proto.graph)
-    for name, value in manifest.option_inputs(manifest.defaults).items():
+    _name_axes(proto.graph, _TEXT_AXES if text else _AXES)
+    for name, value in optional.items():
         # An input that also has a stored value is optional.
         proto.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
     return proto, variables
 
 
-def _name_axes(graph: onnx.GraphProto) -> None:
+def _name_axes(graph: onnx.GraphProto, axes: dict[str, tuple[str, ...]]) -> None:
     for value in (*graph.input, *graph.output):
         dims = value.type.tensor_type.shape.dim
-        for axis, name in enumerate(_AXES.get(value.name, ())):
+        for axis, name in enumerate(axes.get(value.name, ())):
             (dims[axis] if axis < len(dims) else dims.add()).dim_param = name
 
 

@@ -11,16 +11,18 @@ from keras_seq2seq.errors import ExportError, InputError, check_choice
 from keras_seq2seq.exporting.onnx_conversion import convert
 from keras_seq2seq.exporting.onnx_file import data_files, write_onnx
 from keras_seq2seq.exporting.onnx_tuning import tune
-from keras_seq2seq.exporting.verification import verify, verify_scores
+from keras_seq2seq.exporting.verification import probe_texts, verify, verify_scores, verify_text
 from keras_seq2seq.models.adapting import merged
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.onnx_generator import OnnxGenerator
+from keras_seq2seq.runtime.sources import TokenSources
 
 
 def export_onnx(
     model: Seq2Seq,
     path: PathLike,
     *,
+    text: bool = False,
     quantize: str | None = None,
     target: str | None = None,
     **defaults: Any,
@@ -33,6 +35,7 @@ def export_onnx(
     Args:
         model: The model.
         path: Where to write. An earlier file there is replaced.
+        text: Put the tokenizer and the rules for text inside too: UTF-8 in, UTF-8 out.
         quantize: "int8" stores the large matrices, and multiplies by them, in 8 bits.
         target: "onnxruntime" also uses operators that only ONNX Runtime has, for speed.
         **defaults: Search options that apply when a call leaves them out.
@@ -44,12 +47,14 @@ def export_onnx(
     if Path(path).suffix == ".keras":
         raise InputError(f"{path} is the name of a Keras model. End it in .onnx.")
     manifest = model._manifest().with_defaults(defaults)
+    if text and not (manifest.tokenizer and isinstance(manifest.sources, TokenSources)):
+        raise InputError("A file that takes text needs a model with a tokenizer for its sources.")
     model, path = merged(model), Path(path).resolve()
     with atomic_path(path) as draft:
-        proto, weights = convert(model, manifest)
+        proto, weights = convert(model, manifest, text)
         weights = tune(proto, weights, for_onnxruntime=bool(target), int8=bool(quantize))
         proto.producer_name, proto.producer_version = "keras-seq2seq", __version__
-        onnx.helper.set_model_props(proto, manifest.to_metadata())
+        onnx.helper.set_model_props(proto, manifest.to_metadata(text))
         write_onnx(proto, weights, draft)
         del proto, weights  # a copy of every weight
         try:
@@ -57,6 +62,9 @@ def export_onnx(
         except InputError as error:
             raise ExportError(str(error)) from error
         (verify_scores if quantize else verify)(model._generator(), exported)
+        if text:  # against its own search, which in 8 bits is not quite the model's
+            probes = [each.encode() for each in probe_texts(manifest)]
+            verify_text(exported, manifest, exported._serve(probes))
         del exported  # it holds the files open
         current = {each.replace(path.with_name(each.name)) for each in data_files(draft)}
     for stale in set(data_files(path)) - current:

@@ -10,10 +10,8 @@ from typing import Any
 import tensorflow as tf
 
 from keras_seq2seq.atomic import PathLike, atomic_path, local_path
-from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.exporting.graph_batching import Tensors
-from keras_seq2seq.exporting.graph_text import GraphText
-from keras_seq2seq.exporting.graph_tokenizer import can_run_in_graph
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.exporting import saved_model_text
 from keras_seq2seq.exporting.saved_model_generator import METADATA_FILE, SavedModelGenerator
 from keras_seq2seq.exporting.verification import probe_inputs, probe_texts, verify, verify_text
 from keras_seq2seq.exporting.warmup import write_warmup_requests
@@ -21,10 +19,12 @@ from keras_seq2seq.models.adapting import merged
 from keras_seq2seq.models.keras_generator import generation_weights, trace_search
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.options import SWITCHES
 from keras_seq2seq.runtime.sources import TokenSources
-from keras_seq2seq.search.graph import input_specs
+from keras_seq2seq.search.graph import input_specs, specs_of
 from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text_graph.batching import Tensors
+
+_LATER_INPUTS = ("allow_unknown", "constraint_kinds")
 
 
 def export_saved_model(
@@ -81,28 +81,25 @@ def _build(model: Seq2Seq, manifest: Manifest) -> tuple[tf.Module, dict[str, Any
     def search(inputs: Tensors) -> Tensors:
         return traced(options | inputs)
 
-    signatures = {"generate_ids": _signature(search, sources, options)}
-    if manifest.tokenizer is None or not can_run_in_graph(manifest.tokenizer):
-        if manifest.tokenizer is not None:
-            notify("tensorflow-text is not installed, so the SavedModel takes ids and not text.")
+    signatures = {"generate_ids": _signature(search, sources, _newest_last(options))}
+    if manifest.tokenizer is None:
         return module, signatures | {"serving_default": _signature(search, sources, {})}
 
-    module.text = GraphText(manifest)
-    generate_text, optional = partial(module.text.search_for_texts, search), options
+    with_text, optional = saved_model_text.from_vectors, _newest_last(options)
     if isinstance(manifest.sources, TokenSources):
-        generate_text = partial(module.text.generate, search)
+        with_text = saved_model_text.from_texts
         sources = {"text": tf.TensorSpec([None], tf.string, "text")}
         optional = _text_options(manifest, options)
 
-    def best_text(inputs: Tensors) -> Tensors:
-        outputs = generate_text(optional | inputs)
-        return {
-            "text": outputs["text"][:, 0],
-            "score": outputs["scores"][:, 0],
-            "status": outputs["status"],
-        }
+    signatures["generate_text"] = _signature(
+        partial(with_text, search, manifest), sources, optional
+    )
 
-    signatures["generate_text"] = _signature(generate_text, sources, optional)
+    def best_text(inputs: Tensors) -> Tensors:
+        outputs = signatures["generate_text"](**inputs)
+        best = {"text": outputs["text"][:, 0], "score": outputs["scores"][:, 0]}
+        return best | {name: outputs[name] for name in ("status", "lost_text") if name in outputs}
+
     signatures["serving_default"] = _signature(best_text, sources, {})
     return module, signatures
 
@@ -110,18 +107,22 @@ def _build(model: Seq2Seq, manifest: Manifest) -> tuple[tf.Module, dict[str, Any
 def _text_options(manifest: Manifest, options: Tensors) -> Tensors:
     """Inputs with a row for each source are left out, since a text may become several rows."""
     chosen = {k: v for k, v in options.items() if v.shape.rank == 0 or k == "suppress_ids"}
-    for switch in SWITCHES:
-        if switch.name not in manifest.fixed_options:
-            chosen[switch.name] = tf.constant(getattr(manifest.defaults, switch.name))
-    return chosen | ({"prefix": tf.constant([], tf.string)} if manifest.steerable else {})
+    chosen |= {name: tf.constant(value) for name, value in manifest.switch_inputs().items()}
+    return _newest_last(
+        chosen | ({"prefix": tf.constant([], tf.string)} if manifest.steerable else {})
+    )
+
+
+def _newest_last(optional: Tensors) -> Tensors:
+    """A program may give the others by position."""
+    return dict(sorted(optional.items(), key=lambda item: item[0] in _LATER_INPUTS))
 
 
 def _signature(
     function: Callable[[Tensors], Tensors], required: Mapping[str, tf.TensorSpec], optional: Tensors
 ) -> Any:
     """TensorFlow reads a signature's names and defaults from Python parameters, so make those."""
-    specs = dict(required)
-    specs |= {name: tf.TensorSpec([None] * x.ndim, x.dtype, name) for name, x in optional.items()}
+    specs = {**required, **specs_of(optional)}
 
     def call(*tensors: Tensor) -> Tensors:
         return function(dict(zip(specs, tensors, strict=True)))

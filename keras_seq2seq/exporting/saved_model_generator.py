@@ -1,6 +1,6 @@
 """Generating with an exported SavedModel, as the commands and the export's own check do."""
 
-import importlib
+import importlib.util
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,6 @@ import tensorflow as tf
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.exporting.graph_tokenizer import has_tensorflow_text
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 
@@ -20,13 +19,14 @@ METADATA_FILE = Path("assets.extra", "keras_seq2seq.json")
 class SavedModelGenerator(Generator):
     def __init__(self, path: PathLike, workers: int = 1) -> None:
         super().__init__(workers)
-        if has_tensorflow_text():
-            importlib.import_module("tensorflow_text")  # registers its ops
         try:
             metadata = json.loads(Path(path, METADATA_FILE).read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(f"{path} was not exported by keras-seq2seq: {error}") from error
         self._manifest = Manifest.from_metadata(metadata, str(path))
+        # A file without that key is older than the text graph, and may need that package's ops.
+        if "steering_inputs" not in metadata and importlib.util.find_spec("tensorflow_text"):
+            importlib.import_module("tensorflow_text")
         try:
             self.loaded = tf.saved_model.load(str(path))
         except Exception as error:  # TensorFlow, protobuf and the file system each have their own

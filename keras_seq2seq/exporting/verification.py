@@ -1,25 +1,22 @@
 """Comparing an exported file with its model, before the file takes its final name."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from keras_seq2seq.errors import ExportError
+from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import SearchOptions, Status
 from keras_seq2seq.runtime.rows import Row, RowMaker
 from keras_seq2seq.runtime.sources import TokenSources, VectorSources
-from keras_seq2seq.text import sentences
-from keras_seq2seq.text.terms import PROTECTED
 
 _PROBE_LENGTHS = (1, 3, 6, 11)
 _TOLERANCE = 1e-3  # on scores; float32 kernels differ by about 1e-5
 _TIE = 1e-4
 _INT8_TOLERANCE = 0.5  # on the mean error in a log-probability; t5-small's is about 0.2
-_AWKWARD_TEXT = "Ä  1，猫！"
+_AWKWARD_TEXTS = ("Ä  1，猫！", " Go {a}. <b>1½</b>\n")
 
 
 def verify(model: Generator, exported: Generator) -> None:
@@ -45,15 +42,15 @@ def verify_scores(model: Generator, exported: Generator) -> None:
         )
 
 
-def verify_text(model: Generator, manifest: Manifest, served: Mapping[str, np.ndarray]) -> None:
-    """Compares the text pipeline in Python with what a SavedModel's own gave for the probes."""
+def verify_text(model: Generator, manifest: Manifest, served: Mapping[str, Any]) -> None:
+    """Compares the text pipeline in Python with what an export's own gave for the probes."""
     takes_text = isinstance(manifest.sources, TokenSources)
     sources: list[Any] = probe_texts(manifest) if takes_text else list(_probe_sources(manifest))
     expected = [each.hypotheses[0] for each in model.search(sources, **vars(manifest.defaults))]
     _compare(
-        [each.text for each in expected],
+        [(each.text or "").rstrip("\0") for each in expected],
         [each.score for each in expected],
-        [text.decode("utf-8") for text in served["text"]],
+        [text.decode("utf-8").rstrip("\0") for text in served["text"]],
         served["score"].tolist(),
     )
 
@@ -64,11 +61,21 @@ def probe_inputs(manifest: Manifest) -> dict[str, np.ndarray]:
 
 
 def probe_texts(manifest: Manifest) -> list[str]:
-    """Each is one row of the search, so that a sample is the same in Python and in the graph."""
     tokenizer = manifest.text_tokenizer()
-    texts = [_AWKWARD_TEXT, *(tokenizer.decode(ids, "source") for ids in _probe_sources(manifest))]
-    texts = [sentences.split(re.sub(PROTECTED, "", text))[0][0] for text in texts]
-    return ["", *(t for t in texts if len(tokenizer.encode(t)) <= manifest.max_source_length)]
+    texts = [
+        *_AWKWARD_TEXTS,
+        *(tokenizer.decode(ids, "source") for ids in _probe_sources(manifest)),
+    ]
+    texts = [text.replace("\0", "") for text in texts]  # an ONNX file pads with that
+    maker = RowMaker(manifest, manifest.defaults)
+    return ["", *(text for text in texts if _is_served(maker, text))]
+
+
+def _is_served(maker: RowMaker, text: str) -> bool:
+    try:
+        return bool(maker.rows(text, None, (), 0))
+    except InputError:
+        return False
 
 
 def _probe_sources(manifest: Manifest) -> list[np.ndarray]:

@@ -33,9 +33,10 @@ from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.runtime.sources import VectorSources
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import Tokenizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @register
@@ -142,6 +143,7 @@ class Seq2Seq(Distributed, keras.Model):
         self._search_defaults = SearchOptions(**decoder._fixed_options)
         self._fine_tuning_rate: float | None = None  # a pretrained model's
         self._has_new_tokens = False
+        self._term_style = TermStyle.FORCED
         self._traced = KerasGenerator(self)
 
     @classmethod
@@ -308,6 +310,7 @@ class Seq2Seq(Distributed, keras.Model):
             length_rule=self.length_statistics.rule(pretrained=bool(self._fine_tuning_rate)),
             defaults=self._search_defaults,
             fixed_options=tuple(self.decoder._fixed_options),
+            term_style=self._term_style,
         )
 
     # Saving
@@ -332,6 +335,7 @@ class Seq2Seq(Distributed, keras.Model):
             **self._options,
             "frozen_weights": [] if adapting.has_lora(self) else frozen,
             "fine_tuning_rate": self._fine_tuning_rate,
+            "term_style": str(self._term_style),
             "search_defaults": json.dumps(self._search_defaults.describe()),
             "tokenizer": self.tokenizer and self.tokenizer._describe(),
         }
@@ -344,9 +348,11 @@ class Seq2Seq(Distributed, keras.Model):
             config[half] = keras.saving.deserialize_keras_object(config[half], custom_objects)
         tokenizer, frozen = config.pop("tokenizer"), config.pop("frozen_weights")
         rate, defaults = config.pop("fine_tuning_rate"), json.loads(config.pop("search_defaults"))
+        # Format 1 has no style. Of its models, only the pretrained ones copy.
+        style = config.pop("term_style", TermStyle.REPLACED if rate else TermStyle.FORCED)
         model = cls(tokenizer=tokenizer and Tokenizer._from_description(tokenizer), **config)
-        model._fine_tuning_rate = rate
-        model._search_defaults = SearchOptions.from_description(defaults)
+        model._fine_tuning_rate, model._term_style = rate, TermStyle(style)
+        model._search_defaults = SearchOptions.from_description(defaults, model.tokenizer)
         weights = model.weights
         for i in frozen:  # the optimizer has state for the others only
             weights[i].trainable = False

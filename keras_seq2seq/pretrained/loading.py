@@ -15,6 +15,7 @@ from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family
 from keras_seq2seq.pretrained.generation import search_defaults
 from keras_seq2seq.pretrained.t5 import T5
+from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 FAMILIES = {"t5": T5, "bart": BART, "marian": MARIAN}
@@ -42,7 +43,10 @@ def from_pretrained(name: PathLike, *, prefix: str = "", revision: str | None = 
     except KeyError as error:
         raise InputError(f"{name}'s configuration or tokenizer lacks {error}.") from error
     _load_weights(checkpoint, family, model)
-    model.set_search_defaults(**defaults, split_sentences=family.by_sentence)
+    # T5 learnt to translate from single sentences, and its other tasks from whole texts.
+    by_sentence = family.by_sentence or prefix.lower().lstrip().startswith("translate")
+    model.set_search_defaults(**defaults, split_sentences=by_sentence)
+    model._term_style = TermStyle.REPLACED
     model._fine_tuning_rate = family.fine_tuning_rate
     return model
 

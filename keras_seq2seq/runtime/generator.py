@@ -3,18 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from keras_seq2seq.errors import InputError, check_positive, first_few, notify
+from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.notices import notify_by_index
 from keras_seq2seq.runtime.options import SearchOptions, Status
 from keras_seq2seq.runtime.results import Result, join_results, read_result
-from keras_seq2seq.runtime.rows import Row, RowMaker
+from keras_seq2seq.runtime.rows import Row, RowMaker, TooManyTerms
+from keras_seq2seq.text import sentences
 from keras_seq2seq.text.pairs import checked_pairs
 from keras_seq2seq.text.tokenizer import Tokenizer
+
+_FAR_LESS = 2 / 3  # of the tokens that a source of its length usually gets
 
 
 class SourceError(InputError):
@@ -30,6 +36,7 @@ class Generator(ABC):
     """A runtime supplies `_manifest` and `_run`. No call changes it, so threads can share it."""
 
     _manifest: Manifest
+    _keeps_going = False  # any source that cannot be served gets a failed result, not an error
 
     def __init__(self, workers: int = 1) -> None:
         """`workers` is how many batches are searched at once."""
@@ -52,11 +59,7 @@ class Generator(ABC):
         """
         sources = _as_list("sources", sources)
         results = self.search(sources, **options)
-        cut = [i for i, result in enumerate(results) if result.status == Status.HIT_LENGTH_LIMIT]
-        if cut:
-            notify(f"Outputs {first_few(cut)} hit the length limit. max_length raises it.")
-        if cut := [i for i, result in enumerate(results) if result.truncated]:
-            notify(f"Sources {first_few(cut)} were cut to the model's length.")
+        notify_by_index(results)
         several = (options.get("n_best") or self._manifest.defaults.n_best) > 1
         outputs = []
         for source, result in zip(sources, results, strict=True):
@@ -95,7 +98,8 @@ class Generator(ABC):
             if options.get(name) and not all(isinstance(source, str) for source in sources):
                 raise InputError(f"{name} needs sources that are texts. Give constraints instead.")
         rows = self._rows(maker, sources, prefixes, constraints, first_index)
-        return self._search_rows(maker, rows, batch_size, progress)
+        results = self._search_rows(maker, rows, batch_size, progress)
+        return list(map(self._judged, sources, rows, results))
 
     def score(
         self,
@@ -112,8 +116,8 @@ class Generator(ABC):
             raise InputError("This model's decoder cannot score a given target.")
         sources, targets = [], []
         for index, (source, target) in enumerate(checked_pairs(pairs)):
-            sources.append(source)
-            try:
+            try:  # as ids, since a pair is scored as it stands
+                sources.append(self._manifest.sources.prepare(source, self.tokenizer))
                 targets.append(self._whole_target(target))
             except ValueError as error:
                 raise SourceError(index, str(error)) from None
@@ -122,6 +126,18 @@ class Generator(ABC):
             maker, self._rows(maker, sources, targets), batch_size, progress
         )
         return [result.hypotheses[0].score for result in results]
+
+    def _judged(self, source: Any, rows: Sequence[Row] | str, result: Result) -> Result:
+        """Flags an output that leaves out most of the sentences that it was given at once."""
+        searched = [] if isinstance(rows, str) else [row for row in rows if row.rewritten.text]
+        if len(searched) != 1 or result.status != Status.FINISHED:
+            return result
+        best, added = result.hypotheses[0], len(self._manifest.text_tokenizer().encode(""))
+        usual = min(self._manifest.length_rule.ratio, 1) * (len(searched[0].source) - added)
+        short = len(best.ids) < _FAR_LESS * usual
+        if short and sentences.count(source) > max(sentences.count(best.text or ""), 1):
+            return replace(result, shortened=True)
+        return result
 
     def _whole_target(self, target: Any) -> list[int]:
         if isinstance(target, str):
@@ -136,57 +152,68 @@ class Generator(ABC):
         prefixes: Iterable[Any] | None = None,
         constraints: Iterable[Any] | None = None,
         first_index: int = 0,
-    ) -> list[list[Row]]:
-        """Each source's rows. Its index tells its samples from those of an equal source."""
+    ) -> list[list[Row] | str]:
+        """Each source's rows, or why it has none. Its index tells its samples from a twin's."""
         given = zip(
             sources,
             _one_each("prefixes", prefixes, len(sources)),
             _one_each("constraints", constraints, len(sources)),
             strict=True,
         )
-        rows = []
+        rows: list[list[Row] | str] = []
         for index, (source, prefix, terms) in enumerate(given):
             try:
                 terms = () if terms is None else terms
                 rows.append(maker.rows(source, prefix, terms, first_index + index))
             except (ValueError, TypeError) as error:
-                raise SourceError(index, str(error)) from None
+                if not (self._keeps_going or isinstance(error, TooManyTerms)):
+                    raise SourceError(index, str(error)) from None
+                rows.append(str(error))
         return rows
 
     def _search_rows(
         self,
         maker: RowMaker,
-        by_source: Sequence[Sequence[Row]],
+        by_source: Sequence[Sequence[Row] | str],
         batch_size: int,
         progress: Callable[[float], object] | None,
     ) -> list[Result]:
         check_positive(batch_size=batch_size or 0)
-        owners = [index for index, own in enumerate(by_source) for _ in own]
-        rows = [row for own in by_source for row in own]
+        served = {index: own for index, own in enumerate(by_source) if not isinstance(own, str)}
+        owners = [index for index, own in served.items() for _ in own]
+        rows = [row for own in served.values() for row in own]
         found: dict[int, Result] = {}
         # The longest go first, so that the workers finish together.
         batches = list(maker.batches(rows, batch_size))[::-1]
         inputs = (maker.graph_inputs([rows[i] for i in indices]) for indices in batches)
         for indices, outputs in zip(batches, self._run_all(inputs, len(batches)), strict=True):
             for place, i in enumerate(indices):
-                result = read_result(outputs, place, self.tokenizer)
-                if result.status == Status.INVALID_INPUT:
-                    raise SourceError(
-                        owners[i],
-                        "No output gets a finite score. Either the options rule every token out, "
-                        "or training diverged.",
-                    )
-                best = result.hypotheses[: maker.options.n_best]
-                found[i] = Result(best, result.status, rows[i].truncated)
+                result = read_result(outputs, place, partial(maker.text_of, rows[i]))
+                found[i] = self._concluded(maker, rows[i], result, owners[i])
             if progress:
                 progress(sum(1 / len(by_source[owners[i]]) for i in indices))
         in_order = (found[i] for i in range(len(rows)))
         return [
-            next(in_order)
+            Result.failed(own)
+            if isinstance(own, str)
+            else next(in_order)
             if own[0].gap is None
             else join_results(list(islice(in_order, len(own))), [row.gap or "" for row in own])
             for own in by_source
         ]
+
+    def _concluded(self, maker: RowMaker, row: Row, result: Result, index: int) -> Result:
+        if result.status == Status.INVALID_INPUT:
+            cause = (
+                "No output gets a finite score. Either the options rule every token out, or "
+                "training diverged."
+            )
+            if not (self._keeps_going or row.rewritten.required):
+                raise SourceError(index, cause)
+            return Result.failed(cause)
+        read = row.rewritten.text
+        lost = read and self._manifest.rewriter.source.lost_text(read)
+        return Result(result.hypotheses[: maker.options.n_best], result.status, row.truncated, lost)
 
     def _run_all(
         self, batches: Iterable[dict[str, np.ndarray]], count: int

@@ -5,22 +5,35 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from keras_seq2seq.corpus.glossary import read_glossary
 from keras_seq2seq.errors import InputError, check_format_version
-from keras_seq2seq.runtime.options import MAX_ROW_WORK, MAX_SUPPRESSED, OPTIONS, SearchOptions
+from keras_seq2seq.runtime.options import (
+    MAX_ROW_WORK,
+    MAX_SUPPRESSED,
+    SEARCH_INPUTS,
+    SWITCHES,
+    SearchOptions,
+)
 from keras_seq2seq.runtime.sources import SOURCE_KINDS, Sources
-from keras_seq2seq.text import sentences, terms
-from keras_seq2seq.text.glossary_file import read_glossary
+from keras_seq2seq.runtime.text_rules import TEXT_RULES
+from keras_seq2seq.text.rewriting import Rewriter
 from keras_seq2seq.text.subwords import SubwordVocabulary
+from keras_seq2seq.text.terms import Glossary, TermStyle
 from keras_seq2seq.text.tokenizer import Tokenizer
 
-FORMAT_VERSION = 1
+IDS_FORMAT, TEXT_FORMAT = 1, 2  # the versions of an ONNX file that takes ids, and text
 
 # Inputs that steer a search from left to right, with their ranks. Empty ones ask for nothing.
-STEERING_INPUTS = {"suppress_ids": 1, "prefix_ids": 2, "constraint_ids": 3, "row_seeds": 1}
+_FIRST_STEERING_INPUTS = {"suppress_ids": 1, "prefix_ids": 2, "constraint_ids": 3, "row_seeds": 1}
+STEERING_INPUTS = _FIRST_STEERING_INPUTS | {"constraint_kinds": 2}
+_INPUT_TYPES: dict[object, type] = {int: np.int64, float: np.float32, bool: np.bool_}
+
+_rewriter = lru_cache(8)(Rewriter)  # its tables outlive a call
 
 
 class LengthRule(NamedTuple):
@@ -42,6 +55,12 @@ class Manifest:
     length_rule: LengthRule
     defaults: SearchOptions
     fixed_options: tuple[str, ...]  # those that cannot apply to this model's decoder
+    term_style: TermStyle = TermStyle.FORCED
+    lacks: tuple[str, ...] = ()  # the options and inputs that came after this file was exported
+
+    @property
+    def rewriter(self) -> Rewriter:
+        return _rewriter(self.text_tokenizer(), self.term_style)
 
     @property
     def steerable(self) -> bool:
@@ -62,6 +81,11 @@ class Manifest:
                 raise InputError(
                     f"{name}={value!r:.40} cannot apply to this model's decoder. Leave {name} out."
                 )
+            if name in self.lacks and value != getattr(self.defaults, name):
+                raise InputError(
+                    f"This file is older than the option {name}, and cannot follow "
+                    f"{name}={value!r:.40}. Export the model again."
+                )
         return dataclasses.replace(self.defaults, **given)
 
     def with_defaults(self, given: Mapping[str, Any]) -> Self:
@@ -73,16 +97,20 @@ class Manifest:
     def option_inputs(self, options: SearchOptions) -> dict[str, np.ndarray]:
         """Returns a value for each optional input of the graph."""
         inputs = {
-            option.name: np.array(
-                getattr(options, option.name), np.int64 if option.type is int else np.float32
-            )
-            for option in OPTIONS
+            option.name: np.array(getattr(options, option.name), _INPUT_TYPES[option.type])
+            for option in SEARCH_INPUTS
             if option.name not in self.fixed_options
         }
         if self.steerable:
             inputs |= {name: np.zeros([0] * n, np.int64) for name, n in STEERING_INPUTS.items()}
             inputs["suppress_ids"] = np.array(options.suppress_tokens, np.int64)
-        return inputs
+        return {name: value for name, value in inputs.items() if name not in self.lacks}
+
+    def switch_inputs(self) -> dict[str, np.ndarray]:
+        """The further optional inputs of a graph that takes text."""
+        names = (each.name for each in SWITCHES if each not in SEARCH_INPUTS)
+        given = (name for name in names if name not in self.fixed_options)
+        return {name: np.array(getattr(self.defaults, name)) for name in given}
 
     def target_ids(self, ids: Iterable[Any]) -> tuple[int, ...]:
         """Checks ids that a caller gives for the output."""
@@ -113,33 +141,41 @@ class Manifest:
             raise InputError(f"At most {MAX_SUPPRESSED:,} tokens can be suppressed.")
         return self.target_ids(ids)
 
-    def _glossary(self, given: Any) -> terms.Glossary | None:
-        if isinstance(given, terms.Glossary):
+    def _glossary(self, given: Any) -> Glossary | None:
+        if isinstance(given, Glossary):
             return given
+        entries: list[tuple[str, str, Any]]
         if isinstance(given, str | os.PathLike):
             entries = read_glossary(given)
         else:
             pairs = given.items() if isinstance(given, Mapping) else given
             entries = [(source, target, "The glossary") for source, target in pairs]
-        return terms.Glossary.of(entries, self.text_tokenizer()) if entries else None
+        if entries:
+            self.text_tokenizer()
+        return Glossary.of(entries) if entries else None
 
-    def to_metadata(self) -> dict[str, str]:
+    def to_metadata(self, takes_text: bool = False) -> dict[str, str]:
+        defaults = self.defaults.describe()
+        terms = defaults["glossary"]
+        if terms:  # for clients that force ids; with -1 the search refuses what they cannot serve
+            forced = _rewriter(self.text_tokenizer(), TermStyle.FORCED).term_ids
+            defaults["glossary"] = {words: forced(term) or [-1] for words, term in terms.items()}
         values = {
-            "format_version": FORMAT_VERSION,
+            "format_version": TEXT_FORMAT if takes_text else IDS_FORMAT,
             **{name: getattr(self, name) for name in _NUMBERS},
             "sources": {"kind": self.sources.kind, **dataclasses.asdict(self.sources)},
             "length_rule": self.length_rule._asdict(),
-            "defaults": self.defaults.describe(),
+            "defaults": defaults,
+            "glossary": terms,
+            "term_style": self.term_style,
+            "steering_inputs": list(STEERING_INPUTS),
             "fixed_options": self.fixed_options,
             "tokenizer": self.tokenizer and self.tokenizer._describe(),
-            "text_rules": {
-                **sentences.ALL_RULES,
-                "white": sentences.WHITE,
-                "words": terms.WORD_RULES,
-                "protected": terms.PROTECTED,
-            },
         }
         metadata = {key: json.dumps(value) for key, value in values.items()}
+        if takes_text:  # the rest is for a client that must handle text by itself
+            return metadata
+        metadata["text_rules"] = json.dumps(TEXT_RULES)
         for side in (self.tokenizer._target, self.tokenizer._source) if self.tokenizer else ():
             if side.vocabulary.kind == SubwordVocabulary.kind:
                 metadata["sentencepiece_model"] = side.vocabulary.assets()["model"]
@@ -147,21 +183,29 @@ class Manifest:
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str], origin: str) -> Self:
-        def read(key: str) -> Any:
+        def read(key: str, formerly: Any = None) -> Any:
             try:
-                return json.loads(metadata[key])
+                return json.loads(metadata[key]) if key in metadata or not formerly else formerly
             except (KeyError, ValueError):
                 raise InputError(
                     f"{origin} was not exported by keras-seq2seq: its metadata has no valid {key}."
                 ) from None
 
-        check_format_version(origin, read("format_version"), FORMAT_VERSION)
-        sources, tokenizer = read("sources"), read("tokenizer")
+        check_format_version(origin, read("format_version"), TEXT_FORMAT)
+        sources, described, defaults = read("sources"), read("tokenizer"), read("defaults")
+        tokenizer = described and Tokenizer._from_description(described)
+        if "glossary" in metadata:
+            defaults["glossary"] = read("glossary")
+        later = [each for each in SEARCH_INPUTS if each.name not in defaults]
+        defaults |= {each.name: each.metadata.get("formerly", each.default) for each in later}
+        steering = read("steering_inputs", _FIRST_STEERING_INPUTS)
         return cls(
-            tokenizer=tokenizer and Tokenizer._from_description(tokenizer),
+            tokenizer=tokenizer,
+            term_style=TermStyle(read("term_style", TermStyle.FORCED)),
+            lacks=(*(each.name for each in later), *(STEERING_INPUTS.keys() - steering)),
             sources=SOURCE_KINDS[sources.pop("kind")](**sources),
             length_rule=LengthRule(**read("length_rule")),
-            defaults=SearchOptions.from_description(read("defaults")),
+            defaults=SearchOptions.from_description(defaults, tokenizer),
             fixed_options=tuple(read("fixed_options")),
             **{name: read(name) for name in _NUMBERS},
         )

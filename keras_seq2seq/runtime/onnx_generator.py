@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -10,6 +11,8 @@ from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.results import OUTPUTS
+from keras_seq2seq.runtime.sources import pad
 
 
 class OnnxGenerator(Generator):
@@ -44,7 +47,17 @@ class OnnxGenerator(Generator):
             raise InputError(f"ONNX Runtime cannot load {path}: {error}") from error
         metadata = self._session.get_modelmeta().custom_metadata_map
         self._manifest = Manifest.from_metadata(metadata, str(path))
-        self._output_names = [output.name for output in self._session.get_outputs()]
+        self._takes_text = any(each.name == "text" for each in self._session.get_inputs())
 
     def _run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
-        return dict(zip(self._output_names, self._session.run(None, inputs), strict=True))
+        no_text = {"text": np.zeros([0, 0], np.uint8)} if self._takes_text else {}
+        return dict(zip(OUTPUTS, self._session.run(OUTPUTS, inputs | no_text), strict=True))
+
+    def _serve(self, texts: Sequence[bytes], **inputs: Any) -> dict[str, Any]:
+        """Leaves every step to a file that takes text, as a client in another language does."""
+        octets = [np.frombuffer(text, np.uint8) for text in texts]
+        padded = pad(octets, (len(texts), max(map(len, texts), default=0)), 0, np.uint8)
+        names = ["output_text", "lost_text", "score", "status"]
+        *spelt, score, status = self._session.run(names, {"text": padded, **inputs})
+        text, lost_text = ([row.tobytes().rstrip(b"\0") for row in each] for each in spelt)
+        return {"text": text, "lost_text": lost_text, "score": score, "status": status}

@@ -8,6 +8,7 @@ from typing import Any
 
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.terms import Glossary
+from keras_seq2seq.text.tokenizer import Tokenizer
 
 NO_SCORE = -1e9  # of an n-best place that no output fills; finite, since JSON has no infinity
 
@@ -19,7 +20,7 @@ MAX_BATCH_ATTENTION = 2**27  # the number of rows times the square of a source's
 MAX_TERMS = 32  # required in one output
 MAX_TERM_TOKENS = 128  # in all of them together
 MAX_SUPPRESSED = 1024
-MAX_TEXT_BYTES = 100_000  # of one text that is sent to a SavedModel
+MAX_TEXT_BYTES = 100_000  # of one text that an exported file is given
 MAX_SENTENCES = 1000  # likewise
 
 
@@ -33,13 +34,16 @@ def _option(default: float, low: float, high: float, help: str) -> Any:
     return field(default=default, metadata={"range": (low, high), "help": help})
 
 
-def _switch(help: str) -> Any:
-    return field(default=False, metadata={"switch": True, "help": help})
+def _switch(help: str, **more: bool) -> Any:
+    return field(default=False, metadata={"switch": True, "help": help, **more})
 
 
 @dataclass(frozen=True)
 class SearchOptions:
-    """The one table of options: flags, graph inputs and range checks are all made from it."""
+    """The one table of options: flags, graph inputs and range checks are all made from it.
+
+    A file that was exported before an option existed keeps to its `formerly`, or else its default.
+    """
 
     beam_size: int = _option(4, 1, 1024, "hypotheses kept alive; 1 is greedy search")
     n_best: int = _option(1, 1, 1024, "outputs returned for each source, best first")
@@ -62,8 +66,9 @@ class SearchOptions:
     top_p: float = _option(1.0, 0, 1, "sample among the likeliest tokens with this much mass")
     seed: int = _option(0, 0, 2**31 - 1, "decides the samples")
 
+    allow_unknown: bool = _switch("let outputs hold the unknown token", input=True, formerly=True)
     split_sentences: bool = _switch("generate for each sentence, and join the outputs")
-    protect: bool = _switch("keep {placeholders}, %%s, URLs and emoji verbatim")
+    protect: bool = _switch("keep placeholders, tags, URLs and unspellable words verbatim")
 
     suppress_tokens: tuple[int, ...] = ()
     glossary: Glossary | None = None
@@ -99,8 +104,13 @@ class SearchOptions:
         return values | {"glossary": self.glossary and dict(self.glossary.terms)}
 
     @classmethod
-    def from_description(cls, values: dict[str, Any]) -> "SearchOptions":
-        terms = {term: tuple(ids) for term, ids in (values.get("glossary") or {}).items()}
+    def from_description(
+        cls, values: dict[str, Any], tokenizer: Tokenizer | None
+    ) -> "SearchOptions":
+        terms = {  # format 1 has a term's ids
+            words: tokenizer.decode(term).strip() if tokenizer and isinstance(term, list) else term
+            for words, term in (values.get("glossary") or {}).items()
+        }
         suppressed = tuple(values.get("suppress_tokens", ()))
         glossary = Glossary(terms) if terms else None
         return dataclasses.replace(cls(**values), glossary=glossary, suppress_tokens=suppressed)
@@ -108,3 +118,4 @@ class SearchOptions:
 
 OPTIONS = [each for each in dataclasses.fields(SearchOptions) if "range" in each.metadata]
 SWITCHES = [each for each in dataclasses.fields(SearchOptions) if "switch" in each.metadata]
+SEARCH_INPUTS = OPTIONS + [each for each in SWITCHES if "input" in each.metadata]

@@ -1,6 +1,6 @@
 """What a search returns, and how the graph's outputs become that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from keras_seq2seq.runtime.options import NO_SCORE, Status
 from keras_seq2seq.text import sentences
-from keras_seq2seq.text.tokenizer import Tokenizer
+
+OUTPUTS = ("output_ids", "token_scores", "output_lengths", "scores", "status")  # of a search
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,18 @@ class Result:
     hypotheses: list[Hypothesis]
     status: Status
     truncated: bool = False  # the source was cut, as the caller allowed
+    lost_text: str = ""  # what the vocabulary dropped from the source, or changed in meaning
+    shortened: bool = False  # several sentences went in at once, and far less came out
+    error: str | None = None  # why there is no output
+
+    @classmethod
+    def failed(cls, error: str) -> "Result":
+        return cls([Hypothesis("", [], [], NO_SCORE)], Status.INVALID_INPUT, error=error)
 
 
-def read_result(outputs: Mapping[str, np.ndarray], row: int, tokenizer: Tokenizer | None) -> Result:
+def read_result(
+    outputs: Mapping[str, np.ndarray], row: int, text_of: Callable[[list[int]], str | None]
+) -> Result:
     """Different tokens can spell one text. Only its best spelling is kept."""
     hypotheses: dict[object, Hypothesis] = {}
     for rank, length in enumerate(outputs["output_lengths"][row]):
@@ -38,7 +48,7 @@ def read_result(outputs: Mapping[str, np.ndarray], row: int, tokenizer: Tokenize
         if rank == 0 or score > NO_SCORE:
             ids = outputs["output_ids"][row, rank, :length].tolist()
             token_scores = outputs["token_scores"][row, rank, :length].tolist()
-            text = tokenizer.decode(ids) if tokenizer else None
+            text = text_of(ids)
             key = rank if text is None else text
             hypotheses.setdefault(key, Hypothesis(text, ids, token_scores, score))
     return Result(list(hypotheses.values()), Status(outputs["status"][row]))
@@ -46,6 +56,8 @@ def read_result(outputs: Mapping[str, np.ndarray], row: int, tokenizer: Tokenize
 
 def join_results(parts: Sequence[Result], gaps: Sequence[str]) -> Result:
     """The nth output joins each sentence's nth, or its best where it has no more."""
+    if failed := [part for part in parts if part.error]:
+        return failed[0]
     hypotheses = []
     for rank in range(max(len(part.hypotheses) for part in parts)):
         chosen = [part.hypotheses[rank if rank < len(part.hypotheses) else 0] for part in parts]
@@ -58,4 +70,5 @@ def join_results(parts: Sequence[Result], gaps: Sequence[str]) -> Result:
             )
         )
     status = max(part.status for part in parts)
-    return Result(hypotheses, status, any(part.truncated for part in parts))
+    lost = " ".join(part.lost_text for part in parts if part.lost_text)
+    return Result(hypotheses, status, any(part.truncated for part in parts), lost)

@@ -18,10 +18,17 @@ from keras_seq2seq.runtime.options import (
 )
 from keras_seq2seq.runtime.sources import pad
 from keras_seq2seq.text import sentences, terms
+from keras_seq2seq.text.rewriting import Rewritten
+from keras_seq2seq.text.stand_ins import ConstraintKind
 
 _MAX_BATCH_TOKENS = 8192  # attention's memory grows with the square of the length
 
 Ids = tuple[int, ...]
+SEED_STEP = 1_000_003  # from one sentence of a text to the next
+
+
+class TooManyTerms(InputError):
+    """The fault of no option and no caller, so it costs only its own source an output."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class Row:
     seed: int = 0
     gap: str | None = None  # what follows it, if it was split off
     truncated: bool = False
+    rewritten: Rewritten = Rewritten("")  # its `required` are the first of `constraints`
 
 
 @dataclass(frozen=True)
@@ -49,13 +57,24 @@ class RowMaker:
         prefix, constraints = self._prefix(prefix), [self._term(each) for each in constraints]
         if (prefix or constraints) and not self.manifest.steerable:
             raise InputError("This model's decoder cannot be given tokens that it must produce.")
-        parts: Sequence[tuple[Any, str | None]] = [(source, None)]
-        if self.options.split_sentences and isinstance(source, str) and not (prefix or constraints):
-            parts = sentences.split(source)
+        if not isinstance(source, str):
+            return [self._row(source, prefix, constraints, number % 2**31, None)]
+        parts = sentences.split(
+            source, self.options.split_sentences and not (prefix or constraints)
+        )
         return [
-            self._row(part, prefix, constraints, (number + 1_000_003 * i) % 2**31, gap)
+            self._row(part, prefix, constraints, (number + SEED_STEP * i) % 2**31, gap)
             for i, (part, gap) in enumerate(parts)
         ]
+
+    def text_of(self, row: Row, ids: list[int]) -> str | None:
+        """What an output of that row says."""
+        tokenizer, rewritten = self.manifest.tokenizer, row.rewritten
+        if not (tokenizer and rewritten.spans):
+            return tokenizer.decode(ids) if tokenizer else None
+        stand_ins = self.manifest.rewriter.stand_ins
+        output = rewritten.text if rewritten.only_spans else stand_ins.decode(ids)
+        return stand_ins.restore(output, rewritten.spans)
 
     def batches(self, rows: Sequence[Row], batch_size: int) -> Iterator[list[int]]:
         """Yields the indices of rows of like length, within the graph's limits."""
@@ -89,12 +108,22 @@ class RowMaker:
             each = [ids for row in rows for ids in [*row.constraints, *[()] * most][:most]]
             longest = max(map(len, each), default=0)
             inputs["constraint_ids"] = self._padded(each).reshape(len(rows), most, longest)
+            kinds = [[kind for _, kind in row.rewritten.required] for row in rows]
+            inputs["constraint_kinds"] = pad(
+                kinds, (len(rows), most), ConstraintKind.TERM, np.int64
+            )
             inputs["prefix_ids"] = self._padded([row.prefix for row in rows])
             inputs["row_seeds"] = np.array([row.seed for row in rows], np.int64)
-        return inputs
+        return {name: each for name, each in inputs.items() if name not in self.manifest.lacks}
 
     def _row(self, source: Any, prefix: Ids, given: list[Ids], seed: int, gap: str | None) -> Row:
         manifest, options = self.manifest, self.options
+        rewritten = Rewritten("")
+        if isinstance(source, str):
+            rewritten = manifest.rewriter.rewrite(source, options.glossary, options.protect)
+            if prefix or given:
+                rewritten = rewritten._replace(only_spans=False)
+            source = "" if rewritten.only_spans else rewritten.text
         prepared = manifest.sources.prepare(source, manifest.tokenizer)
         too_long = len(prepared) > manifest.max_source_length
         if too_long and not self.truncate:
@@ -105,18 +134,18 @@ class RowMaker:
             )
         if manifest.tokenizer:
             prepared = manifest.tokenizer._source.shorten(prepared, manifest.max_source_length)
-        if isinstance(source, str) and (options.glossary or options.protect):
-            tokenizer = manifest.text_tokenizer()
-            given = given + terms.required_ids(source, tokenizer, options.glossary, options.protect)
+        given = [ids for ids, _ in rewritten.required] + given
+        refusal = TooManyTerms if rewritten.required else InputError
         if len(given) > MAX_TERMS or sum(map(len, given)) > MAX_TERM_TOKENS:
-            raise InputError(
-                f"Its output would need {len(given)} terms of {sum(map(len, given))} tokens in "
-                f"all. The limits are {MAX_TERMS} and {MAX_TERM_TOKENS}. Split it."
+            raise refusal(
+                f"Its output would need {len(given)} terms and spans of {sum(map(len, given))} "
+                f"tokens in all. The limits are {MAX_TERMS} and {MAX_TERM_TOKENS}. Split it."
             )
-        row = Row(prepared[: manifest.max_source_length], prefix, given, seed, gap, too_long)
+        prepared = prepared[: manifest.max_source_length]
+        row = Row(prepared, prefix, given, seed, gap, too_long, rewritten)
         if self._work(row) > MAX_ROW_WORK:
             width = "n_best" if options.sampling else "beam_size"
-            raise InputError(
+            raise refusal(
                 f"The beam size times the length limit is {self._work(row):,}, and may be "
                 f"{MAX_ROW_WORK:,} at most. Lower {width} or max_length."
             )

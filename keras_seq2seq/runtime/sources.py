@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.text.sentences import is_blank
+from keras_seq2seq.text.characters import is_blank
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 _SPACES = (" ", "  ", "    ", "\t", "\n", "\r\n")

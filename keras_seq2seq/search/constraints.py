@@ -14,6 +14,7 @@ from keras_seq2seq.runtime.options import NO_SCORE
 from keras_seq2seq.search.contract import gather_each, top
 from keras_seq2seq.search.penalties import mark
 from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.stand_ins import ConstraintKind, Roles
 
 
 class Terms(NamedTuple):
@@ -21,16 +22,20 @@ class Terms(NamedTuple):
 
     ids: Tensor  # [n, terms, length]
     lengths: Tensor  # [n, terms]
-    twins: Tensor  # [n, terms]: the last earlier term that is the same, or the term itself
+    kinds: Tensor  # [n, terms], each a `ConstraintKind`
+    awaited: Tensor  # [n, terms]: the term that must be met first, or the term itself
 
     @classmethod
-    def of(cls, ids: Tensor, pad_id: int) -> "Terms":
+    def of(cls, ids: Tensor, kinds: Tensor, pad_id: int) -> "Terms":
+        """A term waits for the last one that is the same, or that keeps its order as it does."""
         differences = tf.reduce_sum(tf.cast(ids[:, :, None] != ids[:, None], tf.int32), axis=3)
+        ordered = tf.equal(kinds, int(ConstraintKind.ORDERED_STAND_IN))
+        linked = tf.equal(differences, 0) | ordered[:, :, None] & ordered[:, None]
         index = tf.range(tf.shape(ids)[1])
-        earlier = tf.equal(differences, 0) & (index[None, :] < index[:, None])
-        twins = tf.reduce_max(tf.where(earlier, index, -1), axis=2)
+        earlier = linked & (index[None, :] < index[:, None])
+        awaited = tf.reduce_max(tf.where(earlier, index, -1), axis=2)
         lengths = tf.reduce_sum(tf.cast(ids != pad_id, tf.int32), axis=2)
-        return cls(ids, lengths, tf.where(twins >= 0, twins, index))
+        return cls(ids, lengths, kinds, tf.where(awaited >= 0, awaited, index))
 
 
 def next_tokens(terms: Terms, progress: Tensor, pad_id: int) -> Tensor:
@@ -45,9 +50,27 @@ def restrict(
 ) -> Tensor:
     """An output cannot end before it has every term, nor run a term on into a longer word."""
     unmet = _any(progress < terms.lengths)
-    just_met = _any(tf.equal(progress, terms.lengths) & (terms.lengths > 0))
+    # The unknown token as a stand-in runs on into nothing, and among characters has no space.
+    is_word = terms.lengths > tf.cast(terms.kinds > 0, tf.int32)
+    just_met = _any(tf.equal(progress, terms.lengths) & is_word)
     is_end = tf.equal(tf.range(len(continuing)), end_id)
     return tf.where(unmet & is_end | just_met & continuing, NO_SCORE, log_probs)
+
+
+def admit(log_probs: Tensor, raw: Tensor, needed: Tensor, token_id: int) -> Tensor:
+    """Gives a banned token its own score back wherever a term needs it."""
+    is_it = tf.equal(tf.range(raw.shape[-1]), token_id)
+    return tf.where(_any(tf.equal(needed, token_id)) & is_it, raw, log_probs)
+
+
+def no_spare_stand_ins(
+    log_probs: Tensor, terms: Terms, needed: Tensor, last: Tensor, roles: Roles
+) -> Tensor:
+    """Where a row has stand-ins, a name can be finished only if it is due."""
+    named = _any((terms.kinds > 0) & (terms.lengths > 1))
+    begun = tf.gather(roles.starts, last)[:, None]
+    due = tf.gather(mark(needed, len(roles.ids)), roles.ids, axis=1) > 0
+    return tf.where(named & (begun & roles.ends & ~due | roles.holds), NO_SCORE, log_probs)
 
 
 def choose(
@@ -58,6 +81,7 @@ def choose(
     rows: Tensor,
     likeliest: Tensor,
     count: Tensor,
+    roles: Roles | None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Picks `count` candidates a row from each hypothesis's needed and `likeliest` tokens.
 
@@ -71,7 +95,7 @@ def choose(
     # A row has as many candidates as it would have alone, whatever the others' number of terms.
     own = likeliest + tf.reduce_sum(tf.cast(terms.lengths > 0, tf.int32), axis=1, keepdims=True)
     scores = tf.where(tf.range(tf.shape(tokens)[1]) < own, gather_each(sums, tokens), NO_SCORE)
-    advanced = _advance(terms, progress, needed, tokens)  # [hypotheses, tokens, terms]
+    advanced = _advance(terms, progress, needed, tokens, roles)  # [hypotheses, tokens, terms]
     lengths = terms.lengths[:, None, :]
     met = advanced >= lengths
     banks = tf.reduce_sum(tf.where(met, lengths, 0), 2) + tf.reduce_max(
@@ -99,14 +123,17 @@ def choose(
 
 
 def _active(terms: Terms, progress: Tensor) -> Tensor:
-    """A term that is required twice must be met once before it can be met again."""
     unmet = tf.cast(progress < terms.lengths, tf.int32)
-    alone = tf.equal(terms.twins, tf.range(tf.shape(progress)[1]))
-    return (unmet > 0) & (alone | tf.equal(gather_each(unmet, terms.twins), 0))
+    alone = tf.equal(terms.awaited, tf.range(tf.shape(progress)[1]))
+    return (unmet > 0) & (alone | tf.equal(gather_each(unmet, terms.awaited), 0))
 
 
-def _advance(terms: Terms, progress: Tensor, needed: Tensor, tokens: Tensor) -> Tensor:
+def _advance(
+    terms: Terms, progress: Tensor, needed: Tensor, tokens: Tensor, roles: Roles | None
+) -> Tensor:
     tokens = tokens[:, :, None]
+    if roles is not None:
+        tokens = tf.where(terms.kinds[:, None] > 0, tf.gather(roles.ids, tokens), tokens)
     restarted = tf.cast(tf.equal(tokens, terms.ids[:, None, :, 0]), tf.int32)
     moved = tf.where(tf.equal(tokens, needed[:, None]), progress[:, None] + 1, restarted)
     resting = tf.where(progress < terms.lengths, 0, terms.lengths + 1)

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.stand_ins import Roles
 
 
 class SpecialIds(NamedTuple):
@@ -48,10 +49,13 @@ class Request(NamedTuple):
     suppress_ids: Tensor  # [at least 1]
     prefix_ids: Tensor  # [batch, length + 1], in which every row ends with padding
     constraint_ids: Tensor  # [batch, at least 1, at least 1]
+    constraint_kinds: Tensor  # [batch, terms], each a `ConstraintKind`
     row_seeds: Tensor  # [batch] int64
     lead: int  # how many of those tokens there are; they are forced, and count as certain
     continuing: np.ndarray  # [vocabulary] bool: the tokens that go on with a word
     visible: np.ndarray | None = None  # [vocabulary] bool: those that spell more than space
+    roles: Roles | None = None  # of the tokens in the names of stand-ins
+    unknown_id: int = -1  # it is among `suppress_ids` unless it is allowed
 
 
 class Continuations(NamedTuple):

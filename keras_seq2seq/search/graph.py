@@ -6,14 +6,13 @@ import tensorflow as tf
 
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.options import NO_SCORE, Status
+from keras_seq2seq.runtime.results import OUTPUTS
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.search.request import make_request
 from keras_seq2seq.search.screening import screen_sources
 from keras_seq2seq.tensors import Tensor
 
 Search = Callable[[Sequence[Tensor], Request], Hypotheses]
-
-OUTPUTS = ("output_ids", "token_scores", "output_lengths", "scores", "status")
 
 
 def input_specs(manifest: Manifest) -> dict[str, tf.TensorSpec]:
@@ -22,9 +21,11 @@ def input_specs(manifest: Manifest) -> dict[str, tf.TensorSpec]:
         name: tf.TensorSpec(shape, dtype, name)
         for name, (shape, dtype) in manifest.sources.inputs.items()
     }
-    for name, value in manifest.option_inputs(manifest.defaults).items():
-        specs[name] = tf.TensorSpec([None] * value.ndim, value.dtype, name)
-    return specs
+    return specs | specs_of(manifest.option_inputs(manifest.defaults))
+
+
+def specs_of(defaults: Mapping[str, Tensor]) -> dict[str, tf.TensorSpec]:
+    return {name: tf.TensorSpec([None] * x.ndim, x.dtype, name) for name, x in defaults.items()}
 
 
 def generate(

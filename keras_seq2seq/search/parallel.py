@@ -14,6 +14,8 @@ def best_path(logits: Tensor, frame_mask: Tensor, request: Request, ids: Special
     The score is the path's log-probability over the output's length, the end token included.
     """
     log_probs = tf.nn.log_softmax(logits)
+    banned = np.arange(logits.shape[-1]) == request.unknown_id
+    log_probs += tf.where(banned & ~request.options.allow_unknown, NO_SCORE, 0.0)
     frame_scores, tokens = (x[:, :, 0] for x in tf.math.top_k(log_probs, 1))  # [batch, frames]
 
     # No real source may get an empty output. The frame that loses least then emits a token.

@@ -12,6 +12,7 @@ from keras_seq2seq.search.contract import Request
 from keras_seq2seq.search.screening import Screened, count, not_empty
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.scripts import continues_a_word
+from keras_seq2seq.text.stand_ins import ConstraintKind
 
 
 def make_request(
@@ -36,6 +37,8 @@ def make_request(
     constraint_ids, fine = _screen_rows(
         given("constraint_ids", 3), batch, [table.MAX_TERMS, table.MAX_TERM_TOKENS], manifest
     )
+    kinds, known = _screen_kinds(given("constraint_kinds", 2), tf.shape(constraint_ids)[:2])
+    valid &= known
     required = count(tf.reshape(constraint_ids != pad_id, [batch, -1]))
     valid &= fine & (required <= table.MAX_TERM_TOKENS)
     seeds = tf.concat([given("row_seeds", 1), tf.cast(tf.range(batch), tf.int64)], 0)[:batch]
@@ -52,18 +55,24 @@ def make_request(
     # A blank source is searched only to score a whole target.
     wanted = valid & (~sources.blank | (count(tf.equal(prefixes, manifest.eos_id)) > 0))
     column = tf.ones([batch, 1], tf.int32)
+    unknown_id = manifest.tokenizer._target.vocabulary.unknown_id if manifest.tokenizer else pad_id
     request = Request(
         wanted=wanted,
         max_lengths=limits + len(lead),
         beam_sizes=options.beam_size + tf.where(wanted, required, 0),
         options=options,
-        suppress_ids=suppress_ids[0],
+        suppress_ids=tf.concat(
+            [suppress_ids[0], [tf.where(options.allow_unknown, pad_id, unknown_id)]], 0
+        ),
         prefix_ids=tf.concat([*(column * i for i in lead), prefixes, column * pad_id], 1),
         constraint_ids=tf.where(wanted[:, None, None], constraint_ids, pad_id),
         row_seeds=tf.where(valid, seeds, tf.constant(0, tf.int64)),
         lead=len(lead),
         continuing=_continuing_tokens(manifest),
         visible=_visible_tokens(manifest),
+        constraint_kinds=tf.where(wanted[:, None], kinds, 0),
+        roles=manifest.rewriter.stand_ins.roles if manifest.tokenizer else None,
+        unknown_id=unknown_id if manifest.tokenizer else -1,
     )
     return request, valid
 
@@ -82,6 +91,7 @@ def _screen_options(
         in_range = (given >= low) & (given <= high) & tf.equal(given, given)
         setattr(options, option.name, tf.where(in_range, tf.cast(given, dtype), default))
         valid &= in_range
+    options.allow_unknown = inputs.get("allow_unknown", manifest.defaults.allow_unknown)
     options.sampling = (options.temperature > 0) | (options.top_k > 0) | (options.top_p < 1)
     options.beam_size = tf.where(options.sampling, options.n_best, options.beam_size)
     # Up to twice the beam can finish, which leaves a choice when some spell the same text.
@@ -99,6 +109,14 @@ def _screen_rows(
     index = tf.minimum(tf.range(batch), tf.shape(ids)[0] - 1)
     fine = tf.gather(tf.cast(fine, tf.int32), index) > 0
     return tf.gather(ids, index), fine & (tf.equal(rows, batch) | (rows <= 1))
+
+
+def _screen_kinds(kinds: Tensor, shape: Tensor) -> tuple[Tensor, Tensor]:
+    """Makes them [batch, terms]. A term for which none is given is a plain one."""
+    missing = tf.maximum(shape - tf.shape(kinds), 0)
+    kinds = tf.pad(kinds, tf.stack([[0, 0], missing], 1))[: shape[0], : shape[1]]
+    known = (kinds >= 0) & (kinds <= int(max(ConstraintKind)))
+    return tf.where(known, tf.cast(kinds, tf.int32), 0), count(~known) == 0
 
 
 def _screen_ids(ids: Tensor, limits: list[int], manifest: Manifest) -> tuple[Tensor, Tensor]:

@@ -22,7 +22,9 @@ from keras_seq2seq.tensors import Tensor
 class Steering:
     def __init__(self, request: Request, ids: SpecialIds) -> None:
         self._request, self._ids, options = request, ids, request.options
-        self._terms = constraints.Terms.of(request.constraint_ids, ids.pad)
+        self._terms = constraints.Terms.of(
+            request.constraint_ids, request.constraint_kinds, ids.pad
+        )
         self._constrained = tf.reduce_max(self._terms.lengths) > 0
         self.prefix_lengths = tf.reduce_sum(tf.cast(request.prefix_ids != ids.pad, tf.int32), 1)
         self._prefix_length = tf.reduce_max(self.prefix_lengths)
@@ -62,11 +64,16 @@ class Steering:
             lambda x: penalties.block_ngrams(x, output, size, needed, ids.pad),
             log_probs,
         )
-        log_probs = when(
-            self._constrained,
-            lambda x: constraints.restrict(x, terms, progress, request.continuing, ids.end),
-            log_probs,
-        )
+
+        def constrained(x: Tensor) -> Tensor:
+            if request.roles:
+                x = constraints.no_spare_stand_ins(
+                    x, terms, needed, beams.ids[:, -1], request.roles
+                )
+            x = constraints.admit(x, raw, needed, request.unknown_id)
+            return constraints.restrict(x, terms, progress, request.continuing, ids.end)
+
+        log_probs = when(self._constrained, constrained, log_probs)
         log_probs = when(
             position < self._prefix_length,
             lambda x: self._force_prefix(x, raw, owners, position),
@@ -99,7 +106,7 @@ class Steering:
         places, advanced, may_stop = tf.cond(
             self._constrained,
             lambda: constraints.choose(
-                sums, terms, progress, needed, rows, 2 * options.beam_size, count
+                sums, terms, progress, needed, rows, 2 * options.beam_size, count, request.roles
             ),
             likeliest,
         )

@@ -1,17 +1,21 @@
 """Byte-level BPE, as in GPT-2 and BART, with a SentencePiece model doing the merging.
 
 Each byte stands as one printable character. The model merges those within a word, in the order of
-its scores. So Python and TensorFlow need nothing that a SentencePiece vocabulary does not.
+its scores. So it needs nothing that a SentencePiece vocabulary does not.
 """
 
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Self
 
+import regex
+
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.subwords import SubwordVocabulary
+from keras_seq2seq.text.vocabulary import UNKNOWN_MARK
 
-WORD = r"'(?:s|t|re|ve|m|ll|d)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+CONTRACTION = "'(?:s|t|re|ve|m|ll|d)"
+WORD = CONTRACTION + r"| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
@@ -28,15 +32,15 @@ class BytePairVocabulary(SubwordVocabulary):
         raise InputError("A byte-level vocabulary comes only with a pretrained model.")
 
     def encode(self, text: str) -> list[int]:
-        import regex  # which no other kind of vocabulary needs
-
         words = (w.encode().decode("latin-1") for w in regex.findall(WORD, text))
         # The model has no space, so each one becomes an unknown token that no merge crosses.
         ids = self._processor.encode(" ".join(word.translate(BYTE_CHARACTERS) for word in words))
         return [i for i in ids if i != self.unknown_id]
 
-    def decode(self, ids: list[int]) -> str:
-        return b"".join(self.token_bytes[i] for i in ids).decode("utf-8", "replace")
+    def decode(self, ids: list[int], mark_unknown: bool = False) -> str:
+        marked = {self.unknown_id: UNKNOWN_MARK.encode()} if mark_unknown else {}
+        spelt = b"".join(marked.get(i) or self.token_bytes[i] for i in ids)
+        return spelt.decode("utf-8", "replace")
 
     def surface(self, token_id: int) -> bytes:
         return self.token_bytes[token_id]

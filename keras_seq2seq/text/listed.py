@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.text.vocabulary import SPECIAL_TOKENS, UNKNOWN_ID, Vocabulary
+from keras_seq2seq.text.vocabulary import SPECIAL_TOKENS, UNKNOWN_ID, UNKNOWN_MARK, Vocabulary
 
 
 class ListedVocabulary(Vocabulary):
@@ -55,8 +55,9 @@ class ListedVocabulary(Vocabulary):
     def encode(self, text: str) -> list[int]:
         return [self.ids.get(token, UNKNOWN_ID) for token in self.split(text)]
 
-    def decode(self, ids: list[int]) -> str:
-        return self.separator.join(self.tokens[i] for i in ids)
+    def decode(self, ids: list[int], mark_unknown: bool = False) -> str:
+        marked = {UNKNOWN_ID: UNKNOWN_MARK} if mark_unknown else {}
+        return self.separator.join(marked.get(i) or self.tokens[i] for i in ids)
 
     def token(self, token_id: int) -> str:
         return self.tokens[token_id]

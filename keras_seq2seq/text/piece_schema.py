@@ -17,6 +17,7 @@ class PieceType(IntEnum):
     CONTROL = 3
     USER_DEFINED = 4
     UNUSED = 5
+    BYTE = 6
 
 
 _MESSAGES = {

@@ -1,76 +1,119 @@
-"""Cutting a text into sentences and joining their outputs.
+"""Cutting a text into sentences and joining their outputs."""
 
-The rules are replacements, applied in order. They use only what Python, RE2 (TensorFlow) and
-JavaScript read alike: no look-around, and no classes such as \\s or \\w.
-"""
-
-import re
 from collections.abc import Iterable, Sequence
 
-Rules = Sequence[tuple[str, str]]
+from keras_seq2seq.text.characters import (
+    LETTER,
+    NEWLINE,
+    SPACE,
+    WHITE,
+    blanked,
+    compiled,
+    is_blank,
+)
+from keras_seq2seq.text.patterns import Patterns, Rule
+from keras_seq2seq.text.spans import SPANS, SpanKind
 
-# Unicode sets noncharacters aside for use inside a program.
-BREAK, _NO_BREAK = "\ufdd2", "\ufdd3"
+NO_END, AN_END = 1, 2
 
-_SPACE = " \t\u00a0\u1680\u2000-\u200a\u202f\u205f\u3000"
-_NEWLINE = "\n\r\v\f\u0085\u2028\u2029"
-WHITE = f"[{_SPACE}{_NEWLINE}]"
-_CLOSERS = "[\"'’”»«“)\\]]*"
-_WIDE_END = "[。！？][。！？’”」』）》]*"
-_LOWER = "a-zß-ÿά-ώа-џ"
-_ABBREVIATIONS = (
-    "Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|Sra|Mme|Gen|Gov|Sen|Rep|Rev|Lt|Col|Sgt|Capt|Inc|Ltd|Co|Corp|"
-    "Nr|Fig|vs|approx|bzw|ca|Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Sept|Oct|Nov|Dec"
+_STOP = "[.!?…؟।॥։።۔]"
+_CLOSERS = r"""(?:["'’”»«“)\]]|\[[0-9]+\]|</[A-Za-z0-9]+>)*"""
+_SMALL = r"[\p{Ll}--\p{Script=Georgian}]"
+WIDE_STOP, WIDE_CLOSER = "[。！？]", "[’”」』）》]"
+
+ENDS = Patterns(
+    (
+        Rule(f"{_STOP}{_CLOSERS}{SPACE}+", not_after=f"[{_SMALL}{WHITE}]"),
+        # After a quotation, Japanese goes on with a particle.
+        Rule(f"{WIDE_STOP}{WIDE_CLOSER}+", not_after=f"[{WIDE_STOP}{WIDE_CLOSER}とっ]"),
+        Rule(WIDE_STOP, not_after=f"[{WIDE_STOP}{WIDE_CLOSER}]"),
+    )
 )
 
-SPLIT_RULES: Rules = (
-    (f"[{BREAK}{_NO_BREAK}]", ""),
-    # The dot of an abbreviation, an initial or an ordinal ends nothing.
-    (f"((?:^|{WHITE}|\\()(?:(?:{_ABBREVIATIONS}|[A-Za-zА-Я]|[0-9][0-9]?)\\.)+)", f"\\1{_NO_BREAK}"),
-    (f"([.!?…؟।]{_CLOSERS}[{_SPACE}]+)([^{_LOWER}{_SPACE}{_NEWLINE}])", f"\\1{BREAK}\\2"),
-    (f"({_WIDE_END}{WHITE}*)", f"\\1{BREAK}"),
-    (f"([{_NEWLINE}]{WHITE}*){BREAK}?", f"\\1{BREAK}"),
-    (f"{_NO_BREAK}|{BREAK}$", ""),
+_ALWAYS = (
+    r"Mr|Mrs|Ms|Dr|Prof|St|Mt|Sr|Sra|Mme|Gen|Gov|Sen|Rep|Rev|Lt|Col|Sgt|Capt|Nr|Fig|vs|approx|"
+    r"bzw|ca|vgl|z\. ?B|Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Sept|Oct|Nov|Dec"
 )
-# Each part ends with the white space that followed it.
-SENTENCE_RULES: Rules = (
-    (f"^{WHITE}+", ""),
-    (f"(^|[^{_SPACE}{_NEWLINE}]){WHITE}+$", "\\1"),  # the first group keeps this linear in time
+_BEFORE_A_NUMBER = "[Nn]os?|pp|[Vv]ol|[Aa]rt|[Cc]h|[Ss]ec|Abs|Abb|Tel|[0-9][0-9]?"
+_BEFORE_AN_ORDINAL = "[AaIi]m|[Vv]om|[Zz]u[mr]|[Dd](?:e[mnrs]|ie|as)|(?:sein|ihr)e[mnr]?|bis|ab"
+_MONTHS = "Jan|Feb|Mär|Apr|Mai|Juni|Juli|Aug|Sept|Okt|Nov|Dez|Jahrhundert"
+_MOSTLY = rf"[\p{{Lu}}\p{{Ll}}]|Jr|Mio|Mrd|Inc|Ltd|Co|Corp|(?:{_BEFORE_AN_ORDINAL}) [0-9]{{1,3}}"
+_OPENERS = (
+    "The|This|That|These|There|It|He|She|We|They|You|I|His|Her|Our|My|But|And|In|If|When|What|"
+    "Der|Die|Das|Er|Sie|Es|Wir|Ich"
 )
-GAP_RULES: Rules = ((f"^[^{_NEWLINE}]+", ""),)
-# They apply to each output, followed by BREAK and its gap.
-JOIN_RULES: Rules = (
-    (f"{BREAK}([{_NEWLINE}]|$)", "\\1"),
-    (f"({_WIDE_END}){BREAK}", "\\1"),
-    (BREAK, " "),
+_IN_A_WORD = f"""[^{WHITE}("“„.\\-]"""
+
+# Dots that end no sentence, unless a word follows that nearly always opens one.
+ABBREVIATIONS = Patterns(
+    (
+        Rule(rf"(?:{_BEFORE_A_NUMBER})\.{SPACE}+", NO_END, _IN_A_WORD, not_after="[^0-9]"),
+        Rule(rf"[0-9][0-9]?\.{SPACE}+(?:{_MONTHS})", NO_END, _IN_A_WORD),
+        Rule(rf"(?:{_ALWAYS}|e\.g|i\.e)\.", NO_END, _IN_A_WORD),
+        Rule(rf"(?:{_MOSTLY})\.{SPACE}+(?:{_OPENERS})", AN_END, _IN_A_WORD, f"[{LETTER}.]"),
+        Rule(rf"(?:{_MOSTLY})\.", NO_END, _IN_A_WORD),
+        Rule(rf"{SPACE}*[0-9][0-9]?\.", NO_END, not_before=f"[^{NEWLINE}.:;!?]"),  # in a list
+    )
 )
-ALL_RULES = {"split": SPLIT_RULES, "sentence": SENTENCE_RULES, "gap": GAP_RULES, "join": JOIN_RULES}
 
 
-def apply_rules(rules: Rules, text: str) -> str:
-    for pattern, replacement in rules:
-        text = re.sub(pattern, replacement, text)
-    return text
+def split(text: str, at_sentences: bool = True) -> list[tuple[str, str]]:
+    """Returns each sentence with the gap after it. A gap at the start follows an empty one.
+
+    Without `at_sentences`, the only gaps are the white space at the start and the end.
+    """
+    if is_blank(text):
+        return [("", "")]
+    parts, done = [], 0
+    for start, end in _sentence_gaps(text) if at_sentences else _edges(text):
+        parts.append((text[done:start], text[start:end]))
+        done = end
+    return parts + [(text[done:], "")] * (done < len(text))
 
 
-def is_blank(text: str) -> bool:
-    return re.fullmatch(f"{WHITE}*", text) is not None
+def _edges(text: str) -> list[tuple[int, int]]:
+    runs = (run.span() for run in compiled(f"{WHITE}+").finditer(text))
+    return [(start, end) for start, end in runs if start == 0 or end == len(text)]
 
 
-def split(text: str) -> list[tuple[str, str]]:
-    """Returns each sentence with the line breaks and indentation after it."""
-    parts = apply_rules(SPLIT_RULES, "" if is_blank(text) else text).split(BREAK)
-    return [(apply_rules(SENTENCE_RULES, part), apply_rules(GAP_RULES, part)) for part in parts]
+def _sentence_gaps(text: str) -> list[tuple[int, int]]:
+    spans, dots = SPANS.kinds(text), ABBREVIATIONS.kinds(text)
+    breaks = {
+        end for start, end, _ in ENDS.find(text) if not spans[start] and dots[start] != NO_END
+    }
+    outside = blanked(text, spans.replace(bytes([SpanKind.BAR]), b"\0"), "x")
+    gaps = []
+    for run in compiled(f"[{WHITE}|]+").finditer(outside):
+        start, end = run.span()
+        ending = breaks.intersection(range(start, end + 1))
+        breaks -= ending
+        if ending or start == 0 or end == len(text) or not _is_spaces(run[0]):
+            gaps.append((start, end))
+    return sorted([*gaps, *((each, each) for each in breaks)])
 
 
 def join(outputs: Iterable[str], gaps: Iterable[str]) -> str:
-    parts = (output + BREAK + gap for output, gap in zip(outputs, gaps, strict=True))
-    return apply_rules(JOIN_RULES, "".join(parts))
+    """Whether a space parts two sentences depends on the script of the output."""
+    *parts, last = zip(outputs, gaps, strict=True)
+    wide = compiled(f"(?r){WIDE_STOP}{WIDE_CLOSER}*")
+    joined = (
+        output + ("" if _is_spaces(gap) and wide.match(output) else gap or " ")
+        for output, gap in parts
+    )
+    return "".join([*joined, *last])
+
+
+def _is_spaces(gap: str) -> bool:
+    return compiled(f"{SPACE}*").fullmatch(gap) is not None
+
+
+def count(text: str) -> int:
+    return sum(1 for sentence, _ in split(text) if sentence)
 
 
 def are_single_sentences(texts: Sequence[str], or_less: bool = False) -> bool:
     """Nearly none has a second sentence, and many end like one, as words and dates do not."""
-    several = sum(len(split(text.strip())) > 1 for text in texts)
-    ending = re.compile(f"[.!?…؟।。！？][^{_LOWER}0-9]{{0,2}}$")
+    several = sum(count(text) > 1 for text in texts)
+    ending = compiled(f"[{_STOP}{WIDE_STOP}][^{_SMALL}0-9]{{0,2}}$")
     ended = sum(ending.search(text.strip()[-3:]) is not None for text in texts)
     return several <= 0.05 * len(texts) and (or_less or ended >= 0.3 * len(texts))

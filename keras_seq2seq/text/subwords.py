@@ -19,6 +19,7 @@ from keras_seq2seq.text.vocabulary import (
     PAD_ID,
     SPECIAL_TOKENS,
     UNKNOWN_ID,
+    UNKNOWN_MARK,
     Vocabulary,
 )
 
@@ -103,7 +104,10 @@ class SubwordVocabulary(Vocabulary):
             return [i if i < self._size else self.unknown_id for i in ids]
         return ids
 
-    def decode(self, ids: list[int]) -> str:
+    def decode(self, ids: list[int], mark_unknown: bool = False) -> str:
+        if mark_unknown:  # a piece that the model lacks is written as it is
+            pieces = [UNKNOWN_MARK if i == self.unknown_id else self.token(i) for i in ids]
+            return self._processor.decode(pieces)
         return self._processor.decode(ids)
 
     def token(self, token_id: int) -> str:

@@ -1,44 +1,47 @@
-"""What must appear in an output: a glossary's terms, and spans that are kept verbatim.
-
-Like the rules for sentences, these patterns mean the same in Python, RE2 and JavaScript.
-"""
+"""A glossary, and how its terms are found in a source and shown to a model."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from typing import Self
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.text.sentences import WHITE, Rules, apply_rules
+from keras_seq2seq.text.characters import WHITE, compiled
 from keras_seq2seq.text.tokenizer import Tokenizer
 
-_EMOJI = "\u231a-\u23ff\u25aa-\u27bf\u2b05-\u2b55\U0001f000-\U0001faff"
-_URL = "A-Za-z0-9À-ÖØ-ӿ/#=&%_~+@$*\\-"
-_BRACKETED = f"\\([{_URL}.:;,?!]*\\)"
-PROTECTED = "|".join(
-    [
-        "\\{\\{[^{}\n]{0,60}\\}\\}",
-        "\\$?\\{[^{}\n]{0,60}\\}",
-        "%(?:[0-9]+\\$|\\(\\w+\\))?[-+#]?[0-9]*(?:\\.[0-9]+)?[lz]{0,2}(?:[cdefgisuxX]\\b|@)",
-        "%[1-9]\\b",
-        f"https?://(?:[.:;,?!]*(?:[{_URL}]|{_BRACKETED}))+",
-        "[0-9#*]\ufe0f\u20e3",
-        f"[{_EMOJI}][{_EMOJI}\u200d\ufe0f]*",
-    ]
-)
-_PROTECTED = re.compile(PROTECTED, re.ASCII)  # as \w and \b are elsewhere
-
 # Punctuation, and each character of a script without spaces, is a word of its own.
-_ALONE = (
-    "!-/:-@\\[-`{-~¡-¿\u0e00-\u0eff\u2010-\u2bff\u3001-\u9fff\uf900-\ufaff\uff00-\uffef"
-    "\U0001f000-\U0003ffff"
+ALONE = (
+    "[!-/:-@\\[-`{-~¡-¿\u0e00-\u0eff\u2010-\u2027\u2030-\u205e\u2060-\u2bff\u3001-\u9fff"
+    "\uf900-\ufaff\uff00-\uffef\U0001f000-\U0003ffff]"
 )
-WORD_RULES: Rules = ((f"([{_ALONE}])", " \\1 "), (f"{WHITE}+", " "), ("^ | $", ""))
+_WORD = f"{ALONE}|[^{ALONE}{WHITE}]+"
 
 
-def words_of(text: str) -> list[str]:
-    return apply_rules(WORD_RULES, text.lower()).split(" ")
+class TermStyle(StrEnum):
+    """What a model sees of a term. The search forces it in any case."""
+
+    FORCED = "forced"  # nothing, for a model that never learnt to copy
+    REPLACED = "replaced"  # the target term in place of the source term
+    ANNOTATED = "annotated"  # both, between control characters
+
+
+def around(style: TermStyle, target: str) -> tuple[str, str]:
+    """What goes before and after a source term, which `REPLACED` leaves out."""
+    if style == TermStyle.ANNOTATED:
+        return "\x02 ", f"\x03 {target}\x04"
+    return "", target if style == TermStyle.REPLACED else ""
+
+
+def written(style: TermStyle, source: str, target: str) -> str:
+    before, after = around(style, target)
+    return before + ("" if style == TermStyle.REPLACED else source) + after
+
+
+def folded(text: str) -> str:
+    """Lower case, one character for one, so that positions stay."""
+    return text.replace("İ", "i").lower().replace("ς", "σ")
 
 
 def term_ids(term: str, tokenizer: Tokenizer) -> tuple[int, ...]:
@@ -58,46 +61,40 @@ def term_ids(term: str, tokenizer: Tokenizer) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Glossary:
-    """From a source term's words, joined by spaces, to the ids of its target term."""
+    """From a source term's words, in lower case and joined by spaces, to its target term."""
 
-    terms: Mapping[str, tuple[int, ...]]
+    terms: Mapping[str, str]
 
     @classmethod
-    def of(cls, entries: Iterable[tuple[str, str, object]], tokenizer: Tokenizer) -> Self:
+    def of(cls, entries: Iterable[tuple[str, str, object]]) -> Self:
         """An entry is a source term, a target term, and where they stand."""
-        terms: dict[str, tuple[int, ...]] = {}
+        terms: dict[str, str] = {}
         for source, target, place in entries:
-            try:
-                if not (isinstance(source, str) and isinstance(target, str) and source.strip()):
-                    raise InputError("A glossary pairs two texts that are not empty.")
-                ids = term_ids(target, tokenizer)
-                if terms.setdefault(" ".join(words_of(source)), ids) != ids:
-                    raise InputError(f"{source!r} has another target term already. Keep one.")
-            except InputError as error:
-                raise InputError(f"{place}: {error}") from None
+            if not all(isinstance(each, str) and each.strip() for each in (source, target)):
+                raise InputError(f"{place}: A glossary pairs two texts that are not empty.")
+            words = " ".join(compiled(_WORD).findall(source.lower()))
+            if terms.setdefault(words, target.strip()) != target.strip():
+                raise InputError(f"{place}: {source!r} has another target term already. Keep one.")
         return cls(terms)
+
+    @cached_property
+    def by_folded_words(self) -> dict[str, str]:
+        return {folded(words.replace("i\u0307", "i")): term for words, term in self.terms.items()}
 
     @cached_property
     def most_words(self) -> int:
         return max((term.count(" ") + 1 for term in self.terms), default=0)
 
-    def find(self, text: str) -> list[tuple[int, ...]]:
-        """The ids for each term in `text`, unless it lies inside a longer term."""
-        words, found, covered = words_of(text), [], 0
+    def find(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """Where each term starts and ends, and its target term.
+
+        One inside a longer term does not count. Of two that overlap, the later gives way.
+        """
+        matches, covered = list(compiled(_WORD).finditer(folded(text))), 0
+        words = [match[0] for match in matches]
         for start in range(len(words)):
             for end in range(min(start + self.most_words, len(words)), max(start, covered), -1):
-                if ids := self.terms.get(" ".join(words[start:end])):
-                    found.append(ids)
+                if target := self.by_folded_words.get(" ".join(words[start:end])):
+                    yield matches[max(start, covered)].start(), matches[end - 1].end(), target
                     covered = end
                     break
-        return found
-
-
-def required_ids(
-    text: str, tokenizer: Tokenizer, glossary: Glossary | None, protect: bool
-) -> list[tuple[int, ...]]:
-    """A glossary never looks inside a placeholder or a URL."""
-    found = glossary.find(_PROTECTED.sub(" ", text)) if glossary else []
-    if protect:
-        found += [term_ids(span, tokenizer) for span in _PROTECTED.findall(text)]
-    return found

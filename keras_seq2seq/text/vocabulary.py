@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 # its ids, since vocabularies from other sources place them differently.
 SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
 PAD_ID, BOS_ID, EOS_ID, UNKNOWN_ID = range(len(SPECIAL_TOKENS))
+UNKNOWN_MARK = "\ufdd4"  # the unknown token as a stand-in; Unicode keeps this for such inner use
 
 
 class Vocabulary(ABC):
@@ -37,7 +38,7 @@ class Vocabulary(ABC):
     def encode(self, text: str) -> list[int]: ...
 
     @abstractmethod
-    def decode(self, ids: list[int]) -> str: ...
+    def decode(self, ids: list[int], mark_unknown: bool = False) -> str: ...
 
     @abstractmethod
     def token(self, token_id: int) -> str: ...

@@ -1,0 +1,77 @@
+"""The inputs and outputs of an ONNX file that goes from text to text."""
+
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.options import MAX_TEXT_BYTES
+from keras_seq2seq.search.screening import not_empty
+from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text_graph.arrays import Ranges, indices, ints
+from keras_seq2seq.text_graph.batching import Tensors, search_in_batches
+from keras_seq2seq.text_graph.pipeline import Pipeline
+
+REQUIRED = {"text": tf.TensorSpec([None, None], tf.uint8, "text")}
+
+
+def optional_inputs(manifest: Manifest) -> dict[str, np.ndarray]:
+    inputs = manifest.option_inputs(manifest.defaults) | manifest.switch_inputs()
+    return inputs | {"source_ids": np.zeros([0, 0], np.int64)}
+
+
+def generate(search: Callable[[Tensors], Tensors], manifest: Manifest, inputs: Tensors) -> Tensors:
+    """Given `source_ids`, the one search takes those in place of the texts. So `OnnxGenerator`
+    can do with this file all that it does with any other.
+    """
+    given_ids = tf.shape(inputs["source_ids"])[0] > 0
+    batch = tf.shape(inputs["text"])[0]
+    batch = tf.where(given_ids, tf.shape(inputs["source_ids"])[0], batch)
+    texts = _unpadded(inputs["text"]).only(~given_ids)
+    pipeline = Pipeline(manifest, texts.take(_first(texts.lengths, batch)), inputs)
+    options = {name: inputs[name] for name in manifest.option_inputs(manifest.defaults)}
+
+    def search_rows(rows: Tensor) -> Tensors:
+        made = pipeline.search_inputs(rows)
+        made |= {"prefix_ids": tf.zeros([0, 0], tf.int64)} if manifest.steerable else {}
+        own = tf.cond(given_ids, lambda: _given(inputs, made, rows, manifest), lambda: made)
+        for name, each in own.items():
+            each.set_shape([None] * inputs[name].shape.rank)
+        return search(options | own)
+
+    lengths = pipeline.sources.lengths + tf.shape(inputs["source_ids"])[1]
+    found = search_in_batches(search_rows, lengths)
+    status, lengths = pipeline.status(found["status"]), found["output_lengths"][:, 0]
+    spelt = pipeline.spelt(found["output_ids"][:, 0], lengths)
+    by_text = {
+        "output_text": tf.cast(pipeline.joined(spelt, status).padded(0), tf.uint8),
+        "score": pipeline.score(found["scores"][:, 0], lengths, status),
+        "status": status,
+        "lost_text": tf.cast(pipeline.lost_text(status).padded(0), tf.uint8),
+    }
+    return found | {name: each[:batch] for name, each in by_text.items()}
+
+
+def _unpadded(octets: Tensor) -> Ranges:
+    octets = not_empty(ints(octets), 0, axes=2)
+    places = tf.minimum(tf.range(tf.shape(octets)[1]), MAX_TEXT_BYTES) + 1
+    return Ranges.of_rows(octets, tf.reduce_max(tf.where(octets > 0, places, 0), 1))
+
+
+def _first(values: Tensor, count: Tensor) -> Tensor:
+    """At least one index, and `count` of them, of which any spare ones repeat the last."""
+    return tf.minimum(tf.range(tf.maximum(count, 1)), indices(values)[-1])
+
+
+def _given(inputs: Tensors, made: Tensors, rows: Tensor, manifest: Manifest) -> Tensors:
+    """The caller's inputs for those rows. One that has a single row serves all."""
+    chosen = {}
+    for name in sorted(made.keys() - {"row_seeds"}):
+        fill = 0 if name == "constraint_kinds" else manifest.pad_id
+        given = not_empty(inputs[name], fill, axes=inputs[name].shape.rank)
+        chosen[name] = tf.gather(given, tf.minimum(rows, tf.shape(given)[0] - 1))
+    if manifest.steerable:
+        numbers = tf.cast(indices(inputs["source_ids"]), tf.int64)
+        chosen["row_seeds"] = tf.gather(tf.concat([inputs["row_seeds"], numbers], 0), rows)
+    return chosen

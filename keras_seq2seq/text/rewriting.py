@@ -1,0 +1,137 @@
+"""Rewriting a sentence for the model: stand-ins for its spans, and the glossary's terms."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.characters import LETTER, UNSPACED, WHITE, blanked, compiled, is_in
+from keras_seq2seq.text.coverage import Coverage
+from keras_seq2seq.text.listed import WordVocabulary
+from keras_seq2seq.text.spans import SPANS, SpanKind
+from keras_seq2seq.text.stand_ins import MOST, ConstraintKind, Span, StandIns
+from keras_seq2seq.text.terms import Glossary, TermStyle, term_ids, written
+from keras_seq2seq.text.tokenizer import Tokenizer
+
+NO_TERM = "\uffef"  # a word of its own that no term has
+ALWAYS_KEPT = r"\p{No}"  # ½ and ²
+# Rare punctuation and Chinese characters are better translated badly than not at all.
+KEPT_IF_RARE = rf"[^\p{{P}}{WHITE}{UNSPACED}]"
+IN_A_WORD = rf"[{LETTER}\p{{Cf}}]"
+TRANSLATABLE = r"[\p{L}\p{N}]"
+BEFORE_A_WORD = f"[{WHITE}{UNSPACED}]"
+
+Ids = tuple[int, ...]
+
+
+class Rewritten(NamedTuple):
+    text: str
+    spans: tuple[Span, ...] = ()
+    required: tuple[tuple[Ids, ConstraintKind], ...] = ()
+    only_spans: bool = False  # the model has nothing to translate
+
+
+class Term(NamedTuple):
+    start: int
+    end: int
+    target: str
+    ids: Ids  # none if it takes a stand-in
+
+
+class Rewriter:
+    def __init__(self, tokenizer: Tokenizer, style: TermStyle) -> None:
+        self.tokenizer, self.style = tokenizer, style
+        self.stand_ins = StandIns(tokenizer)
+        self.source, self._target = Coverage(tokenizer._source), Coverage(tokenizer._target)
+
+    @property
+    def sets_apart(self) -> bool:
+        """Among words, a stand-in is a token only between spaces."""
+        return isinstance(self.tokenizer._source.vocabulary, WordVocabulary)
+
+    def forced_ids(self, target: str) -> Ids:
+        """Those of a target term, or none if it must travel as a stand-in."""
+        sides = [self._target] + [self.source] * (self.style != TermStyle.FORCED)
+        lost = any(any(side.lost(target)) for side in sides)
+        looks_alike = compiled("".join(self.stand_ins.look_alike)).search(target)
+        return () if lost or looks_alike else self.term_ids(target)
+
+    def term_ids(self, target: str) -> Ids:
+        with suppress(InputError):
+            return term_ids(target, self.tokenizer)
+        return ()
+
+    def rewrite(self, sentence: str, glossary: Glossary | None, protect: bool) -> Rewritten:
+        if not (glossary or protect):
+            return Rewritten(sentence)
+        spans = SPANS.kinds(sentence)
+        kept = spans if protect else bytearray(len(sentence))
+        found = glossary.find(blanked(sentence, spans, NO_TERM)) if glossary else ()
+        terms = [self._term(sentence, kept, *each) for each in found]
+        self._keep_words(sentence, kept, terms, protect)
+        runs = (Term(*run.span(), "", ()) for run in compiled(b"[^\0]+").finditer(kept))
+        return self._edited(sentence, kept, sorted([*terms, *runs]))
+
+    def _term(self, sentence: str, kept: bytearray, start: int, end: int, target: str) -> Term:
+        """After a quote or a hyphen a model copies a word in other tokens than those forced."""
+        free = not start or kept[start - 1] or is_in(BEFORE_A_WORD, sentence[start - 1])
+        usual = free or self.style == TermStyle.FORCED
+        return Term(start, end, target, self.forced_ids(target) if usual else ())
+
+    def _keep_words(self, sentence: str, kept: bytearray, terms: list[Term], protect: bool) -> None:
+        """Adds to `kept` the words that the model cannot read, or could take for a stand-in."""
+        taken = bytearray(kept)
+        for start, end, *_ in terms:
+            taken[start:end] = [1] * (end - start)
+        rest = blanked(sentence, taken, " ")
+        odd = self.source.lost(rest) if protect else bytearray(len(rest))
+        for i, character in enumerate(rest if protect else ""):
+            if not character.isascii() and self._is_rare(character):
+                odd[i] = 1
+        if any(kept) or any(odd) or not all(term.ids for term in terms):
+            for match in compiled("".join(self.stand_ins.look_alike)).finditer(rest):
+                odd[match.start()] = 1
+        for word in compiled(f"(?s){IN_A_WORD}+|.").finditer(rest if any(odd) else ""):
+            if any(odd[word.start() : word.end()]):
+                kept[word.start() : word.end()] = [SpanKind.FREE] * len(word[0])
+
+    def _is_rare(self, character: str) -> bool:
+        rare = self.source.needs_bytes(character) and is_in(KEPT_IF_RARE, character)
+        return rare or is_in(ALWAYS_KEPT, character)
+
+    def _edited(self, sentence: str, kept: bytearray, edits: list[Term]) -> Rewritten:
+        parts: list[str] = []
+        spans: list[Span] = []
+        required, done = [], 0
+        for start, end, target, ids in edits:
+            parts.append(sentence[done:start])
+            done = end
+            if ids:
+                glued = start and not kept[start - 1] and not is_in(WHITE, sentence[start - 1])
+                space = " " if glued and self.style == TermStyle.REPLACED else ""
+                parts.append(space + written(self.style, sentence[start:end], target))
+                required.append((ids, ConstraintKind.TERM))
+                continue
+            span, number = _span(sentence, kept, start, end, target), min(len(spans), MOST - 1)
+            before, after = (" " * (self.sets_apart or tight) for tight in span[-2:])
+            parts.append(before + self.stand_ins.names[number] + after)
+            kind = ConstraintKind.ORDERED_STAND_IN if span.ordered else ConstraintKind.STAND_IN
+            required.append((self.stand_ins.ids(number), kind))
+            spans.append(span)
+        parts.append(sentence[done:])
+        wordless = not compiled(TRANSLATABLE).search("".join(parts[::2]))
+        only_spans = wordless and len(spans) == len(edits) > 0
+        return Rewritten("".join(parts), tuple(spans), tuple(required), only_spans)
+
+
+def _span(sentence: str, kept: bytearray, start: int, end: int, target: str) -> Span:
+    """A model copies a stand-in best if it is a word of its own, and a tag's content likewise."""
+    before, after = sentence[start - 1 : start] or " ", sentence[end : end + 1] or " "
+    closes, opens = kept[start] == SpanKind.CLOSING_TAG, kept[end - 1] == SpanKind.OPENING_TAG
+    return Span(
+        text=target or sentence[start:end],
+        ordered=max(kept[start:end]) > SpanKind.FREE,
+        before=before,
+        after=after,
+        tight_before=is_in(LETTER, before) or closes and not is_in(WHITE, before),
+        tight_after=is_in(LETTER, after) or opens and not is_in(WHITE, after),
+    )

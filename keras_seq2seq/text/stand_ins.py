@@ -1,0 +1,153 @@
+"""Stand-ins: short names that a model copies in place of spans, which then come back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_seq2seq.text.characters import LETTER, WHITE, compiled, is_in
+from keras_seq2seq.text.tokenizer import Tokenizer
+from keras_seq2seq.text.vocabulary import UNKNOWN_MARK as UNKNOWN
+
+# Two characters each, so that no name starts another.
+LETTERS, DIGITS, MOST = "XYZW", "123456789", 32
+
+
+class ConstraintKind(IntEnum):
+    TERM = 0  # at least once
+    STAND_IN = 1  # exactly once
+    ORDERED_STAND_IN = 2  # and after the last such one
+
+
+class Span(NamedTuple):
+    """What a stand-in stands for, and how that sat in the source."""
+
+    text: str
+    ordered: bool
+    before: str  # the neighbouring character, or a space at the sentence's edge
+    after: str
+    tight_before: bool  # the model sees a space there that the source lacks
+    tight_after: bool
+
+
+class Roles(NamedTuple):
+    """For each token, the part that it can play in a name. A model may spell one in many ways."""
+
+    ids: np.ndarray  # the id that it counts as: that of "1" for "1.", but not for "10"
+    starts: np.ndarray  # it ends with a name's letter
+    ends: np.ndarray  # it starts with a name's digit
+    holds: np.ndarray  # it has a whole name, which the search could not count
+
+
+def names(tokenizer: Tokenizer) -> tuple[str, ...]:
+    return StandIns(tokenizer).names
+
+
+@dataclass(frozen=True)
+class StandIns:
+    """Where a vocabulary cannot spell X1, each stand-in is its unknown token."""
+
+    tokenizer: Tokenizer
+
+    @cached_property
+    def numbered(self) -> bool:
+        source = self.tokenizer._source
+        read = source.encode_bare(
+            " ".join(letter + digit for letter in LETTERS for digit in DIGITS)
+        )
+        spelt = set(self._ids) == {*self.letters, *DIGITS}
+        return spelt and source.vocabulary.unknown_id not in read
+
+    @property
+    def letters(self) -> str:
+        """As the model writes them."""
+        return LETTERS.lower() if self.tokenizer._target.lowercase else LETTERS
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        every = tuple(letter + digit for letter in self.letters for digit in DIGITS)
+        return every[:MOST] if self.numbered else (UNKNOWN,) * MOST
+
+    @property
+    def look_alike(self) -> tuple[str, ...]:
+        """A class for each character of what could come out as a name."""
+        return (f"[{LETTERS}{self.letters}]", f"[{DIGITS}]") if self.numbered else (f"[{UNKNOWN}]",)
+
+    def ids(self, number: int) -> tuple[int, ...]:
+        """What the search forces."""
+        if self.numbered:
+            return tuple(self._ids[character] for character in self.names[number])
+        return (self.tokenizer._target.vocabulary.unknown_id,)
+
+    @cached_property
+    def roles(self) -> Roles | None:
+        if not self.numbered:
+            return None
+        starts, ends, holds = (
+            np.array([bool(compiled(pattern).search(each)) for each in self._surfaces])
+            for pattern in (f"[{self.letters}]\\Z", f"^[{DIGITS}]", "".join(self.look_alike))
+        )
+        ids = np.arange(len(self._surfaces), dtype=np.int32)
+        for i in np.flatnonzero(starts | ends):
+            surface = self._surfaces[i]
+            if starts[i] or not surface[1:2].isalnum():
+                ids[i] = self._ids[surface[-1 if starts[i] else 0]]
+        return Roles(ids, starts, ends, holds)
+
+    def decode(self, ids: list[int]) -> str:
+        """The text of an output, in which the unknown token shows if it is a stand-in."""
+        if self.numbered:
+            return self.tokenizer.decode(ids)
+        return self.tokenizer._target.vocabulary.decode(ids, mark_unknown=True)
+
+    def restore(self, output: str, spans: Sequence[Span]) -> str:
+        """Puts each span in once, whatever the model wrote. One that it left out goes last."""
+        output += "".join(" " + name for name in self.names[: len(spans)])
+        first, *rest = compiled(f"({''.join(self.look_alike)})").split(output)
+        between, slots = [first, *rest[1::2]], self._slots(rest[::2], spans)
+
+        parts = []
+        for i, text in enumerate(between):
+            left, right = slots[i - 1] if i else None, slots[i] if i < len(slots) else None
+            core = compiled(f"^{WHITE}+|(?<!{WHITE}){WHITE}+\\Z").sub("", text)
+            start = text.find(core) if core else len(text)
+            end = start + len(core) if core else 0
+            shut_left = left is not None and (left.tight_after or core[:1] == left.after)
+            shut_right = right is None or right.tight_before or core[-1:] == right.before
+            shut_right |= i == 0 and not core
+            kept = text[start if shut_left else 0 : end if shut_right else len(text)]
+            if (
+                left
+                and is_in(WHITE, left.after)
+                and (is_in(LETTER, text[:1]) or right and not text)
+            ):
+                kept = " " + kept
+            if right and is_in(WHITE, right.before) and is_in(LETTER, text[-1:]):
+                kept += " "
+            parts += [kept, right.text if right else ""]
+        return "".join(parts)
+
+    def _slots(self, found: Sequence[str], spans: Sequence[Span]) -> list[Span | None]:
+        """The span for each name in an output, or None for a name too many."""
+        numbers = {name: number for number, name in enumerate(self.names)}
+        waiting, in_order = dict(enumerate(spans)), (span for span in spans if span.ordered)
+        met = [
+            waiting.pop(numbers.get(name, MOST) if self.numbered else i, None)
+            for i, name in enumerate(found)
+        ]
+        return [next(in_order) if span and span.ordered else span for span in met]
+
+    @cached_property
+    def _surfaces(self) -> list[str]:
+        vocabulary = self.tokenizer._target.vocabulary
+        return [vocabulary.surface(i).decode("utf-8", "replace") for i in range(len(vocabulary))]
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        """A letter should start a word. Of equal tokens the later is the one that is no byte."""
+        ids = {surface: i for i, surface in enumerate(self._surfaces)}
+        ids |= {letter: ids[" " + letter] for letter in self.letters if " " + letter in ids}
+        return {each: ids[each] for each in self.letters + DIGITS if each in ids}

@@ -1,0 +1,54 @@
+"""Searching any number of rows inside a graph, a few at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from keras_seq2seq.runtime.options import MAX_BATCH_WORK, MAX_ROW_WORK
+from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text_graph import arrays
+
+Tensors = dict[str, Tensor]
+
+_MOST_ROWS = MAX_BATCH_WORK // MAX_ROW_WORK
+_MOST_CHARACTERS = 8192  # within `MAX_BATCH_ATTENTION` even if each character takes four tokens
+_OUTPUT_TYPES = {
+    "output_ids": (tf.int64, 3),
+    "token_scores": (tf.float32, 3),
+    "output_lengths": (tf.int64, 2),
+    "scores": (tf.float32, 2),
+    "status": (tf.int64, 1),
+}
+
+
+def search_in_batches(search_rows: Callable[[Tensor], Tensors], lengths: Tensor) -> Tensors:
+    """Keeps each batch within the search's limits, whatever a server has put together.
+
+    `search_rows` takes the numbers of some rows. Values past an output's length have no meaning.
+    """
+    order = arrays.descending(lengths)
+    longest = tf.maximum(tf.gather(lengths, order), 1)
+
+    def add_batch(start: Tensor, done: Tensors) -> Any:
+        size = tf.minimum(tf.maximum(_MOST_CHARACTERS // tf.gather(longest, start), 1), _MOST_ROWS)
+        found = search_rows(order[start : start + size])
+        return start + size, {name: _stacked(each, found[name]) for name, each in done.items()}
+
+    nothing = {name: tf.zeros([0] * rank, dtype) for name, (dtype, rank) in _OUTPUT_TYPES.items()}
+    _, done = arrays.loop(lambda start, _: start < tf.size(order), add_batch, 0, nothing)
+    places = arrays.scatter(order, order, arrays.indices(order))
+    return {name: tf.gather(each, places) for name, each in done.items()}
+
+
+def _stacked(first: Tensor, second: Tensor) -> Tensor:
+    """Puts one's rows after the other's, padding the other axes to the larger size."""
+    rank = first.shape.rank
+    second.set_shape([None] * rank)
+    sizes = tf.maximum(tf.shape(first), tf.shape(second))
+
+    def padded(x: Tensor) -> Tensor:
+        missing = (sizes - tf.shape(x)) * tf.constant([0] + [1] * (rank - 1))
+        return tf.pad(x, tf.stack([[0] * rank, missing], 1))
+
+    return tf.concat([padded(first), padded(second)], 0)

@@ -1,0 +1,117 @@
+"""From texts, through the search, to texts: `runtime/generator.py` inside a graph."""
+
+import tensorflow as tf
+
+from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.options import MAX_SENTENCES, MAX_TEXT_BYTES, NO_SCORE, Status
+from keras_seq2seq.runtime.rows import SEED_STEP
+from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.characters import WHITE
+from keras_seq2seq.text_graph import coverage, sentences, stand_ins, tokenizer, utf8
+from keras_seq2seq.text_graph.arrays import Ranges, ints
+from keras_seq2seq.text_graph.batching import Tensors
+from keras_seq2seq.text_graph.characters import is_in
+from keras_seq2seq.text_graph.rewriting import GraphRewriter
+from keras_seq2seq.text_graph.stream import Stream
+
+_INVALID = int(Status.INVALID_INPUT)
+
+
+class Pipeline:
+    """Traces the steps before the search at once, and the others when they are asked for.
+
+    A row is a sentence of a text. Texts go in and come out as UTF-8.
+
+    Args:
+        manifest: The model's.
+        texts: At least one.
+        switches: `split_sentences` and `protect`, where they differ from the defaults.
+        prefixes: For each text, how its output starts.
+    """
+
+    def __init__(
+        self, manifest: Manifest, texts: Ranges, switches: Tensors, prefixes: Ranges | None = None
+    ) -> None:
+        self._manifest, self._tokenizer = manifest, manifest.text_tokenizer()
+        self._rewriter = GraphRewriter(manifest.rewriter, manifest.defaults.glossary)
+        split, protect = (
+            switches.get(name, tf.constant(getattr(manifest.defaults, name)))
+            for name in ("split_sentences", "protect")
+        )
+        read, valid = _read(texts)
+        free, self._prefix_ids = texts.lengths >= 0, None
+        if prefixes is not None:
+            self._prefix_ids, fine = self._encoded_prefixes(prefixes)
+            free, valid = self._prefix_ids.lengths < 1, valid & fine
+
+        self._sentences = parts = sentences.split(read, free & split)
+        self._valid = valid & (parts.by_text.lengths <= MAX_SENTENCES)
+        rows = Stream.of(parts.texts.only(tf.gather(self._valid, parts.owners)))
+        self._rewritten = self._rewriter.rewrite(rows, protect)
+        self._copied = self._rewritten.only_spans & tf.gather(free, parts.owners)
+        self.sources = self._rewritten.texts.only(~self._copied)
+
+    @property
+    def owners(self) -> Tensor:
+        """The text of each row."""
+        return self._sentences.owners
+
+    def search_inputs(self, rows: Tensor) -> Tensors:
+        manifest, parts = self._manifest, self._sentences
+        ids = tokenizer.encode(self._tokenizer._source, Stream.of(self.sources.take(rows))).ranges
+        inputs = {"source_ids": ids.cut(manifest.max_source_length + 1).padded(manifest.pad_id)}
+        if manifest.steerable:
+            owners = tf.gather(parts.owners, rows)
+            inputs |= self._rewriter.constraints(self._rewritten, rows)
+            numbers = tf.minimum(rows - tf.gather(parts.by_text.starts, owners), MAX_SENTENCES)
+            inputs["row_seeds"] = owners + SEED_STEP * numbers
+            if self._prefix_ids is not None:
+                inputs["prefix_ids"] = self._prefix_ids.take(owners).padded(manifest.pad_id)
+        return {name: tf.cast(each, tf.int64) for name, each in inputs.items()}
+
+    def spelt(self, ids: Tensor, lengths: Tensor) -> Stream:
+        """The code points of one output for each row, with its spans back in it."""
+        names, rewritten = self._manifest.rewriter.stand_ins, self._rewritten
+        marked = None if names.numbered else rewritten.span_counts > 0
+        written = Stream.of(Ranges.of_rows(ints(ids), ints(lengths)))
+        written = tokenizer.decode(self._tokenizer, written, marked)
+        outputs = Stream.of(written.ranges, rewritten.texts.only(self._copied)).ranges
+        return stand_ins.restore(names, outputs, rewritten.spans, rewritten.span_counts)
+
+    def joined(self, outputs: Stream, status: Tensor) -> Ranges:
+        texts = sentences.join(outputs, self._sentences)
+        return utf8.encode(texts).ranges.only(status != _INVALID)
+
+    def status(self, by_row: Tensor) -> Tensor:
+        worst = tf.reduce_max(self._sentences.grouped(ints(by_row)).padded(0), 1)
+        return tf.cast(tf.where(self._valid, worst, _INVALID), tf.int64)
+
+    def score(self, scores: Tensor, lengths: Tensor, status: Tensor) -> Tensor:
+        """The mean over the sentences that gave any token."""
+        counted = tf.cast(lengths > 0, tf.float32)
+        total, count = (
+            tf.reduce_sum(self._sentences.grouped(each).padded(0.0), 1)
+            for each in (scores * counted, counted)
+        )
+        return tf.where(status != _INVALID, total / tf.maximum(count, 1.0), NO_SCORE)
+
+    def lost_text(self, status: Tensor) -> Ranges:
+        rows, last = Stream.of(self._rewritten.texts), self._sentences.last
+        lost = self._rewriter.coverage.lost(rows)
+        texts = rows.blanked(rows.is_end & ~rows.spread(last))
+        return utf8.encode(coverage.runs(texts, lost)).ranges.only(status != _INVALID)
+
+    def _encoded_prefixes(self, prefixes: Ranges) -> tuple[Ranges, Tensor]:
+        side = self._tokenizer._target
+        texts, valid = _read(prefixes)
+        if side.vocabulary.kind != "char":  # a space belongs to the token after it
+            texts = texts.stripped(is_in(WHITE, texts.symbols))
+        ids = tokenizer.encode_bare(side, texts).ranges
+        return ids.cut(self._manifest.max_target_length + 1), valid
+
+
+def _read(octets: Ranges) -> tuple[Stream, Tensor]:
+    """Empties the texts that are too long or are not UTF-8, and says which are neither."""
+    short = octets.lengths <= MAX_TEXT_BYTES
+    texts, valid = utf8.decode(Stream.of(octets.only(short)))
+    return texts.keep(texts.spread(valid)), short & valid

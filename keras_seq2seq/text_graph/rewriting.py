@@ -1,0 +1,155 @@
+"""Rewriting sentences for the model: stand-ins for their spans, and the glossary's terms."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from keras_seq2seq.runtime.options import MAX_TERM_TOKENS, MAX_TERMS
+from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text import rewriting as rules
+from keras_seq2seq.text.characters import LETTER, WHITE
+from keras_seq2seq.text.spans import SPANS, SpanKind
+from keras_seq2seq.text.stand_ins import MOST, ConstraintKind
+from keras_seq2seq.text.terms import Glossary, TermStyle, around
+from keras_seq2seq.text_graph import arrays, patterns, terms
+from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, later, look_up, places_of
+from keras_seq2seq.text_graph.automaton import Matches
+from keras_seq2seq.text_graph.characters import is_in
+from keras_seq2seq.text_graph.coverage import GraphCoverage
+from keras_seq2seq.text_graph.stand_ins import Spans, looks_alike
+from keras_seq2seq.text_graph.stream import BLANK, END, Stream
+
+
+class Rewritten(NamedTuple):
+    texts: Ranges
+    spans: Spans
+    span_counts: Tensor
+    required: Ranges  # what each row's output needs: a stand-in's number, or MOST plus a term's
+    kinds: Ranges  # likewise, each a `ConstraintKind`
+    only_spans: Tensor
+
+
+class GraphRewriter:
+    """Terms are numbered from 1, and 0 is no term."""
+
+    def __init__(self, rewriter: rules.Rewriter, glossary: Glossary | None) -> None:
+        self._rewriter, self._glossary, self._style = rewriter, glossary, rewriter.style
+        self.coverage = GraphCoverage(rewriter.source)
+        self._targets = ["", *(glossary.by_folded_words.values() if glossary else ())]
+        self._ids = [(), *map(rewriter.forced_ids, self._targets[1:])]
+
+    def rewrite(self, texts: Stream, protect: Tensor) -> Rewritten:
+        spans = patterns.kinds(SPANS, texts)
+        kept, numbers = spans * ints(protect), tf.zeros_like(spans)
+        opens = written = numbers > 0
+        if self._glossary:
+            found = terms.find(self._glossary, texts.blanked(spans > 0, ord(rules.NO_TERM)))
+            numbers, opens = found.covered(texts.size), arrays.flags_at(found.starts, texts.size)
+            written = (
+                found._replace(values=self._are_written(texts, kept, found)).covered(texts.size) > 0
+            )
+        kept = self._with_words(texts, kept, numbers > 0, written, protect)
+
+        edited = (kept > 0) | (numbers > 0)
+        opens |= (kept > 0) & (earlier(kept, 0) < 1)
+        starts, ends = places_of(opens), places_of(edited & later(opens | ~edited, True)) + 1
+        edits = Matches(starts, ends, tf.gather(numbers, starts))
+        stands_in = opens & ~written
+        spans = self._spans(texts, kept, edits)
+        names = tf.gather(texts.counts_in_row(stands_in), starts)
+        named, written = tf.gather(stands_in, starts), tf.gather(written, starts)
+
+        counts, span_counts = texts.totals(opens), texts.totals(stands_in)
+        by_row = arrays.counts_before(counts)[:-1], counts
+        required = tf.where(named, tf.minimum(names, MOST - 1), MOST + edits.values)
+        kinds = tf.where(spans.ordered, int(ConstraintKind.ORDERED_STAND_IN), ints(named))
+        wordless = texts.totals(is_in(rules.TRANSLATABLE, texts.symbols) & ~edited) < 1
+        return Rewritten(
+            texts=self._edited(texts, kept, edits, spans, required).ranges,
+            spans=spans.take(places_of(named & (names < MOST))),
+            span_counts=tf.minimum(span_counts, MOST),
+            required=Ranges(tf.concat([required, [0]], 0), *by_row),
+            kinds=Ranges(tf.concat([kinds, [0]], 0), *by_row),
+            only_spans=wordless & tf.equal(span_counts, counts) & (counts > 0),
+        )
+
+    def constraints(self, rewritten: Rewritten, rows: Tensor) -> dict[str, Tensor]:
+        """The search's inputs for those rows. It flags a row that is cut to just past a limit."""
+        required, kinds = (
+            x.take(rows).cut(MAX_TERMS + 1) for x in (rewritten.required, rewritten.kinds)
+        )
+        table = [*map(self._rewriter.stand_ins.ids, range(MOST)), *self._ids]
+        ids = Ranges.constant(table, required.padded(MOST)).cut(MAX_TERM_TOKENS + 1)
+        return {
+            "constraint_ids": ids.padded(self._rewriter.tokenizer.pad_id),
+            "constraint_kinds": kinds.padded(0),
+        }
+
+    def _are_written(self, texts: Stream, kept: Tensor, found: Matches) -> Tensor:
+        """1 for each term that takes no stand-in."""
+        spelt = look_up(list(map(bool, self._ids)), found.values)
+        if self._style == TermStyle.FORCED:
+            return spelt
+        clear = (kept > 0) | texts.is_end | is_in(rules.BEFORE_A_WORD, texts.symbols)
+        return spelt * ints(tf.gather(earlier(clear, True), found.starts))
+
+    def _with_words(
+        self, texts: Stream, kept: Tensor, in_term: Tensor, written: Tensor, protect: Tensor
+    ) -> Tensor:
+        rest = texts.blanked((kept > 0) | in_term)
+        rare = self.coverage.needs_bytes(rest.symbols) & is_in(rules.KEPT_IF_RARE, rest.symbols)
+        rare = (rare | is_in(rules.ALWAYS_KEPT, rest.symbols)) & (rest.symbols > 0x7F)
+        odd = (self.coverage.lost(rest) | rare) & protect
+        has_stand_ins = texts.totals((kept > 0) | odd | in_term & ~written) > 0
+        odd |= looks_alike(self._rewriter.stand_ins, rest.symbols) & texts.spread(has_stand_ins)
+
+        wordy = is_in(rules.IN_A_WORD, rest.symbols)
+        opens = ~(wordy & earlier(wordy, False))
+        bounds = tf.concat([places_of(opens), [texts.size]], 0)
+        odd_words = arrays.sums(odd, bounds[:-1], bounds[1:]) > 0
+        return tf.where(tf.gather(odd_words, tf.cumsum(ints(opens)) - 1), int(SpanKind.FREE), kept)
+
+    def _spans(self, texts: Stream, kept: Tensor, edits: Matches) -> Spans:
+        """One for each edit, though a term that is written out needs none."""
+        starts, ends, numbers = edits
+        before, after = (
+            tf.where(tf.equal(x, END), BLANK, x) for x in map(texts.at, (starts - 1, ends))
+        )
+        closes = tf.equal(tf.gather(kept, starts), int(SpanKind.CLOSING_TAG))
+        opens = tf.equal(tf.gather(kept, ends - 1), int(SpanKind.OPENING_TAG))
+        targets = Ranges.constant(self._targets, numbers)
+        return Spans(
+            texts=Ranges(
+                tf.concat([texts.symbols, ints(targets.values)], 0),
+                tf.where(numbers > 0, texts.size + targets.starts, starts),
+                tf.where(numbers > 0, targets.lengths, ends - starts),
+            ),
+            ordered=arrays.sums(kept > int(SpanKind.FREE), starts, ends) > 0,
+            before=before,
+            after=after,
+            tight_before=is_in(LETTER, before) | closes & ~is_in(WHITE, before),
+            tight_after=is_in(LETTER, after) | opens & ~is_in(WHITE, after),
+        )
+
+    def _edited(
+        self, texts: Stream, kept: Tensor, edits: Matches, spans: Spans, required: Tensor
+    ) -> Stream:
+        starts, ends, _ = edits
+        named, apart = required < MOST, self._rewriter.sets_apart
+        replaces = self._style == TermStyle.REPLACED
+        glued = ~is_in(WHITE, spans.before) & (tf.gather(earlier(kept, 0), starts) < 1)
+        heads, tails = zip(*(around(self._style, each) for each in self._targets), strict=True)
+        return Stream(
+            arrays.spliced(
+                texts.symbols,
+                starts,
+                ends,
+                arrays.symbol_where(
+                    named & (spans.tight_before | apart) | ~named & glued & replaces, BLANK
+                ),
+                Ranges.constant([*self._rewriter.stand_ins.names, *heads], required),
+                Ranges(texts.symbols, starts, ends - starts).only(~named & (not replaces)),
+                Ranges.constant([*[""] * MOST, *tails], required),
+                arrays.symbol_where(named & (spans.tight_after | apart), BLANK),
+            )
+        )

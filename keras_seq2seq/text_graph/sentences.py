@@ -1,0 +1,75 @@
+"""Cutting texts into sentences and joining their outputs."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.characters import SPACE, WHITE
+from keras_seq2seq.text.sentences import ABBREVIATIONS, ENDS, NO_END, WIDE_CLOSER, WIDE_STOP
+from keras_seq2seq.text.spans import SPANS, SpanKind
+from keras_seq2seq.text_graph import arrays, patterns
+from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, places_of
+from keras_seq2seq.text_graph.characters import is_in
+from keras_seq2seq.text_graph.stream import BLANK, END, Stream
+
+
+class Sentences(NamedTuple):
+    """Each text has at least one."""
+
+    texts: Ranges
+    gaps: Ranges
+    only_spaces: Tensor  # in its gap
+    last: Tensor  # of its text
+    owners: Tensor  # the number of its text
+    by_text: Ranges  # the sentences' numbers
+
+    def grouped(self, values: Tensor) -> Ranges:
+        """A value for each sentence, as a sequence for each text."""
+        return self.by_text._replace(values=values)
+
+
+def split(texts: Stream, at_sentences: Tensor) -> Sentences:
+    """`at_sentences` has a flag for each text."""
+    texts = texts.keep(texts.spread(texts.totals(~is_in(WHITE, texts.symbols)) > 0))
+    spans, dots = (patterns.kinds(each, texts) for each in (SPANS, ABBREVIATIONS))
+    ends = patterns.find(ENDS, texts)
+    real = tf.gather(tf.equal(spans, 0) & (dots != NO_END), ends.starts)
+    breaks = arrays.flags_at(ends.take(places_of(real)).ends, texts.size)
+
+    splits, white = texts.spread(at_sentences), is_in(WHITE, texts.symbols)
+    in_gap = white & (tf.equal(spans, 0) | ~splits) | splits & tf.equal(spans, int(SpanKind.BAR))
+    more_than_space = in_gap & ~is_in(SPACE, texts.symbols)
+
+    # Before each other character lies a gap, mostly an empty one. Some of them end a sentence.
+    gap_ends = places_of(~in_gap)
+    gap_starts, last = earlier(gap_ends, -1) + 1, tf.gather(texts.is_end, gap_ends)
+    signalled = arrays.sums(splits & (breaks | more_than_space), gap_starts, gap_ends + 1) > 0
+    leading = earlier(last, True) & (gap_ends > gap_starts)
+    chosen = places_of(last | signalled | leading)
+    gap_starts, gap_ends, last = (tf.gather(x, chosen) for x in (gap_starts, gap_ends, last))
+
+    starts, counted = earlier(gap_ends + ints(last), 0), places_of(last) + 1
+    firsts = earlier(counted, 0)
+    return Sentences(
+        texts=Ranges(texts.symbols, starts, gap_starts - starts),
+        gaps=Ranges(texts.symbols, gap_starts, gap_ends - gap_starts),
+        only_spaces=tf.equal(arrays.sums(more_than_space, gap_starts, gap_ends), 0),
+        last=last,
+        owners=tf.gather(texts.rows, gap_ends),
+        by_text=Ranges(arrays.indices(last), firsts, counted - firsts),
+    )
+
+
+def join(outputs: Stream, sentences: Sentences) -> Stream:
+    stops = arrays.last_before(~is_in(WIDE_CLOSER, outputs.symbols), outputs.ends)
+    loose = sentences.only_spaces & ~sentences.last
+    wide = is_in(WIDE_STOP, outputs.at(stops))
+    return Stream(
+        arrays.interleaved(
+            outputs.ranges,
+            sentences.gaps.only(~(loose & wide)),
+            arrays.symbol_where(loose & ~wide & tf.equal(sentences.gaps.lengths, 0), BLANK),
+            arrays.symbol_where(sentences.last, END),
+        )
+    )
