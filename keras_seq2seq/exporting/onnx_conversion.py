@@ -1,8 +1,10 @@
 """From a model's search to an ONNX graph, through tf2onnx."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -98,7 +100,7 @@ def _run_tf2onnx(function: Any, input_names: list[str]) -> onnx.ModelProto:
     outputs = {tensor.name: name for name, tensor in function.structured_outputs.items()}
     with tf.device("/cpu:0"):
         graph_def = function.graph.as_graph_def(add_shapes=True)
-        with tf.Graph().as_default() as tf_graph, _own_shapes():
+        with tf.Graph().as_default() as tf_graph, _own_shapes(), _small_copies():
             tf.import_graph_def(graph_def, name="")
             graph = tf2onnx.tfonnx.process_tf_graph(
                 tf_graph,
@@ -129,6 +131,15 @@ def _own_shapes() -> Any:
     return mock.patch.object(
         tf2onnx.tf_loader, "function_def_to_graph", lambda function, **_: stock(function)
     )
+
+
+def _small_copies() -> Any:
+    """tf2onnx copies a loop's condition, and with it the whole graph around the loop."""
+
+    def deepcopy(graph: Any) -> Any:
+        return copy.deepcopy(graph, {id(graph.parent_graph): graph.parent_graph})
+
+    return mock.patch("tf2onnx.onnx_opset.controlflow.copy", SimpleNamespace(deepcopy=deepcopy))
 
 
 def _rewrite(graph: Any, nodes: list[Any]) -> list[Any]:

@@ -1,0 +1,99 @@
+"""Every step round the search, in the graph and in Python, with any outputs in place of a model's."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.runtime.manifest import LengthRule, Manifest
+from keras_seq2seq.runtime.options import SearchOptions
+from keras_seq2seq.runtime.rows import RowMaker
+from keras_seq2seq.runtime.sources import TokenSources, pad
+from keras_seq2seq.text import sentences
+from keras_seq2seq.text.terms import TermStyle
+from keras_seq2seq.text_graph.arrays import Ranges, indices
+from keras_seq2seq.text_graph.pipeline import Pipeline
+from tests.text_graph.kit import FRAGMENTS, TEXTS, seeded, tokenizer_of
+
+GLOSSARY = {
+    **{"dog": "Hund", "hot dog": "Würstchen", "dog sees": "sieht", "公园": "Park", "狗": "Hund"},
+    **{"park": "Dvořák½", "ΟΔΟΣ": "BMW X5", "a-b": "园", "İ": "Katze"},
+}
+NAMES = ["X1", "X2", "X3", "x1", "x2", "Y1", "\ufdd4", "\ufdd4"]
+OUTPUT = st.lists(st.sampled_from(FRAGMENTS + NAMES * 12), max_size=10).map("".join)
+
+
+def traced(manifest):
+    rows = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)]
+
+    @tf.function(input_signature=[rows, rows, tf.TensorSpec([2], tf.bool)], autograph=False)
+    def run(texts, outputs, switches):
+        switches = {"split_sentences": switches[0], "protect": switches[1]}
+        pipeline = Pipeline(manifest, Ranges.of_rows(*texts), switches)
+        status = pipeline.status(tf.zeros_like(pipeline.owners))
+        return pipeline.search_inputs(indices(pipeline.owners)) | {
+            "text": pipeline.joined(pipeline.spelt(*outputs), status).padded(-1),
+            "lost": pipeline.lost_text(status).padded(-1),
+        }
+
+    return run
+
+
+def padded(rows):
+    return [pad(rows, (len(rows), max(map(len, rows))), 0, np.int32), list(map(len, rows))]
+
+
+def spelt(rows):
+    return [bytes(row[row >= 0].tolist()).decode() for row in rows.numpy()]
+
+
+@pytest.mark.parametrize(
+    ("kind", "style"),
+    [
+        ("char", TermStyle.FORCED),
+        ("word", TermStyle.FORCED),
+        ("lower_bpe", TermStyle.ANNOTATED),
+        ("unigram", TermStyle.REPLACED),
+        ("byte_pairs", TermStyle.REPLACED),
+    ],
+)
+def test_the_graph_does_what_python_does(kind, style):
+    tokenizer = tokenizer_of(kind)
+    numbers = tokenizer.vocab_size, tokenizer.pad_id, tokenizer.eos_id, 4096, 64
+    sources, rule = TokenSources.of(tokenizer), LengthRule(2, 10)
+    manifest = Manifest(tokenizer, sources, *numbers, rule, SearchOptions(), (), style)
+    manifest = manifest.with_defaults({"glossary": GLOSSARY})
+    run, lost_text = traced(manifest), manifest.rewriter.source.lost_text
+
+    @seeded
+    @given(TEXTS, st.lists(OUTPUT, min_size=4), st.booleans(), st.booleans())
+    def check(texts, written, split, protect):
+        maker = RowMaker(manifest, manifest.options({"split_sentences": split, "protect": protect}))
+        try:
+            by_text = [maker.rows(text, None, (), i) for i, text in enumerate(texts)]
+        except InputError:
+            return
+        rows = [row for own in by_text for row in own]
+        outputs = {
+            id(row): tokenizer._target.encode_bare(text if len(row.rewritten.text) else "")
+            for row, text in zip(rows, written * len(rows), strict=False)
+        }
+        outputs |= {id(row): [] for row in rows if row.rewritten.only_spans}
+        octets = [list(text.encode()) for text in texts]
+        got = run(padded(octets), padded(list(outputs.values())), [split, protect])
+
+        for name, expected in maker.graph_inputs(rows).items():
+            if name in got:
+                assert got[name].numpy().tolist() == expected.tolist(), name
+        assert spelt(got["text"]) == [
+            sentences.join(
+                [maker.text_of(row, outputs[id(row)]) for row in own], [r.gap for r in own]
+            )
+            for own in by_text
+        ]
+        lost = [[lost_text(row.rewritten.text) for row in own] for own in by_text]
+        assert spelt(got["lost"]) == [" ".join(filter(None, own)) for own in lost]
+
+    check()
