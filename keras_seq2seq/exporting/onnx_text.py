@@ -40,8 +40,8 @@ def generate(search: Callable[[Tensors], Tensors], manifest: Manifest, inputs: T
             each.set_shape([None] * inputs[name].shape.rank)
         return search(options | own)
 
-    lengths = pipeline.sources.lengths + tf.shape(inputs["source_ids"])[1]
-    found = search_in_batches(search_rows, lengths)
+    lengths = pipeline.lengths + tf.shape(inputs["source_ids"])[1]
+    found = search_in_batches(search_rows, lengths, pipeline.terms)
     status, lengths = pipeline.status(found["status"]), found["output_lengths"][:, 0]
     spelt = pipeline.spelt(found["output_ids"][:, 0], lengths)
     by_text = {

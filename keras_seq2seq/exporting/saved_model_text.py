@@ -30,7 +30,9 @@ def from_texts(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors:
 
     def search_all(options: Tensors) -> Tensors:
         return search_in_batches(
-            lambda rows: search(options | pipeline.search_inputs(rows)), pipeline.sources.lengths
+            lambda rows: search(options | pipeline.search_inputs(rows)),
+            pipeline.lengths,
+            pipeline.terms,
         )
 
     outputs = _joined(_distinct(search_all, inputs, pipeline.spelt), pipeline, manifest.pad_id)

@@ -77,13 +77,18 @@ class RowMaker:
         return stand_ins.restore(output, rewritten.spans)
 
     def batches(self, rows: Sequence[Row], batch_size: int) -> Iterator[list[int]]:
-        """Yields the indices of rows of like length, within the graph's limits."""
+        """Yields the indices of rows of like length, within the graph's limits.
+
+        A batch's rows have equally many terms, since all pay for the widest beam among them.
+        """
+        sizes = [(len(row.constraints), len(row.source)) for row in rows]
         batch: list[int] = []
         work = 0
-        for index in sorted(range(len(rows)), key=lambda i: len(rows[i].source)):
+        for index in sorted(range(len(rows)), key=sizes.__getitem__):
             own = self._work(rows[index])
             if batch and (
                 len(batch) >= batch_size
+                or sizes[index][0] != sizes[batch[0]][0]
                 or len(batch) * len(rows[index].source) >= _MAX_BATCH_TOKENS
                 or (len(batch) + 1) * max(work, own) > MAX_BATCH_WORK
             ):

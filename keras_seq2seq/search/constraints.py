@@ -46,12 +46,20 @@ def next_tokens(terms: Terms, progress: Tensor, pad_id: int) -> Tensor:
 
 
 def restrict(
-    log_probs: Tensor, terms: Terms, progress: Tensor, continuing: np.ndarray, end_id: int
+    log_probs: Tensor,
+    terms: Terms,
+    progress: Tensor,
+    last: Tensor,
+    continuing: np.ndarray,
+    end_id: int,
 ) -> Tensor:
     """An output cannot end before it has every term, nor run a term on into a longer word."""
     unmet = _any(progress < terms.lengths)
     # The unknown token as a stand-in runs on into nothing, and among characters has no space.
     is_word = terms.lengths > tf.cast(terms.kinds > 0, tf.int32)
+    final = tf.equal(tf.range(tf.shape(terms.ids)[2]), terms.lengths[:, :, None] - 1)
+    # A name may end inside a token such as "1/", which has closed the word already.
+    is_word &= tf.equal(tf.reduce_sum(terms.ids * tf.cast(final, tf.int32), 2), last[:, None])
     just_met = _any(tf.equal(progress, terms.lengths) & is_word)
     is_end = tf.equal(tf.range(len(continuing)), end_id)
     return tf.where(unmet & is_end | just_met & continuing, NO_SCORE, log_probs)

@@ -66,12 +66,11 @@ class Steering:
         )
 
         def constrained(x: Tensor) -> Tensor:
+            last = beams.ids[:, -1]
             if request.roles:
-                x = constraints.no_spare_stand_ins(
-                    x, terms, needed, beams.ids[:, -1], request.roles
-                )
+                x = constraints.no_spare_stand_ins(x, terms, needed, last, request.roles)
             x = constraints.admit(x, raw, needed, request.unknown_id)
-            return constraints.restrict(x, terms, progress, request.continuing, ids.end)
+            return constraints.restrict(x, terms, progress, last, request.continuing, ids.end)
 
         log_probs = when(self._constrained, constrained, log_probs)
         log_probs = when(

@@ -44,7 +44,7 @@ SPANS = Patterns(
         Rule(f"</{_ALNUM}[^<>{NEWLINE}]*>", SpanKind.CLOSING_TAG),
         Rule(f"<(?:[A-Za-z!?][^<>{NEWLINE}]*|[0-9]+/?)>", SpanKind.OPENING_TAG),
         Rule(f"&#?{_ALNUM}+;"),
-        Rule(f"`[^`{NEWLINE}]+`"),
+        Rule(f"`[^`{NEWLINE}]*[^`{WHITE}]`"),
         Rule(f"[a-z]{{2,8}}://{_URL}", not_before="[A-Za-z]"),
         Rule(f"://{_URL}"),
         Rule(rf"www\.{_URL}", not_before=_NOT_A_START),

@@ -109,26 +109,11 @@ class StandIns:
         first, *rest = compiled(f"({''.join(self.look_alike)})").split(output)
         between, slots = [first, *rest[1::2]], self._slots(rest[::2], spans)
 
-        parts = []
-        for i, text in enumerate(between):
-            left, right = slots[i - 1] if i else None, slots[i] if i < len(slots) else None
-            core = compiled(f"^{WHITE}+|(?<!{WHITE}){WHITE}+\\Z").sub("", text)
-            start = text.find(core) if core else len(text)
-            end = start + len(core) if core else 0
-            shut_left = left is not None and (left.tight_after or core[:1] == left.after)
-            shut_right = right is None or right.tight_before or core[-1:] == right.before
-            shut_right |= i == 0 and not core
-            kept = text[start if shut_left else 0 : end if shut_right else len(text)]
-            if (
-                left
-                and is_in(WHITE, left.after)
-                and (is_in(LETTER, text[:1]) or right and not text)
-            ):
-                kept = " " + kept
-            if right and is_in(WHITE, right.before) and is_in(LETTER, text[-1:]):
-                kept += " "
-            parts += [kept, right.text if right else ""]
-        return "".join(parts)
+        stretches = zip([None, *slots], between, [*slots, None], strict=True)
+        return "".join(
+            _spaced(left, text, right, first=i == 0) + (right.text if right else "")
+            for i, (left, text, right) in enumerate(stretches)
+        )
 
     def _slots(self, found: Sequence[str], spans: Sequence[Span]) -> list[Span | None]:
         """The span for each name in an output, or None for a name too many."""
@@ -151,3 +136,19 @@ class StandIns:
         ids = {surface: i for i, surface in enumerate(self._surfaces)}
         ids |= {letter: ids[" " + letter] for letter in self.letters if " " + letter in ids}
         return {each: ids[each] for each in self.letters + DIGITS if each in ids}
+
+
+def _spaced(left: Span | None, text: str, right: Span | None, first: bool) -> str:
+    """The text between two names, with the source's spacing at its ends."""
+    parted_left = left is not None and is_in(WHITE, left.after)
+    if left and (parted_left or left.tight_after) and is_in(f"-{LETTER}", text[:2]):
+        text = " " + text[1:]  # German would make a compound of the name and the next word
+    core = compiled(f"^{WHITE}+|(?<!{WHITE}){WHITE}+\\Z").sub("", text)
+    start = text.find(core) if core else len(text)
+    end = start + len(core) if core else 0
+    shut_left = left and (left.tight_after or core[:1] == left.after)
+    shut_right = not right or right.tight_before or core[-1:] == right.before or first and not core
+    opening = parted_left and (is_in(LETTER, text[:1]) or bool(right) and not text)
+    closing = right is not None and is_in(WHITE, right.before) and is_in(LETTER, text[-1:])
+    kept = text[start if shut_left else 0 : end if shut_right else len(text)]
+    return " " * opening + kept + " " * closing

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_seq2seq.runtime.options import MAX_BATCH_WORK, MAX_ROW_WORK
+from keras_seq2seq.runtime.options import MAX_BATCH_WORK, MAX_ROW_WORK, MAX_TERMS
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text_graph import arrays
 
@@ -22,18 +22,25 @@ _OUTPUT_TYPES = {
 }
 
 
-def search_in_batches(search_rows: Callable[[Tensor], Tensors], lengths: Tensor) -> Tensors:
+def search_in_batches(
+    search_rows: Callable[[Tensor], Tensors], lengths: Tensor, terms: Tensor
+) -> Tensors:
     """Keeps each batch within the search's limits, whatever a server has put together.
 
-    `search_rows` takes the numbers of some rows. Values past an output's length have no meaning.
+    `search_rows` takes the numbers of some rows. They have equally many `terms`, since all pay for
+    the widest beam among them. Values past an output's length have no meaning.
     """
-    order = arrays.descending(lengths)
-    longest = tf.maximum(tf.gather(lengths, order), 1)
+    lengths, terms = tf.minimum(lengths, _MOST_CHARACTERS), tf.minimum(terms, MAX_TERMS + 1)
+    order = arrays.descending(terms * (_MOST_CHARACTERS + 1) + lengths)
+    lengths, terms = tf.gather(lengths, order), tf.gather(terms, order)
+    sizes = tf.minimum(_MOST_CHARACTERS // tf.maximum(lengths, 1), _MOST_ROWS)
+    starts, others = arrays.indices(order), terms != arrays.earlier(terms, -1)
+    ends = tf.minimum(starts + sizes, arrays.first_from(others, starts + 1))
 
     def add_batch(start: Tensor, done: Tensors) -> Any:
-        size = tf.minimum(tf.maximum(_MOST_CHARACTERS // tf.gather(longest, start), 1), _MOST_ROWS)
-        found = search_rows(order[start : start + size])
-        return start + size, {name: _stacked(each, found[name]) for name, each in done.items()}
+        end = tf.gather(ends, start)
+        found = search_rows(order[start:end])
+        return end, {name: _stacked(each, found[name]) for name, each in done.items()}
 
     nothing = {name: tf.zeros([0] * rank, dtype) for name, (dtype, rank) in _OUTPUT_TYPES.items()}
     _, done = arrays.loop(lambda start, _: start < tf.size(order), add_batch, 0, nothing)

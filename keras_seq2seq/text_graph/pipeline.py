@@ -49,7 +49,8 @@ class Pipeline:
         rows = Stream.of(parts.texts.only(tf.gather(self._valid, parts.owners)))
         self._rewritten = self._rewriter.rewrite(rows, protect)
         self._copied = self._rewritten.only_spans & tf.gather(free, parts.owners)
-        self.sources = self._rewritten.texts.only(~self._copied)
+        self._sources = self._rewritten.texts.only(~self._copied)
+        self.lengths, self.terms = self._sources.lengths, self._rewritten.required.lengths
 
     @property
     def owners(self) -> Tensor:
@@ -58,7 +59,7 @@ class Pipeline:
 
     def search_inputs(self, rows: Tensor) -> Tensors:
         manifest, parts = self._manifest, self._sentences
-        ids = tokenizer.encode(self._tokenizer._source, Stream.of(self.sources.take(rows))).ranges
+        ids = tokenizer.encode(self._tokenizer._source, Stream.of(self._sources.take(rows))).ranges
         inputs = {"source_ids": ids.cut(manifest.max_source_length + 1).padded(manifest.pad_id)}
         if manifest.steerable:
             owners = tf.gather(parts.owners, rows)

@@ -60,6 +60,11 @@ def restore(stand_ins: StandIns, outputs: Ranges, spans: Spans, counts: Tensor) 
     earlier_slots = tf.concat([[none], slots[:-1]], 0)
     left, right, filled = spans.take(earlier_slots), spans.take(slots), slots < none
 
+    parted_left = is_in(WHITE, left.after)
+    compounds = tf.equal(texts.at(starts), ord("-")) & is_in(LETTER, texts.at(starts + 1))
+    compounds &= (parted_left | left.tight_after) & (starts + 1 < ends)
+    texts = texts.blanked(arrays.flags_at(tf.gather(starts, places_of(compounds)), texts.size))
+
     solid = ~is_in(WHITE, texts.symbols)
     first, last = arrays.first_from(solid, starts), arrays.last_before(solid, ends)
     has_core, empty = first < ends, tf.equal(starts, ends)
@@ -72,7 +77,7 @@ def restore(stand_ins: StandIns, outputs: Ranges, spans: Spans, counts: Tensor) 
     opens_word, closes_word = (is_in(LETTER, texts.at(x)) & ~empty for x in (starts, ends - 1))
     return Stream(
         arrays.interleaved(
-            arrays.symbol_where(is_in(WHITE, left.after) & (opens_word | filled & empty), BLANK),
+            arrays.symbol_where(parted_left & (opens_word | filled & empty), BLANK),
             Ranges(texts.symbols, kept_start, tf.maximum(kept_end - kept_start, 0)),
             arrays.symbol_where(is_in(WHITE, right.before) & closes_word, BLANK),
             right.texts,

@@ -21,7 +21,7 @@ GLOSSARY = {
     **{"dog": "Hund", "hot dog": "Würstchen", "dog sees": "sieht", "公园": "Park", "狗": "Hund"},
     **{"park": "Dvořák½", "ΟΔΟΣ": "BMW X5", "a-b": "园", "İ": "Katze"},
 }
-NAMES = ["X1", "X2", "X3", "x1", "x2", "Y1", "\ufdd4", "\ufdd4"]
+NAMES = ["X1", "X2", "X3", "x1", "x2", "Y1", "X1-a", "X2-", "\ufdd4", "\ufdd4"]
 OUTPUT = st.lists(st.sampled_from(FRAGMENTS + NAMES * 12), max_size=10).map("".join)
 
 
