@@ -32,6 +32,7 @@ _RUN = (
     "samples",
     "seed",
     "subword_sampling",
+    "learn_copying",
 )
 
 
@@ -70,6 +71,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the model's default when it generates (default: on if the sources are sentences)",
     )
     number(text, "--subword-sampling", "the share of subwords to cut in two (default: 0)", float)
+    text.add_argument(
+        "--learn-copying",
+        action=argparse.BooleanOptionalAction,
+        help="rewrite some pairs to teach it to copy protected spans and terms (default: on)",
+    )
     number(text, "--max-source-length", "in tokens (default: 1024)")
     number(text, "--max-target-length", "in tokens (default: 1024)")
     text.add_argument("--too-long", choices=TOO_LONG, help="default: skip, with a notice")
@@ -148,13 +154,16 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> Non
             else _new_model(args, folder, pairs)
         )
     prepare(model, pairs, args.precision, args.split_sentences)
-    smaller: dict[str, Any] = {"batch_tokens": 512} if model._fine_tuning_rate else {}
-    run = ks.Run(folder, model, pairs, valid, **smaller | _given(args, _RUN))
+    defaults: dict[str, Any] = {"batch_tokens": 512} if model._fine_tuning_rate else {}
+    defaults["learn_copying"] = folder.learns_copying is not False  # a run goes on as it began
+    run = ks.Run(folder, model, pairs, valid, **defaults | _given(args, _RUN))
     parameters = sum(weight.numpy().size for weight in model.trainable_weights)
     log(
         f"{len(pairs):,} pairs, {len(run.dataset):,} steps an epoch, {parameters:,} parameters"
         + f", {run._held_out:,} sources held out" * bool(run._held_out)
     )
+    if run._rewritten:
+        log(f"{run._rewritten:,} of the pairs get stand-ins or terms, to teach copying.")
     try:
         train(model, run, Recipe(**_given(args, _RECIPE)))
     except tf.errors.ResourceExhaustedError as error:

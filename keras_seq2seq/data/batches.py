@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from keras_seq2seq.data.buckets import Bucket, plan_buckets
+from keras_seq2seq.data.copy_pairs import CopyPairs
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.packing import PackedRows
 from keras_seq2seq.data.subword_sampling import SubwordSampler
@@ -31,6 +32,7 @@ class Batches:
         seed: int | None,
         pack: bool | None = False,
         sampler: SubwordSampler | None = None,
+        rewritten: CopyPairs | None = None,
     ) -> None:
         check_positive(batch_tokens=batch_tokens, max_shapes=max_shapes)
         if seed is not None and seed < 0:
@@ -38,8 +40,11 @@ class Batches:
         if pack and not isinstance(pairs.sources, TokenSources):
             raise InputError("Vectors cannot be packed. Leave pack out.")
         self.pairs = pairs
-        self._seed, self._sampler = seed, sampler
+        self._seed, self._sampler, self._rewritten = seed, sampler, rewritten
         lengths = (sampler or pairs).lengths
+        if rewritten:
+            lengths = lengths.copy()
+            lengths[rewritten.indices] = rewritten.lengths
         plans = {
             each: plan_buckets(lengths, batch_tokens, max_shapes, each)
             for each in ((False, True) if pack is None else (pack,))
@@ -54,7 +59,7 @@ class Batches:
         while True:
             for number, (bucket, rows) in enumerate(self._plan_epoch(epoch)[offset:], offset):
                 random = np.random.default_rng([self._seed or 0, epoch, number + 1])
-                yield self._batch(bucket, rows, random)
+                yield self._batch(bucket, rows, epoch, random)
             epoch, offset = epoch + 1, 0
 
     def _plan_epoch(self, epoch: int) -> list[tuple[Bucket, np.ndarray]]:
@@ -71,8 +76,12 @@ class Batches:
         ]
         return [plan[i] for i in arrange(len(plan))]
 
-    def _batch(self, bucket: Bucket, rows: np.ndarray, random: np.random.Generator) -> Batch:
+    def _batch(
+        self, bucket: Bucket, rows: np.ndarray, epoch: int, random: np.random.Generator
+    ) -> Batch:
         def pair(index: int) -> tuple[np.ndarray, ...]:
+            if self._rewritten and (version := self._rewritten.draw(index, epoch)):
+                return version
             return self._sampler.draw(index, random) if self._sampler else self.pairs[index]
 
         by_row = (zip(*map(pair, bucket.row(row)), strict=True) for row in rows)

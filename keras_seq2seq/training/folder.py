@@ -14,7 +14,7 @@ from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.file_names import CURVE_FILE, HISTORY_FILE, MODEL_FILE, RUN_RECORD
 from keras_seq2seq.text.tokenizer import Tokenizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class RunFolder:
@@ -92,10 +92,15 @@ class RunFolder:
         """Whether the run packs its rows, or None if that is still to be chosen."""
         return self._made_with.get("packing", {}).get("pack")
 
+    @property
+    def learns_copying(self) -> bool | None:
+        """Whether the run rewrites pairs to teach copying, or None if it is a new one."""
+        return self._made_with.get("copying", {}).get("learn_copying")
+
     def cache(self) -> Path:
         """The folder for the tokenized pairs. Its name follows from the required settings."""
-        # Packing is chosen from the tokenized pairs, and changes nothing in them.
-        settings = {name: value for name, value in self._made_with.items() if name != "packing"}
+        # Packing and copying build on the tokenized pairs, and change nothing in them.
+        settings = {k: v for k, v in self._made_with.items() if k not in ("packing", "copying")}
         key = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
         wanted = self.path / f"tokenized-{key[:16]}"
         for stale in set(self.path.glob("tokenized-" + "[0-9a-f]" * 16)) - {wanted}:
@@ -120,6 +125,7 @@ class RunFolder:
         if "format_version" not in record:
             raise _in_the_way(self._record)
         check_format_version(str(self.path), record.pop("format_version"), FORMAT_VERSION)
+        record.setdefault("copying", {"learn_copying": False})  # as in every run of version 1
         return record if self.started else {}
 
 

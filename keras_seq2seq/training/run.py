@@ -15,6 +15,7 @@ from keras_seq2seq.data.survey import MOST_REFERENCES, survey
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.models.packed_rows import can_pack, check_can_pack
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.training.copying import teach_copying
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.keeper import Keeper, Policy
 from keras_seq2seq.training.validation import Validation
@@ -39,6 +40,8 @@ class Run:
         batch_tokens, max_shapes, subword_sampling, seed, too_long: As for `make_dataset`.
         pack: Likewise. By default rows are packed if the model takes that and it saves work.
         max_source_length, max_target_length: Likewise, but never more than the model takes.
+        learn_copying: Rewrite some training pairs so that the model learns to copy protected
+            spans and a glossary's terms. It does nothing unless the pairs are translations.
         monitor: The log that ranks epochs: "val_chrf", "val_bleu" or "val_loss".
         average: The final weights are the mean of this many best epochs, unless the best one
             alone scores higher. Without validation they are the mean of the last ones.
@@ -60,6 +63,7 @@ class Run:
         max_shapes: int = 4,
         pack: bool | None = None,
         subword_sampling: float = 0.0,
+        learn_copying: bool = False,
         seed: int = 0,
         max_source_length: int = 1024,
         max_target_length: int = 1024,
@@ -93,6 +97,7 @@ class Run:
             validation_data=survey(valid_pairs, 0).fingerprint,
             batches={"batch_tokens": batch_tokens, "max_shapes": max_shapes, "seed": seed},
             sampling={"subword_sampling": subword_sampling},
+            copying={"learn_copying": bool(learn_copying)},
             length_limits=asdict(limits),
             ranking={"monitor": monitor},
         )
@@ -119,9 +124,11 @@ class Run:
         else:
             encoded = EncodedPairs.encode(training, tokenizer, limits)
         sampler = SubwordSampler.of(encoded, tokenizer, subword_sampling, limits)
-        self._batches = batches = Batches(encoded, batch_tokens, max_shapes, seed, pack, sampler)
+        rewritten = teach_copying(model, encoded, limits, seed) if learn_copying else None
+        batches = Batches(encoded, batch_tokens, max_shapes, seed, pack, sampler, rewritten)
         folder.require(packing={"pack": batches.packed})
-        self._held_out = len(found.held_out)
+        self._batches, self._held_out = batches, len(found.held_out)
+        self._rewritten = len(rewritten.indices) if rewritten else 0
         self.callback = Keeper(folder, model, validation, batches.steps_per_epoch, policy)
         progress = self.callback.progress
         self.dataset = as_dataset(batches, lambda: batches.starting_at(progress.step))

@@ -1,0 +1,176 @@
+"""Rewriting an aligned pair into what a model meets under `protect` or with a glossary."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from keras_seq2seq.data.word_alignment import AlignedPair, Link, Span, word_spans
+from keras_seq2seq.text import stand_ins, terms
+from keras_seq2seq.text.characters import LETTER, is_in
+from keras_seq2seq.text.listed import WordVocabulary
+from keras_seq2seq.text.terms import TermStyle
+from keras_seq2seq.text.tokenizer import Side, Tokenizer
+
+_TERMS = 0.75  # the share of pairs that get terms, if the model can take them
+_BOTH = 0.15  # the share of those that get stand-ins too
+_MOST_TERMS = 3
+_OTHER_WORD = 0.8  # the share of terms that are not the translation, and so must be copied
+_MISPLACED = 0.35  # the share of annotated terms that hang on a word which they do not translate
+_MOST_STAND_INS = 3
+_CROWDED = 0.08  # the share of pairs in which any number of words get a stand-in
+_ANY_NAMES = 0.5  # the share of pairs with names at random, which counting cannot guess
+_TAGS = 0.35  # the share of stand-ins that go round words and do not replace them
+_AT_AN_END = 0.08  # the share of pairs with a stand-in before them, and with one after them
+_JOINED = 0.15  # the chance that a link grows by its neighbour, into a phrase
+_QUOTED = 0.1
+_QUOTED_FORMS = ('"{}"', "'{}'", "({})", "[{}]")
+_TAG_FORMS = ("{} ", " {}")
+_RARE = 0.0002  # a rarer word is chosen less, for the model needs each example of it
+_COMMON = 0.005  # and so is a more frequent one, which is seldom a term
+_FUNCTION_WORD = 0.03  # a word more frequent than this is no term, and no part of one
+
+
+class RewrittenPair(NamedTuple):
+    source: str
+    target: str
+    stand_ins: int
+
+
+class _Edit(NamedTuple):
+    """New text for a span on each side. Without `texts` it is the next stand-in, in `form`."""
+
+    source: Span
+    target: Span
+    texts: tuple[str, str] | None = None
+    form: str = "{}"
+
+
+class PairRewriter:
+    """`style` is how terms are written. FORCED leaves them out."""
+
+    def __init__(
+        self, pairs: Sequence[AlignedPair], tokenizer: Tokenizer, style: TermStyle, seed: int
+    ) -> None:
+        self._names, self._style = stand_ins.names(tokenizer), style
+        self._tokenizer = tokenizer
+        self._random = random.Random(seed)
+        phrases = (pair.target[slice(*link.target)] for pair in pairs for link in pair.links)
+        self._alike = defaultdict(list)
+        for phrase in dict.fromkeys(phrases):
+            if phrase.count(" ") < 2:  # longer ones are mostly misaligned
+                self._alike[_form(phrase)].append(phrase)
+
+    def rewrite(self, pair: AlignedPair) -> RewrittenPair | None:
+        """Another version each time, or None if this attempt came to nothing."""
+        links = self._shuffled(pair)
+        edits: list[_Edit] = []
+        has_terms = self._style != TermStyle.FORCED and self._chance(_TERMS)
+        if has_terms:
+            edits += self._terms(pair, links)
+        if not has_terms or self._chance(_BOTH):
+            edits += self._stand_ins(pair, links)
+        return self._apply(pair, edits) if edits else None
+
+    def _chance(self, probability: float) -> bool:
+        return self._random.random() < probability
+
+    def _shuffled(self, pair: AlignedPair) -> list[Link]:
+        """The links, some of them joined. Content words tend to come last, and are taken first."""
+        links = pair.links[:1]
+        for link in pair.links[1:]:
+            last = links[-1]
+            gaps = (
+                pair.source[last.source[1] : link.source[0]],
+                pair.target[last.target[1] : link.target[0]],
+            )
+            adjacent = last.target < link.target and not "".join(gaps).strip()
+            rarer, commoner = sorted((last.frequency, link.frequency))
+            if adjacent and commoner < _FUNCTION_WORD and self._chance(_JOINED):
+                spans = (last.source[0], link.source[1]), (last.target[0], link.target[1])
+                links[-1] = Link(*spans, rarer)
+            else:
+                links.append(link)
+        return sorted(links, key=lambda link: self._random.random() * _aptness(link.frequency))
+
+    def _terms(self, pair: AlignedPair, links: list[Link]) -> Iterator[_Edit]:
+        """Uses up some of `links`."""
+        for _ in range(self._random.randint(1, _MOST_TERMS)):
+            if self._style == TermStyle.ANNOTATED and self._chance(_MISPLACED):
+                yield from self._misplaced_term(pair, links)
+            elif links:
+                link = links.pop()
+                word, term = pair.source[slice(*link.source)], pair.target[slice(*link.target)]
+                if link.frequency < _FUNCTION_WORD and self._chance(_OTHER_WORD):
+                    term = self._random.choice(self._alike.get(_form(term), [term]))
+                glued = pair.source[: link.source[0]][-1:].strip()
+                space = " " if glued and self._style == TermStyle.REPLACED else ""
+                texts = space + terms.written(self._style, word, term), term
+                yield _Edit(link.source, link.target, texts)
+
+    def _misplaced_term(self, pair: AlignedPair, links: list[Link]) -> Iterator[_Edit]:
+        """Any word of the target under any of the source, and the target stays as it is."""
+        if links:
+            host = links.pop(self._random.randrange(len(links)))
+            spans = self._random.choices(word_spans(pair.target), k=2)
+            span = max(spans, key=lambda span: span[1] - span[0])  # likelier a content word
+            word, term = pair.source[slice(*host.source)], pair.target[slice(*span)]
+            yield _Edit(host.source, span, (terms.written(self._style, word, term), term))
+
+    def _stand_ins(self, pair: AlignedPair, links: list[Link]) -> Iterator[_Edit]:
+        most = len(links) if self._chance(_CROWDED) else _MOST_STAND_INS
+        for link in links[::-1][: self._random.randint(1, max(most, 1))]:
+            if self._chance(_TAGS):
+                for source, target, form in zip(link.source, link.target, _TAG_FORMS, strict=True):
+                    yield _Edit((source, source), (target, target), form=form)
+            else:
+                form = self._random.choice(_QUOTED_FORMS) if self._chance(_QUOTED) else "{}"
+                yield _Edit(link.source, link.target, form=form)
+        for source, target in (0, 0), (len(pair.source), len(pair.target)):
+            if self._chance(_AT_AN_END):
+                yield _Edit((source, source), (target, target))
+
+    def _apply(self, pair: AlignedPair, edits: list[_Edit]) -> RewrittenPair | None:
+        edits.sort(key=lambda edit: (edit.source, edit.target))
+        in_target = sorted(edits, key=lambda edit: edit.target)
+        if any(a.target[1] > b.target[0] for a, b in pairwise(in_target)):
+            return None
+        unnamed = [edit for edit in edits if edit.texts is None]
+        reordered = unnamed != [edit for edit in in_target if edit.texts is None]
+        if len(unnamed) > len(self._names) or (reordered and self._names[0] == stand_ins.UNKNOWN):
+            return None
+        at_random = unnamed and self._chance(_ANY_NAMES)
+        names = iter(self._random.sample(self._names, len(unnamed)) if at_random else self._names)
+        sources, targets = [], []
+        for edit in edits:
+            texts = edit.texts or (edit.form.format(next(names)),) * 2
+            sources.append((edit.source, texts[0], edit.texts is None))
+            targets.append((edit.target, texts[1], edit.texts is None))
+        targets.sort(key=lambda change: change[0])
+        source = _edited(pair.source, sources, self._tokenizer._source)
+        target = _edited(pair.target, targets, self._tokenizer._target)
+        return RewrittenPair(source, target, len(unnamed))
+
+
+def _edited(text: str, changes: list[tuple[Span, str, bool]], side: Side) -> str:
+    """Spaces a stand-in as generating does: apart from letters, and among words from everything."""
+    among_words = isinstance(side.vocabulary, WordVocabulary)
+    for (start, stop), new, is_stand_in in reversed(changes):
+        before, after = text[:start], text[stop:]
+        if is_stand_in and among_words:
+            new = f" {stand_ins.UNKNOWN} ".join(new.split(stand_ins.UNKNOWN))
+        elif is_stand_in:
+            new = " " + new.lstrip() if is_in(LETTER, before[-1:]) else new
+            new = new.rstrip() + " " if is_in(LETTER, after[:1]) else new
+        text = before + new + after
+    return text
+
+
+def _aptness(frequency: float) -> float:
+    return frequency / (frequency + _RARE) / (frequency + _COMMON)
+
+
+def _form(phrase: str) -> tuple[bool, str]:
+    """Words with the same case and ending can often take each other's place in a sentence."""
+    return phrase[0].isupper(), phrase[-1] if phrase[-1].islower() else ""

@@ -1,0 +1,116 @@
+import json
+import re
+import shutil
+
+import keras
+import numpy as np
+import pytest
+
+import keras_seq2seq as ks
+from keras_seq2seq.cli import main
+from keras_seq2seq.data.dates import date_pairs
+from keras_seq2seq.text.terms import TermStyle
+from tests.data.toy_language import toy_pairs
+from tests.helpers import ROOT, make_half
+
+PAIRS = toy_pairs(400)
+TOKENIZER = ks.Tokenizer.train(PAIRS, 400)
+
+
+def new_model(tokenizer=TOKENIZER, decoder="transformer"):
+    halves = make_half("Encoder", "transformer", 8), make_half("Decoder", decoder, 8)
+    return ks.Seq2Seq(*halves, tokenizer)
+
+
+def new_run(folder, model, pairs=PAIRS, **options):
+    options = {"hold_out": 20, "max_shapes": 1, "monitor": "val_loss", "samples": 0, **options}
+    return ks.Run(folder, model, pairs, **options)
+
+
+def sources_of(run, tokenizer=TOKENIZER):
+    return [tokenizer.decode(row) for x, _, _ in run.dataset for row in x[0].numpy()]
+
+
+def test_a_run_rewrites_nothing_unless_asked(tmp_path):
+    model = new_model()
+    sources = sources_of(new_run(tmp_path, model, pack=False))
+    assert set(sources) - {""} < {source for source, _ in PAIRS}
+    assert model._term_style == TermStyle.FORCED
+
+
+def test_held_out_pairs_are_neither_rewritten_nor_trained_on(tmp_path):
+    pairs = [(f"{source} {1000 + i}", target) for i, (source, target) in enumerate(PAIRS)]
+    run = new_run(tmp_path, new_model(), pairs, hold_out=100, learn_copying=True)
+    held_out = run.callback._validation._sources
+    assert len(held_out) == 100 and set(held_out) < {source for source, _ in pairs}
+    seen = " ".join(sources_of(run))
+    assert "X1" in seen and "\x02" in seen
+    assert not any(source[-4:] in seen for source in held_out)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "imported", "decoder", "style", "marks"),
+    [
+        ("sentencepiece", False, "gru", TermStyle.ANNOTATED, {"X1", "\x02"}),
+        ("sentencepiece", True, "transformer", TermStyle.REPLACED, {"X1"}),
+        ("char", False, "transformer", TermStyle.FORCED, {"<unk>"}),
+        ("sentencepiece", False, "parallel", TermStyle.FORCED, set()),
+    ],
+)
+def test_the_model_takes_terms_as_it_learns_them(tmp_path, tokens, imported, decoder, style, marks):
+    tokenizer = ks.Tokenizer.train(PAIRS, source_tokens=tokens, target_tokens=tokens)
+    model = new_model(tokenizer, decoder)
+    model._fine_tuning_rate = 1e-4 if imported else None
+    seen = " ".join(sources_of(new_run(tmp_path, model, learn_copying=True), tokenizer))
+    assert set(re.findall("X1|\x02|<unk>", seen)) == marks
+    assert model._term_style == style
+
+
+def test_pairs_that_do_not_align_train_as_they_would_without(tmp_path):
+    pairs = date_pairs(400)
+    model = new_model(ks.Tokenizer.train(pairs))
+    runs = [new_run(tmp_path / str(on), model, pairs, learn_copying=on) for on in (True, False)]
+    np.testing.assert_equal(*(list(run.dataset.as_numpy_iterator()) for run in runs))
+    assert model._term_style == TermStyle.FORCED
+
+
+def next_val_loss(folder, epochs):
+    model = new_model(ks.Tokenizer.load(folder / "tokenizer.json"))
+    model.compile(keras.optimizers.Adam(0.02))
+    run = new_run(folder, model, learn_copying=True)
+    options = {"initial_epoch": run.initial_epoch, "shuffle": False, "verbose": 0}
+    logs = model.fit(run.dataset, epochs=epochs, callbacks=[run.callback], **options)
+    return logs.history["val_loss"]
+
+
+def test_the_stored_run_folder_goes_on(tmp_path):
+    """The stored loss is that of the same run, when it was not stopped after its first epoch."""
+    folder = shutil.copytree(ROOT / "tests/samples/format-2/run", tmp_path / "run")
+    with pytest.raises(ValueError, match="learn_copying was True"):
+        new_run(folder, new_model(ks.Tokenizer.load(folder / "tokenizer.json")))
+    expected = json.loads((folder / "next-epoch.json").read_text())
+    assert next_val_loss(folder, 2) == pytest.approx(expected["val_loss"], abs=1e-4)
+    assert ks.load_model(folder)._term_style == TermStyle.ANNOTATED
+
+
+def test_train_teaches_copying_unless_the_run_began_without(tmp_path, capsys):
+    data = tmp_path / "pairs.tsv"
+    data.write_text("".join(f"{source}\t{target}\n" for source, target in PAIRS))
+    new_model().save(tmp_path / "start.keras")
+
+    def train(name, *flags):
+        start = ["--from", str(tmp_path / "start.keras"), "--hold-out", "0"]
+        status = main(["train", str(data), *start, "--out", str(tmp_path / name), *flags])
+        return status, capsys.readouterr().err, ks.load_model(tmp_path / name)._term_style
+
+    _, said, style = train("new", "--steps", "1")
+    assert "400 pairs" in said and "teach copying" in said and style == TermStyle.ANNOTATED
+
+    train("old", "--steps", "1", "--no-learn-copying")
+    record = json.loads((tmp_path / "old/run.json").read_text())
+    del record["copying"]
+    (tmp_path / "old/run.json").write_text(json.dumps(record | {"format_version": 1}))
+    _, said, style = train("old", "--steps", "2")
+    assert "Resuming from step 1." in said and "copying" not in said and style == TermStyle.FORCED
+    status, said, _ = train("old", "--steps", "3", "--learn-copying")
+    assert status == 2 and "learn_copying was False" in said
