@@ -1,9 +1,14 @@
-"""Counts the sentences on which a model and its two exports differ, greedy and with beam 4.
+"""Counts the texts on which a model and its two exports differ. The exports do every step.
 
-python benchmarks/agreement.py MODEL SAVED_MODEL ONNX_FILE test.en
+    python benchmarks/agreement.py MODEL SAVED_MODEL TEXT_ONNX_FILE test.en
+
+The texts are single lines, paragraphs of four lines, and the awkward inputs of the tests.
 """
 
-import sys
+import argparse
+import json
+import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -11,16 +16,32 @@ import keras_seq2seq as ks
 from keras_seq2seq.corpus.lines import read_lines
 from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
 
+INPUTS = Path(__file__).parents[1] / "tests" / "inputs"
+REQUEST = 200  # texts in one call
 
-def best(generator, sources, beam_size):
-    return [result.hypotheses[0].text for result in generator.search(sources, beam_size=beam_size)]
+
+def workloads(lines, args):
+    """Yields a name, texts and search options."""
+    paragraphs = [
+        f"{a} {b}\n\n  {c}  {d}\n" for a, b, c, d in zip(*[iter(lines[::-1])] * 4, strict=False)
+    ]
+    spans = [json.loads(line)["source"] for line in read_lines(INPUTS / "verbatim.jsonl")]
+    sentences = [" ".join(json.loads(line)) for line in read_lines(INPUTS / "sentences.jsonl")]
+    yield "lines", lines[: args.lines], {}
+    yield "paragraphs", paragraphs[: args.paragraphs], {}
+    yield "awkward", spans + sentences, {}
+    yield "awkward, protected", spans + sentences, {"protect": True}
+    yield "sampled paragraphs", paragraphs[: args.sampled], {"temperature": 0.8, "seed": 7}
 
 
-def best_from_strings(saved_model, sources, beam_size):
-    """Through the tokenizer inside the SavedModel."""
-    for start in range(0, len(sources), 50):
-        outputs = saved_model.generate_text(sources[start : start + 50], beam_size=beam_size)
-        yield from (text.decode() for text in outputs["text"].numpy()[:, 0])
+def outputs(model, saved_model, onnx, texts, options):
+    types = {bool: bool, int: "int64", float: "float32"}
+    tensors = {name: np.array(value, types[type(value)]) for name, value in options.items()}
+    served = saved_model.generate_text(texts, **options)["text"].numpy()[:, 0]
+    from_onnx = onnx._serve([text.encode() for text in texts], **tensors)["text"]
+    return model.generate(texts, **options), *(
+        [x.decode() for x in xs] for xs in (served, from_onnx)
+    )
 
 
 def closest_call(model, source, beam_size, steps):
@@ -45,19 +66,26 @@ def closest_call(model, source, beam_size, steps):
 
 
 if __name__ == "__main__":
-    model_path, saved_model_path, onnx_path, text_path = sys.argv[1:]
-    sources = read_lines(text_path)
-    model, onnx = ks.load_model(model_path, compile=False), ks.OnnxGenerator(onnx_path)
-    saved_model = SavedModelGenerator(saved_model_path).loaded
-    for beam_size in (1, 4):
-        expected = best(model, sources, beam_size)
-        for name, outputs in [
-            ("SavedModel", best_from_strings(saved_model, sources, beam_size)),
-            ("ONNX", best(onnx, sources, beam_size)),
-        ]:
-            rows = zip(sources, expected, outputs, strict=True)
-            differing = [(source, want) for source, want, have in rows if want != have]
-            print(f"beam {beam_size}, {name}: {len(differing)} of {len(sources)} differ")
-            for source, want in differing:
-                gap = closest_call(model, source, beam_size, len(model.tokenizer.encode(want)))
-                print(f"  closest call {gap:.1e}: {source}")
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for name in ("model", "saved_model", "onnx", "text"):
+        parser.add_argument(name)
+    for name, default in ("beam-size", 4), ("lines", 1000), ("paragraphs", 200), ("sampled", 25):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    args = parser.parse_args()
+
+    warnings.simplefilter("ignore")
+    model = ks.load_model(args.model, compile=False)
+    runtimes = model, SavedModelGenerator(args.saved_model).loaded, ks.OnnxGenerator(args.onnx)
+    for name, texts, options in workloads(read_lines(args.text), args):
+        options |= {"beam_size": args.beam_size}
+        differing = []
+        for start in range(0, len(texts), REQUEST):
+            part = texts[start : start + REQUEST]
+            rows = zip(part, *outputs(*runtimes, part, options), strict=True)
+            differing += [row for row in rows if len(set(row[1:])) > 1]
+        print(f"{name}: {len(differing)} of {len(texts)} differ", flush=True)
+        for source, *found in differing:
+            print(*map(repr, [source, *found]), sep="\n  ")
+            if name == "lines":
+                steps = len(model.tokenizer.encode(found[0]))
+                print(f"  closest call {closest_call(model, source, args.beam_size, steps):.1e}")

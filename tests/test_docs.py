@@ -49,14 +49,24 @@ def one_layer(monkeypatch):
 def test_the_readme_and_export_md_give_the_model_s_output(readme, capsys):
     (expected,) = readme["model"].generate(["A dog runs."])
     shutil.copy("model.onnx", "en-de.onnx")
+    ks.export_onnx(readme["model"], "ids.onnx")
     served = run_examples("docs/export.md", **readme)["model"].generate_text(["A dog runs."])
-    assert capsys.readouterr().out == expected + "\n"
+    assert capsys.readouterr().out == (expected + "\n") * 2
     assert served["text"][0, 0].numpy().decode() == expected
 
 
 def test_generation_md(readme):
     (best, *_) = run_examples("docs/generation.md", **readme)["result"].hypotheses
     assert [best.text] == ks.OnnxGenerator("model.onnx").generate(["A dog runs."])
+
+
+def test_text_md(readme):
+    names = run_examples(
+        "docs/text.md", {"model.gen": "outputs += model.gen"}, **readme, outputs=[]
+    )
+    paragraph, tags, term = names["outputs"]
+    assert paragraph.endswith("\n") and "Vierbeiner" in term
+    assert tags.count("{name}") == 1 and re.findall("</?b>", tags) == ["<b>", "</b>"]
 
 
 def test_training_md_and_models_md(readme):
@@ -95,7 +105,7 @@ def test_files_md(tmp_path, monkeypatch):
 
 def test_no_other_page_has_examples():
     with_examples = {page.removeprefix("docs/") for page in PAGES if code_blocks(page, "python")}
-    tested = "README data export extending files generation models pretrained training"
+    tested = "README data export extending files generation models pretrained text training"
     assert with_examples == {f"{name}.md" for name in tested.split()}
 
 

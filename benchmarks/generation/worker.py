@@ -29,7 +29,8 @@ def saved_model(path, workers, threads):
 
 def _ours(generator):
     def generate(sources, **options):
-        results = generator.search(sources, length_penalty=1, early_stopping=1, **options)
+        as_theirs = dict(length_penalty=1, early_stopping=1, allow_unknown=True)
+        results = generator.search(sources, **as_theirs, **options)
         return [result.hypotheses[0].ids for result in results]
 
     return generate

@@ -67,13 +67,10 @@ def _trained_model(pairs: Sequence[Pair], steps: int) -> "ks.Seq2Seq":
 
 
 def _saved_model_outputs(path: Path, sources: list[str]) -> list[str]:
-    """Through the text signature, as a server would, where the platform has tensorflow-text."""
+    """Through the text signature, as a server would."""
     from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
 
-    exported = SavedModelGenerator(path)
-    if "generate_text" not in exported.loaded.signatures:
-        return exported.generate(sources)
-    return [text.decode() for text in exported.serve({"text": sources})["text"]]
+    return [text.decode() for text in SavedModelGenerator(path).serve({"text": sources})["text"]]
 
 
 def _report(path: Path, held_out: Sequence[Pair], outputs: Sequence[str]) -> None:

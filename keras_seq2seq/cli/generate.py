@@ -64,7 +64,10 @@ def run(args: argparse.Namespace) -> None:
                 notices.report()
     notices.report()
     if notices.failures:
-        raise InputError(f"{notices.failures:,} of {done:,} rows got an empty output, as above.")
+        raise InputError(
+            f"{notices.failures:,} of {done:,} rows got an empty output. The first is "
+            f"{notices.first_failure}"
+        )
 
 
 def _file(args: argparse.Namespace) -> Iterator[tuple[str, Place]]:

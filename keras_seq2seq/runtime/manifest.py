@@ -96,7 +96,7 @@ class Manifest:
 
     def option_inputs(self, options: SearchOptions) -> dict[str, np.ndarray]:
         """Returns a value for each optional input of the graph."""
-        inputs = {
+        inputs: dict[str, np.ndarray] = {
             option.name: np.array(getattr(options, option.name), _INPUT_TYPES[option.type])
             for option in SEARCH_INPUTS
             if option.name not in self.fixed_options

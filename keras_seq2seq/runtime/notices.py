@@ -35,7 +35,7 @@ class LineNotices:
     """Names the first few lines with their details, and counts the others for `report`."""
 
     def __init__(self) -> None:
-        self.failures = 0
+        self.failures, self.first_failure = 0, ""
         self._lossy = 0
         self._counted = Skipped()
 
@@ -43,7 +43,8 @@ class LineNotices:
         self.failures += bool(result.error)
         self._lossy += bool(result.lost_text)
         if result.error and self.failures <= _MOST_LISTED:
-            notify(f"{place}: {result.error} It got no output.")
+            self.first_failure = self.first_failure or f"{place}: {result.error}"
+            notify(f"{place} gets no output. {result.error}")
         elif result.error:
             self._counted.add("no output either", place)
         if result.lost_text and self._lossy <= _MOST_LISTED:

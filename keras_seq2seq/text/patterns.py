@@ -38,7 +38,7 @@ class Patterns:
 
     def find(self, text: str) -> Iterator[Match]:
         for match in self._expression.finditer(text):
-            yield Match(*match.span(), self.rules[(match.lastindex or 1) - 1].kind)
+            yield Match(match.start(), match.end(), self.rules[(match.lastindex or 1) - 1].kind)
 
     def kinds(self, text: str) -> bytearray:
         """For each character, the kind of the match that covers it, or 0."""

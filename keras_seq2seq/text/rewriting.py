@@ -68,7 +68,7 @@ class Rewriter:
         found = glossary.find(blanked(sentence, spans, NO_TERM)) if glossary else ()
         terms = [self._term(sentence, kept, *each) for each in found]
         self._keep_words(sentence, kept, terms, protect)
-        runs = (Term(*run.span(), "", ()) for run in compiled(b"[^\0]+").finditer(kept))
+        runs = (Term(run.start(), run.end(), "", ()) for run in compiled(b"[^\0]+").finditer(kept))
         return self._edited(sentence, kept, sorted([*terms, *runs]))
 
     def _term(self, sentence: str, kept: bytearray, start: int, end: int, target: str) -> Term:

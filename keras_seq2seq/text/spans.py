@@ -48,7 +48,7 @@ SPANS = Patterns(
         Rule(f"[a-z]{{2,8}}://{_URL}", not_before="[A-Za-z]"),
         Rule(f"://{_URL}"),
         Rule(rf"www\.{_URL}", not_before=_NOT_A_START),
-        Rule(rf"{_MAILBOX}+@[A-Za-z0-9\-]+(?:\.[A-Za-z0-9\-]+)+", not_before=_MAILBOX),
+        Rule(rf"{_MAILBOX}{{1,64}}@[A-Za-z0-9\-]+(?:\.[A-Za-z0-9\-]+)+", not_before=_MAILBOX),
         Rule(rf"[A-Za-z]:\\(?:{_IN_PATH}*[\p{{L}}0-9_\\])?", not_before=_ALNUM),
         Rule(rf"~?(?:/[A-Za-z0-9_.\-]*{_WORD}){{2,}}/?", not_before=_NOT_A_START),
         Rule("[0-9#*]\ufe0f\u20e3"),

@@ -44,8 +44,8 @@ class Pipeline:
             self._prefix_ids, fine = self._encoded_prefixes(prefixes)
             free, valid = self._prefix_ids.lengths < 1, valid & fine
 
-        self._sentences = parts = sentences.split(read, free & split)
-        self._valid = valid & (parts.by_text.lengths <= MAX_SENTENCES)
+        parts, few = sentences.split(read, free & split, MAX_SENTENCES)
+        self._sentences, self._valid = parts, valid & few
         rows = Stream.of(parts.texts.only(tf.gather(self._valid, parts.owners)))
         self._rewritten = self._rewriter.rewrite(rows, protect)
         self._copied = self._rewritten.only_spans & tf.gather(free, parts.owners)
@@ -64,7 +64,7 @@ class Pipeline:
         if manifest.steerable:
             owners = tf.gather(parts.owners, rows)
             inputs |= self._rewriter.constraints(self._rewritten, rows)
-            numbers = tf.minimum(rows - tf.gather(parts.by_text.starts, owners), MAX_SENTENCES)
+            numbers = rows - tf.gather(parts.by_text.starts, owners)
             inputs["row_seeds"] = owners + SEED_STEP * numbers
             if self._prefix_ids is not None:
                 inputs["prefix_ids"] = self._prefix_ids.take(owners).padded(manifest.pad_id)

@@ -29,8 +29,10 @@ class Sentences(NamedTuple):
         return self.by_text._replace(values=values)
 
 
-def split(texts: Stream, at_sentences: Tensor) -> Sentences:
-    """`at_sentences` has a flag for each text."""
+def split(texts: Stream, at_sentences: Tensor, most: int) -> tuple[Sentences, Tensor]:
+    """`at_sentences` has a flag for each text. Also returns which texts have at most `most`
+    sentences. Any other stays whole.
+    """
     texts = texts.keep(texts.spread(texts.totals(~is_in(WHITE, texts.symbols)) > 0))
     spans, dots = (patterns.kinds(each, texts) for each in (SPANS, ABBREVIATIONS))
     ends = patterns.find(ENDS, texts)
@@ -46,12 +48,14 @@ def split(texts: Stream, at_sentences: Tensor) -> Sentences:
     gap_starts, last = earlier(gap_ends, -1) + 1, tf.gather(texts.is_end, gap_ends)
     signalled = arrays.sums(splits & (breaks | more_than_space), gap_starts, gap_ends + 1) > 0
     leading = earlier(last, True) & (gap_ends > gap_starts)
-    chosen = places_of(last | signalled | leading)
+    cuts, row_ends = last | signalled | leading, places_of(last) + 1
+    few = arrays.sums(cuts, earlier(row_ends, 0), row_ends) <= most
+    chosen = places_of(last | cuts & tf.gather(texts.spread(few), gap_ends))
     gap_starts, gap_ends, last = (tf.gather(x, chosen) for x in (gap_starts, gap_ends, last))
 
     starts, counted = earlier(gap_ends + ints(last), 0), places_of(last) + 1
     firsts = earlier(counted, 0)
-    return Sentences(
+    sentences = Sentences(
         texts=Ranges(texts.symbols, starts, gap_starts - starts),
         gaps=Ranges(texts.symbols, gap_starts, gap_ends - gap_starts),
         only_spaces=tf.equal(arrays.sums(more_than_space, gap_starts, gap_ends), 0),
@@ -59,6 +63,7 @@ def split(texts: Stream, at_sentences: Tensor) -> Sentences:
         owners=tf.gather(texts.rows, gap_ends),
         by_text=Ranges(arrays.indices(last), firsts, counted - firsts),
     )
+    return sentences, few
 
 
 def join(outputs: Stream, sentences: Sentences) -> Stream:

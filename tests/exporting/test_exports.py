@@ -9,8 +9,8 @@ import sentencepiece
 import tensorflow as tf
 
 import keras_seq2seq as ks
-from keras_seq2seq.errors import ExportError, Notice
-from keras_seq2seq.exporting import graph_tokenizer, onnx_export, saved_model
+from keras_seq2seq.errors import ExportError
+from keras_seq2seq.exporting import onnx_export, saved_model
 from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
 from tests.helpers import run_python, shake, small_transformer, without_modules
 
@@ -102,16 +102,13 @@ def test_onnx_generation_needs_no_tensorflow(model, folder):
 
 def test_the_saved_model_needs_neither_keras_nor_this_package(model, folder):
     """Once as Python loads it, and once as TF Serving does, where options have defaults."""
-    pytest.importorskip("tensorflow_text")
     script = (
-        without_modules("keras_seq2seq", "keras")
+        without_modules("keras_seq2seq", "keras", "tensorflow_text")
         + f"""
-import importlib.util, json, pathlib, tensorflow as tf
-package = pathlib.Path(importlib.util.find_spec("tensorflow_text").origin).parent
-tf.load_op_library(str(next(package.rglob("_sentencepiece_tokenizer.*"))))
+import json, tensorflow as tf
 loaded = tf.saved_model.load(sys.argv[1])
 outputs = loaded.signatures["serving_default"](text=tf.constant({TEXTS!a}))
-assert sorted(outputs) == ["score", "status", "text"]
+assert sorted(outputs) == ["lost_text", "score", "status", "text"]
 with tf.compat.v1.Session(graph=tf.Graph()) as session:
     graph = tf.compat.v1.saved_model.load(session, ["serve"], sys.argv[1])
     signature = graph.signature_def["generate_text"]
@@ -146,7 +143,7 @@ def test_defaults_are_set_at_export_and_each_weight_is_stored_once(tmp_path):
 def test_a_mismatch_is_an_error_and_keeps_the_old_file(tmp_path, monkeypatch):
     model, other = (shake(small_transformer(stack={"num_layers": 1})) for _ in range(2))
     convert, build = onnx_export.convert, saved_model._build
-    monkeypatch.setattr(onnx_export, "convert", lambda _, manifest: convert(other, manifest))
+    monkeypatch.setattr(onnx_export, "convert", lambda _, *rest: convert(other, *rest))
     monkeypatch.setattr(saved_model, "_build", lambda _, manifest: build(other, manifest))
     (tmp_path / "model.onnx").write_bytes(b"old")
     with pytest.raises(ExportError, match="where the model gives"):
@@ -162,9 +159,7 @@ def test_a_folder_of_other_files_is_not_replaced(model, folder):
 
 
 @pytest.mark.slow
-def test_without_tensorflow_text_the_saved_model_takes_ids(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(graph_tokenizer, "has_tensorflow_text", lambda: False)
+def test_an_earlier_export_is_replaced(model, tmp_path):
     (tmp_path / "saved_model.pb").write_bytes(b"an earlier export")
-    with pytest.warns(Notice, match="takes ids and not text"):
-        ks.export_saved_model(model, tmp_path)
+    ks.export_saved_model(model, tmp_path)
     assert SavedModelGenerator(tmp_path).generate(TEXTS) == model.generate(TEXTS)

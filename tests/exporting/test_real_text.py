@@ -9,17 +9,21 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import onnx as onnx_format
+import onnxruntime
 import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
+from keras_seq2seq.exporting.passes.graphs import all_nodes
 from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
 from tests.helpers import ROOT, run_python, shake, small_transformer, without_modules
 
 PAIRS = [(f"the {a} dog sees {a} cats. 狗在跑。", f"der {a} Hund sieht {a} Katzen") for a in "abcd"]
 GLOSSARY = {"dog": "Hund", "hot dog": "Würstchen", "dog sees": "guckt", "猫": "Katze", "cat": "猫"}
+SAMPLING = {"temperature": 1.0, "seed": 5, "protect": True}
 TEXTS = [
     "The dog runs. A Hot  Dog!\n\n  Two cats, one cat.\r\n",
     "我的猫在跑。狗在跑！",
@@ -27,6 +31,7 @@ TEXTS = [
     "Hi {dog}, %s has %s at https://a.example/x?y=1. 🐕",
     "\n \u3000",
     "a\0b",
+    "  Add 1½ <b>dogs</b> | %s ",
 ]
 
 
@@ -44,6 +49,7 @@ def folder(model, tmp_path_factory):
     lines = [f"{source}\t{target}\ta note\r\n" for source, target in GLOSSARY.items()]
     (folder / "terms.tsv").write_text("\ufeffSource\tTarget\n" + "".join(lines), encoding="utf-8")
     ks.export_onnx(model, folder / "model.onnx", glossary=folder / "terms.tsv")
+    ks.export_onnx(model, folder / "text.onnx", text=True, glossary=GLOSSARY)
     (folder / "serving" / "9").mkdir(parents=True)
     written = ks.export_saved_model(model, folder / "serving", next_version=True, glossary=GLOSSARY)
     assert written == folder / "serving" / "10"
@@ -53,6 +59,11 @@ def folder(model, tmp_path_factory):
 @pytest.fixture(scope="module")
 def onnx(folder):
     return ks.OnnxGenerator(folder / "model.onnx", threads=1)
+
+
+@pytest.fixture(scope="module")
+def text_file(folder):
+    return ks.OnnxGenerator(folder / "text.onnx", threads=1)
 
 
 @pytest.fixture(scope="module")
@@ -66,12 +77,19 @@ def best_texts(generator, texts, **options):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"split_sentences": False}, {"protect": True}, {"n_best": 3}, {"prefix": "der a "}],
+    [
+        {},
+        {"split_sentences": False},
+        {"protect": True},
+        {"n_best": 3},
+        {"prefix": "der a "},
+        SAMPLING,
+    ],
     ids=str,
 )
-def test_every_runtime_gives_the_same(model, onnx, saved, options):
+def test_every_runtime_gives_the_same(model, onnx, text_file, saved, options):
     options = dict(options)
-    prefixes = [options.pop("prefix", ""), "", "", "", "", ""]
+    prefixes = [options.pop("prefix", ""), *[""] * (len(TEXTS) - 1)]
     served = saved.loaded.generate_text(TEXTS, prefix=prefixes, **options)
     expected = model.search(TEXTS, glossary=GLOSSARY, prefixes=prefixes, **options)
     for row, result in enumerate(onnx.search(TEXTS, prefixes=prefixes, **options)):
@@ -88,6 +106,48 @@ def test_every_runtime_gives_the_same(model, onnx, saved, options):
             np.testing.assert_allclose(tokens, want.token_scores, atol=1e-4)
         assert len({each.text for each in result.hypotheses}) == len(result.hypotheses)
     assert expected[0].hypotheses[0].text.startswith(prefixes[0].strip())
+    assert text_file.search(TEXTS, prefixes=prefixes, **options) == onnx.search(
+        TEXTS, prefixes=prefixes, **options
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"split_sentences": False}, {"protect": True}, {"beam_size": 1}, SAMPLING],
+    ids=str,
+)
+def test_a_bare_client_of_the_text_file_gets_python_s_text(onnx, text_file, options):
+    types = {bool: bool, int: "int64", float: "float32"}
+    inputs = {name: np.array(value, types[type(value)]) for name, value in options.items()}
+    served = text_file._serve([text.encode() for text in TEXTS], **inputs)
+    expected = onnx.search(TEXTS, **options)
+    assert served["text"] == [each.hypotheses[0].text.encode().rstrip(b"\0") for each in expected]
+    assert served["status"].tolist() == [each.status for each in expected]
+    np.testing.assert_allclose(
+        served["score"], [x.hypotheses[0].score for x in expected], atol=1e-4
+    )
+
+
+def test_the_text_file_is_standard_and_needs_only_its_text(folder):
+    proto = onnx_format.load(folder / "text.onnx")
+    onnx_format.checker.check_model(proto, full_check=True)
+    assert {node.domain for node in all_nodes(proto.graph)} == {""}
+    session = onnxruntime.InferenceSession(folder / "text.onnx")
+    assert [(x.name, x.type) for x in session.get_inputs()] == [("text", "tensor(uint8)")]
+    for shape in (0, 0), (0, 3), (2, 0), (2, 3):
+        text, status = session.run(["output_text", "status"], {"text": np.zeros(shape, "uint8")})
+        assert (text.shape, status.tolist()) == ((shape[0], 0), [0] * shape[0])
+
+
+def test_the_text_file_scores_and_takes_ids_as_any_other(onnx, text_file):
+    assert text_file.score(PAIRS) == onnx.score(PAIRS)
+    given = {"constraints": [[[70, 71]], []], "glossary": {}}
+    assert text_file.search([[9, 2], "a"], **given) == onnx.search([[9, 2], "a"], **given)
+
+
+def test_only_a_model_that_reads_text_gives_a_text_file(tmp_path):
+    with pytest.raises(ValueError, match="needs a model with a tokenizer"):
+        ks.export_onnx(small_transformer(), tmp_path / "model.onnx", text=True)
 
 
 def test_a_paragraph_is_its_sentences_with_its_line_breaks(onnx):
@@ -99,11 +159,9 @@ def test_terms_and_protected_spans_appear(onnx):
     required = [["Hund", "Würstchen", "猫"], ["Katze"], ["Würstchen", "guckt"], []]
     for terms, text in zip(required, best_texts(onnx, TEXTS[:4]), strict=True):
         assert all(term in text for term in terms)
-    glossary, encode = onnx._manifest.defaults.glossary, onnx.tokenizer._target.encode_bare
-    assert glossary.find("A HOT\ndog; dogs") == [tuple(encode("Würstchen"))]
     (text,) = best_texts(onnx, TEXTS[3:4], protect=True, max_length=60)
     assert all(span in text for span in ("{dog}", "https://a.example/x?y=1", "🐕"))
-    assert text.count("%s") >= 2
+    assert text.count("%s") == 2
 
 
 def test_blank_input_gives_nothing_even_as_ids(onnx, saved):
@@ -123,7 +181,7 @@ def test_an_output_of_spaces_cannot_end():
     assert model.score([("b", " ")]) > model.score([("b", "a")])
 
 
-def test_bad_text_is_flagged_and_spares_its_neighbours(onnx, saved):
+def test_bad_text_is_flagged_and_spares_its_neighbours(onnx, text_file, saved):
     bad = [
         b"a \xff\xfe",
         b"\xed\xa0\x80",
@@ -132,10 +190,10 @@ def test_bad_text_is_flagged_and_spares_its_neighbours(onnx, saved):
         b"Go. " * 2000,
         b"dog " * 40,
     ]
-    served = saved.serve({"text": [b"a dog", *bad]})
-    assert served["status"].tolist()[1:] == [2] * len(bad)
-    assert served["text"].tolist() == [best_texts(onnx, ["a dog"])[0].encode()] + [b""] * len(bad)
-    assert np.isfinite(served["score"]).all()
+    for served in saved.serve({"text": [b"a dog", *bad]}), text_file._serve([b"a dog", *bad]):
+        assert served["status"].tolist()[1:] == [2] * len(bad)
+        assert list(served["text"]) == [best_texts(onnx, ["a dog"])[0].encode()] + [b""] * len(bad)
+        assert np.isfinite(served["score"]).all()
     assert saved.serve({"text": tf.constant([], tf.string)})["text"].shape == (0,)
     for option in {"n_best": 0}, {"n_best": 2**40}, {"beam_size": -1}, {"prefix": ["a", "b"]}:
         assert saved.loaded.generate_text(["a"], **option)["status"].numpy().tolist() == [2]
@@ -160,20 +218,6 @@ def test_a_long_source_is_refused_or_cut_with_a_notice():
     assert any("Sources 0 were cut" in str(each.message) for each in notices)
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"dog\tHund\ncat Katze\n", "line 2: expected a source term, a tab"),
-        (b"dog\tHund\nDog\tT\xc3\xb6le\n", "line 2: 'Dog' has another target term"),
-        (b"dog\tHund\nx\tT\xf6le\n", "line 2: not UTF-8"),
-    ],
-)
-def test_a_bad_glossary_is_named(onnx, tmp_path, content, message):
-    (tmp_path / "terms.tsv").write_bytes(content)
-    with pytest.raises(ValueError, match=f"terms.tsv, {message}"):
-        onnx.generate(["a"], glossary=tmp_path / "terms.tsv")
-
-
 def test_the_saved_model_keeps_tf_serving_s_contract(folder):
     path = folder / "serving" / "10"
     (graph,) = saved_model_pb2.SavedModel.FromString(
@@ -183,7 +227,7 @@ def test_the_saved_model_keeps_tf_serving_s_contract(folder):
     nodes = [*graph.graph_def.node, *(node for each in functions for node in each.node_def)]
     used = {node.op for node in nodes} - {each.signature.name for each in functions}
     core = run_python("-c", _CORE_OPS).split()
-    assert used - set(core) == {f"Sentencepiece{op}Op" for op in ("", "Tokenize", "Detokenize")}
+    assert used <= set(core)
     assert not [op for op in used if "PyFunc" in op or "Xla" in op]
     assert not any(
         "_XlaMustCompile" in each.attr and each.attr["_XlaMustCompile"].b for each in functions
@@ -207,12 +251,8 @@ print(*(op.name for op in ops.op))
 
 @pytest.mark.slow
 def test_saved_model_cli_runs_it_without_keras_or_this_package(onnx, folder, tmp_path):
-    script = without_modules("keras_seq2seq", "keras") + (
-        "import importlib.util, pathlib, tensorflow as tf\n"
-        "from tensorflow.python.tools import saved_model_cli\n"
-        "package = pathlib.Path(importlib.util.find_spec('tensorflow_text').origin).parent\n"
-        "tf.load_op_library(str(next(package.rglob('_sentencepiece_tokenizer.*'))))\n"
-        "saved_model_cli.main()"
+    script = without_modules("keras_seq2seq", "keras", "tensorflow_text") + (
+        "from tensorflow.python.tools import saved_model_cli\nsaved_model_cli.main()"
     )
     flags = ["--dir", folder / "serving" / "10", "--tag_set", "serve", "--outdir", tmp_path]
     flags += ["--signature_def", "serving_default", "--input_exprs", "text=['A dog. A cat.']"]

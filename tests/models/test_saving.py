@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.data.dates import date_pairs
+from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
 from tests.helpers import ROOT, run_python, small_transformer
 
 PAIRS = date_pairs(40)
@@ -91,8 +94,8 @@ def edited_sample(folder, edit):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    path = edited_sample(tmp_path, lambda config: config.update(format_version=2))
-    with pytest.raises(ValueError, match="format version 2.*Upgrade keras-seq2seq.$"):
+    path = edited_sample(tmp_path, lambda config: config.update(format_version=3))
+    with pytest.raises(ValueError, match="format version 3.*Upgrade keras-seq2seq.$"):
         ks.load_model(path)
 
 
@@ -109,15 +112,39 @@ def test_a_cut_file_is_named(tmp_path):
         ks.load_model(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("name", "load"), [("model.keras", ks.load_model), ("model.onnx", ks.OnnxGenerator)]
-)
-def test_stored_samples_keep_their_outputs(name, load):
-    expected = json.loads((SAMPLES / "outputs.json").read_text())
-    results = load(SAMPLES / name).search([row["source"] for row in expected])
+def assert_outputs(generator, stored):
+    expected = json.loads(stored.read_bytes())
+    results = generator.search([row["source"] for row in expected])
     for row, result in zip(expected, results, strict=True):
         assert result.hypotheses[0].text == row["text"]
         assert result.hypotheses[0].score == pytest.approx(row["score"], abs=1e-4)
+
+
+@pytest.mark.parametrize("folder", [SAMPLES, SAMPLES.with_name("format-2")], ids=lambda x: x.name)
+@pytest.mark.parametrize(
+    ("name", "load"), [("model.keras", ks.load_model), ("model.onnx", ks.OnnxGenerator)]
+)
+def test_stored_samples_keep_their_outputs(folder, name, load):
+    assert_outputs(load(folder / name), folder / "outputs.json")
+
+
+def test_a_glossary_that_was_stored_as_ids_keeps_its_outputs(tmp_path):
+    model = ks.load_model(SAMPLES / "glossary.keras")
+    model.set_search_defaults(allow_unknown=True)
+    assert model._search_defaults.glossary.terms == {"hot dog": "Würstchen"}
+    assert_outputs(model, SAMPLES / "glossary.json")
+    pytest.importorskip("tensorflow_text")
+    shutil.unpack_archive(SAMPLES / "glossary-saved-model.tar.xz", tmp_path, filter="data")
+    assert_outputs(SavedModelGenerator(tmp_path / "saved_model"), SAMPLES / "glossary.json")
+
+
+def test_an_older_file_refuses_only_an_option_that_it_cannot_follow():
+    generator = ks.OnnxGenerator(SAMPLES / "model.onnx")
+    assert generator.generate(["1/2/1999"], allow_unknown=True) == ["1922-09-11"]
+    (text,) = generator.generate(["%s 1/2/1999 %d {a}"], protect=True, max_length=30)
+    assert re.findall("%[sd]", text) == ["%s", "%d"] and text.count("{a}") == 1
+    with pytest.raises(ValueError, match="older than the option allow_unknown.*Export the model"):
+        generator.generate(["1/2/1999"], allow_unknown=False)
 
 
 @pytest.mark.parametrize("name", ["t5-to-lstm", "gru-to-parallel", "bart-to-t5"])

@@ -4,13 +4,13 @@ import shutil
 import numpy as np
 import onnx
 import pytest
+from keras_seq2seq.exporting.graph_tokenizer import GraphTokenizer
 from safetensors.numpy import load_file, save_file
 
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.exporting import onnx_file
-from keras_seq2seq.exporting.graph_tokenizer import GraphTokenizer
 from tests.doc_examples import run_examples
 from tests.helpers import assert_exports_agree, run_python
 from tests.pretrained.cases import AWKWARD, JOBS, PAIRS, TEXTS
@@ -45,7 +45,7 @@ def test_ids_and_logits_are_those_of_transformers(reference, models, case):
 
 @pytest.mark.parametrize("case", ["gated-t5", "bart", "marian"])
 def test_a_checkpoint_s_own_settings_give_the_outputs_of_transformers(reference, models, case):
-    results = models[case].search(TEXTS)
+    results = models[case].search(TEXTS, allow_unknown=True)
     for result, theirs in zip(results, expected(reference, case, "outputs"), strict=True):
         ours, lead = result.hypotheses[0], 2 if case == "bart" else 1
         assert ours.ids == theirs["ids"][lead:][: len(ours.ids)]
@@ -59,7 +59,8 @@ def test_t5_translates_like_transformers_with_a_stored_prefix(reference, tmp_pat
     sources.write_text(
         "".join(json.dumps({"en": t.replace(" ", "\n")}) + "\n" for t in [*TEXTS, ""])
     )
-    assert main(["generate", str(model), str(sources), "--source", "en"]) == 0
+    as_theirs = ["--allow-unknown", "--no-split-sentences"]
+    assert main(["generate", str(model), str(sources), "--source", "en", *as_theirs]) == 0
     theirs = [each["text"] for each in expected(reference, "t5-small", "outputs")]
     assert capsys.readouterr().out.splitlines()[1:] == [*theirs, ""]
     assert theirs[0] == "Das Haus ist klein."

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from keras_seq2seq.data.dates import date_pairs
@@ -9,6 +12,11 @@ CASES = [
     ["Dr. Lee met J. R. Smith in the U.S. Army on Mar. 3rd, e.g. at 3.30 p.m. or so."],
     ["Am 3. Mai kam z. B. Prof. Weiß.", "Er blieb."],
     ["See example.com/a.B for more. it goes on"],
+    ["Steps: 1. Open it.", "2. Close it.", "It is in the U.S.", "The rest is not."],
+    ["It took 5 km/h.", "<b>Done.</b>", 'See <a title="Go. Now">it</a> or {a. B}.'],
+    *map(
+        json.loads, (Path(__file__).parents[1] / "inputs/sentences.jsonl").read_bytes().splitlines()
+    ),
 ]
 
 
@@ -24,9 +32,19 @@ def test_chinese_needs_no_space_and_gets_none():
     assert sentences.join(["你好。", "好。"], ["", ""]) == "你好。好。"
 
 
-@pytest.mark.parametrize("text", ["One. Two.\n\n  Three\r\nFour.\n", "\n\nOne.", "一。\n二。", ""])
-def test_line_breaks_and_indentation_come_back(text):
-    assert sentences.join(*zip(*sentences.split(text), strict=True)) == text
+@pytest.mark.parametrize(
+    "text",
+    ["One.  Two.  \n\n  Three\r\nFour.\n", "\n\nOne.", " a ", "一。\n二。 ", "| a | b |", ""],
+)
+@pytest.mark.parametrize("at_sentences", [True, False])
+def test_white_space_comes_back(text, at_sentences):
+    parts, gaps = zip(*sentences.split(text, at_sentences), strict=True)
+    assert parts == tuple(part.strip() for part in parts)
+    assert sentences.join(parts, gaps) == text
+
+
+def test_a_bar_parts_plural_forms_but_not_a_placeholder():
+    assert sentences.split("One {a|b}.|Two.") == [("One {a|b}.", "|"), ("Two.", "")]
 
 
 def test_only_a_corpus_of_single_sentences_turns_splitting_on():

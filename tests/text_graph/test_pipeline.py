@@ -1,4 +1,4 @@
-"""Every step round the search, in the graph and in Python, with any outputs in place of a model's."""
+"""Every step round the search, in the graph and in Python, with any outputs for a model's."""
 
 import numpy as np
 import pytest
