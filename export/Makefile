@@ -2,7 +2,7 @@
 # and Chromium on PATH for the page. PYTHON must have keras-seq2seq and pytest installed.
 PYTHON ?= ../.venv/bin/python
 PIP_INSTALL ?= $(PYTHON) -m pip install
-# A folder with include/ and lib/ for ONNX Runtime and nlohmann/json. Name your own to skip conda.
+# A folder with include/ and lib/ for ONNX Runtime. Name your own to skip conda.
 CPP_PREFIX ?= cpp/env
 
 .PHONY: test js cpp serving page
@@ -22,8 +22,7 @@ cpp: | $(CPP_PREFIX)
 	cmake --build cpp/build
 
 cpp/env:
-	micromamba create --yes --prefix "$(abspath $@)" --channel conda-forge \
-		'onnxruntime-cpp=*=*cpu' nlohmann_json
+	micromamba create --yes --prefix "$(abspath $@)" --channel conda-forge 'onnxruntime-cpp=*=*cpu'
 
 serving: | serving/packages
 

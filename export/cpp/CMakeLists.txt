@@ -5,12 +5,11 @@ project(keras_seq2seq_example CXX)
 find_path(ORT_INCLUDE onnxruntime_cxx_api.h
   PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
 find_library(ORT_LIBRARY onnxruntime REQUIRED)
-find_package(nlohmann_json 3 REQUIRED)
 
 add_executable(generate generate.cpp)
 target_compile_features(generate PRIVATE cxx_std_17)
 target_include_directories(generate SYSTEM PRIVATE ${ORT_INCLUDE})
-target_link_libraries(generate PRIVATE ${ORT_LIBRARY} nlohmann_json::nlohmann_json)
+target_link_libraries(generate PRIVATE ${ORT_LIBRARY})
 
 # conda-forge's build needs the C++ library that lies beside it, which may be newer than ours.
 get_filename_component(ORT_FOLDER ${ORT_LIBRARY} DIRECTORY)

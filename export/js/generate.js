@@ -1,4 +1,4 @@
-// Writes a line of output for each line of standard input.
+// Writes a line of output for each line of standard input, with a file that takes ids.
 //
 //   node generate.js model.onnx [beam_size=1 ...] < input.txt
 
@@ -7,13 +7,16 @@ import { readFile } from "node:fs/promises";
 import * as ort from "onnxruntime-node";
 
 import { Generator, Status, WARNINGS } from "./lib/generator.js";
+import { takesText } from "./takes-text.js";
 
 const USAGE = "Usage: node generate.js MODEL.onnx [OPTION=VALUE ...] < input.txt";
 
 async function main(path, ...settings) {
   if (!path) throw new Error(USAGE);
   const options = Object.fromEntries(settings.map(parseSetting));
-  const generator = await Generator.load(ort, await readFile(path));
+  const bytes = await readFile(path);
+  if (takesText(bytes)) throw new Error(`${path} was exported with --text. Use generate-text.js.`);
+  const generator = await Generator.load(ort, bytes);
   let number = 0;
   for await (const line of lines(process.stdin)) {
     number++;

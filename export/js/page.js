@@ -1,54 +1,99 @@
 // The web page. It takes a file that the user picks, or one named as in index.html?model=a.onnx.
 
-import { Generator, WARNINGS } from "./lib/generator.js";
-import * as ort from "./node_modules/onnxruntime-web/dist/ort.wasm.min.mjs";
+const STATUS = [
+  "Done.",
+  "The output hit the length limit. Export with a higher --max-length.",
+  "The model refused the text: it is past the limits. Try a shorter one.",
+];
+
+// A worker that starts from a blob is bound by this page's Content-Security-Policy. Others are not.
+const START = `import ${JSON.stringify(new URL("worker.js", import.meta.url))};`;
+const WORKER = URL.createObjectURL(new Blob([START], { type: "text/javascript" }));
 
 const element = (id) => document.getElementById(id);
-let generator;
+let file; // the model, once it has loaded
+let worker;
+let running; // the AbortController of the task in hand
 
-/** Locks the form while `task` runs, then shows what it returns or throws. */
-async function whileBusy(notice, task) {
-  element("controls").disabled = true;
-  element("notice").textContent = notice;
-  element("output").textContent = "";
-  await new Promise((resolve) => setTimeout(resolve, 30)); // lets the notice be drawn first
-  element("notice").textContent = await task().catch((error) => error.message ?? String(error));
-  element("generate").disabled = !generator;
-  element("controls").disabled = false;
+/** Sends the worker a request. Nothing can interrupt a search, so to stop is to end the worker. */
+function ask(request, signal) {
+  signal.throwIfAborted();
+  worker ??= new Worker(WORKER, { type: "module" });
+  return new Promise((resolve, reject) => {
+    const fail = (error) => {
+      endWorker(); // after an error, the runtime may be unfit for another run
+      reject(error);
+    };
+    signal.onabort = () => fail(signal.reason);
+    worker.onerror = () => fail(new Error("The page's worker failed to load, or has crashed."));
+    worker.onmessage = ({ data }) => (data.error ? fail(new Error(data.error)) : resolve(data));
+    worker.postMessage(request);
+  });
 }
 
-/** `open` returns a File or a Response. */
+function endWorker() {
+  worker?.terminate();
+  worker = undefined;
+}
+
+/** Runs `task` in place of any other, then shows what it returns or throws. */
+async function run(notice, task) {
+  running?.abort();
+  const own = (running = new AbortController());
+  element("output").textContent = "";
+  show(notice);
+  const ending = await task(own.signal).catch((error) =>
+    own.signal.aborted ? "Stopped." : error.message,
+  );
+  if (running !== own) return;
+  running = undefined;
+  if (!file) element("model").value = ""; // so that the same file can be picked again
+  show(ending);
+}
+
+function show(notice) {
+  element("notice").textContent = notice;
+  element("progress").hidden = !running;
+  // A button that is `disabled` would lose the keyboard's focus.
+  element("generate").setAttribute("aria-disabled", Boolean(running || !file));
+  element("stop").setAttribute("aria-disabled", !running);
+}
+
+/** `open` returns a Blob. */
 function load(name, open) {
-  return whileBusy(`Loading ${name}…`, async () => {
-    await generator?.release();
-    generator = undefined;
-    const file = await open();
-    generator = await Generator.load(ort, new Uint8Array(await file.arrayBuffer()));
+  file = undefined;
+  run(`Loading ${name}…`, async (signal) => {
+    endWorker(); // frees the model before
+    const opened = await open(signal);
+    await ask({ file: opened }, signal);
+    file = opened;
     return `Loaded ${name}.`;
   });
 }
 
-async function download(name) {
+async function download(name, signal) {
   const url = new URL(name, location.href);
   if (url.origin !== location.origin) throw new Error("The model must be on this page's own site.");
-  const response = await fetch(url);
+  const response = await fetch(url, { signal });
   if (!response.ok) throw new Error(`${name} cannot be fetched: HTTP ${response.status}.`);
-  return response;
+  return response.blob();
+}
+
+async function generate(signal) {
+  const { text, status, lost } = await ask({ file, text: element("source").value }, signal);
+  element("output").textContent = text; // never innerHTML: a model can write any markup
+  return STATUS[status] + (lost ? `\nThe model loses "${lost}". Export with --protect.` : "");
 }
 
 element("model").addEventListener("change", ({ target }) => {
-  const [file] = target.files;
-  if (file) load(file.name, () => file);
+  const [picked] = target.files;
+  if (picked) load(picked.name, () => picked);
 });
-
-element("form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  whileBusy("Generating…", async () => {
-    const { text, status } = await generator.generate(element("source").value);
-    element("output").textContent = text; // never innerHTML: a model can write any markup
-    return WARNINGS[status] ?? "Done.";
-  });
+element("generate").addEventListener("click", () => {
+  if (file && !running) run("Generating…", generate);
 });
+element("stop").addEventListener("click", () => running?.abort());
 
 const named = new URLSearchParams(location.search).get("model");
-if (named) load(named, () => download(named));
+if (named) load(named, (signal) => download(named, signal));
+else run("Loading ONNX Runtime…", (signal) => ask({}, signal).then(() => "Choose a model."));

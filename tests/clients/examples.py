@@ -1,19 +1,26 @@
 """What the tests of all the clients share: texts, and ways to run an example."""
 
-import json
+import io
 import re
 import shutil
 import subprocess
 import threading
 from contextlib import contextmanager
+from functools import partial
 from http.server import ThreadingHTTPServer
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
+import sentencepiece
 
 import keras_seq2seq as ks
+from keras_seq2seq.text import piece_models
+from keras_seq2seq.text.byte_pairs import BYTE_CHARACTERS
+from keras_seq2seq.text.tokenizer import Side
 
 EXPORT = Path(__file__).parents[2] / "export"
+RELEASED_ONNX = Path(__file__).parents[1] / "samples" / "format-1" / "model.onnx"
 HTML = '<img src="x" onerror="document.title=1">'
 
 PAIRS = [
@@ -35,6 +42,41 @@ LINES = [
 ]
 
 
+def trained(kind):
+    return ks.Tokenizer.train(PAIRS, source_tokens=kind, target_tokens=kind)
+
+
+def renumbered_unigram():
+    """As Marian's are: the network has its own ids, and only some of the pieces."""
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(text for pair in PAIRS for text in pair),
+        model_writer=model,
+        vocab_size=100,
+        hard_vocab_limit=False,
+        minloglevel=2,
+    )
+    own = piece_models.own_tokens(model.getvalue())
+    tokens = ["</s>", "<unk>", ">>de<<", "ß", "▁foreign", "▁Dog", *own[3::2], "<pad>"]
+    vocabulary = piece_models.renumbered(model.getvalue(), tokens, ["</s>", "<pad>"], [">>de<<"])
+    side, pad_id = Side(vocabulary, prefix_ids=(2,), suffix_ids=(0,)), len(tokens) - 1
+    return ks.Tokenizer(side, side, pad_id, pad_id, 0)
+
+
+def byte_pairs():
+    merges = [("Ġ", "d"), ("o", "g"), ("Ġd", "og"), (".", "."), ("..", "."), ("Ġ", "Ġ"), ("'", "s")]
+    tokens = ["<pad>", "<s>", "</s>", "<unk>", *BYTE_CHARACTERS, *map("".join, merges), "<mask>"]
+    side = Side(piece_models.byte_pairs(tokens, merges, "<unk>"), prefix_ids=(1,), suffix_ids=(2,))
+    return ks.Tokenizer(side, side)
+
+
+TOKENIZERS = {
+    **{kind: partial(trained, kind) for kind in ("char", "word", "sentencepiece")},
+    "unigram": renumbered_unigram,
+    "byte_pairs": byte_pairs,
+}
+
+
 def run(*command, stdin=""):
     """Bytes go both ways, since text mode would rewrite the line ends that a model makes."""
     stdin = stdin if isinstance(stdin, bytes) else stdin.encode()
@@ -42,22 +84,31 @@ def run(*command, stdin=""):
     return done.returncode, done.stdout.decode(), done.stderr.decode()
 
 
-def python_results(path, texts, **options):
-    """Each text's best output and its status. It is searched alone, as the clients do."""
+class Answer(NamedTuple):
+    text: str
+    status: int
+    lost_text: str = ""
+
+
+def python_answers(path, texts):
+    """Each text is searched alone, as the clients do."""
     generator = ks.OnnxGenerator(path, threads=1)
-    results = (generator.search([text], **options)[0] for text in texts)
-    return [(result.hypotheses[0].text, result.status) for result in results]
+    results = (generator.search([text])[0] for text in texts)
+    return [Answer(each.hypotheses[0].text, each.status, each.lost_text) for each in results]
 
 
-def assert_lines_match_python(command, path, lines, **options):
-    settings = [f"{name}={json.dumps(value)}" for name, value in options.items()]
-    code, output, errors = run(*command, path, *settings, stdin="\n".join(lines) + "\n")
+def assert_writes(command, lines, answers):
+    """The program writes each answer on a line, and on standard error just what they call for."""
+    code, output, errors = run(*command, stdin="\n".join(lines) + "\n")
     assert code == 0, errors
-    texts, statuses = zip(*python_results(path, lines, **options), strict=True)
-    assert output.split("\n") == [*(re.sub("[\r\n]", " ", text) for text in texts), ""]
-    cut = [str(number) for number, status in enumerate(statuses, 1) if status]
-    assert re.findall(r"Line (\d+): The output hit the length limit", errors) == cut
-    return texts
+    assert output.split("\n") == [*(re.sub("[\r\n]", " ", each.text) for each in answers), ""]
+    notices = ""
+    for number, (_, status, lost) in enumerate(answers, 1):
+        if status:
+            notices += f"Line {number}: The output hit the length limit.\n"
+        if lost:
+            notices += f'Line {number}: The model loses "{lost}". Export with --protect.\n'
+    assert errors.replace(" max_length raises it.", "") == notices
 
 
 @contextmanager

@@ -1,22 +1,23 @@
-"""The JavaScript tokenizers and text rules against Python's. They need Node and nothing else."""
+"""The tokenizers and text rules of export/js/lib. They need Node and nothing else."""
 
-import io
 import json
 import random
-import re
 from pathlib import Path
 
 import pytest
-import sentencepiece
 
 import keras_seq2seq as ks
-from keras_seq2seq.runtime.manifest import LengthRule, Manifest
-from keras_seq2seq.runtime.options import SearchOptions
-from keras_seq2seq.runtime.sources import TokenSources
-from keras_seq2seq.text import piece_models, sentences, terms
-from keras_seq2seq.text.byte_pairs import BYTE_CHARACTERS
-from keras_seq2seq.text.tokenizer import Side
-from tests.clients.examples import GLOSSARY, LINES, PAIRS, needs_program, run
+from keras_seq2seq.runtime.text_rules import TEXT_RULES
+from tests.clients.examples import (
+    GLOSSARY,
+    LINES,
+    PAIRS,
+    RELEASED_ONNX,
+    TOKENIZERS,
+    needs_program,
+    run,
+)
+from tests.clients.stored_rules import StoredRules, metadata
 
 pytestmark = needs_program("node")
 
@@ -60,23 +61,18 @@ def assert_tokenizers_agree(tokenizer, texts):
         assert text == tokenizer.decode(ids), ids
 
 
-def assert_rules_agree(texts):
-    tokenizer = ks.Tokenizer.train(PAIRS)
-    sources, rule = TokenSources.of(tokenizer), LengthRule(2, 10)
-    manifest = Manifest(tokenizer, sources, 1000, 0, 2, 100, 100, rule, SearchOptions(), ())
-    manifest = manifest.with_defaults({"glossary": GLOSSARY | {"the": "der", "dog the": "x"}})
-    metadata, glossary = manifest.to_metadata(), manifest.defaults.glossary
-    stored = json.loads(metadata["defaults"])["glossary"]
-    found = ask_node(
-        "rules", rules=json.loads(metadata["text_rules"]), glossary=stored, texts=texts
-    )
+def assert_rules_agree(texts, patterns=TEXT_RULES):
+    terms = [*GLOSSARY, "the", "dog the"]
+    glossary = {" ".join(StoredRules(patterns).words(term)): [i] for i, term in enumerate(terms)}
+    rules = StoredRules(patterns, glossary)
+    found = ask_node("rules", rules=patterns, glossary=glossary, texts=texts)
     for text, answer in zip(texts, found, strict=True):
-        parts = sentences.split(text)
+        parts = rules.split(text)
         assert answer == {
-            "parts": [list(part) for part in parts],
-            "joined": sentences.join(*zip(*parts, strict=True)),
-            "terms": [list(ids) for ids in terms.required_ids(text, tokenizer, glossary, False)],
-            "spans": re.findall(terms.PROTECTED, text, re.ASCII),
+            "parts": parts,
+            "joined": rules.join(parts),
+            "terms": rules.glossary_ids(text),
+            "spans": rules.spans(text),
         }, ascii(text)
 
 
@@ -102,31 +98,14 @@ def test_trained_tokenizers(source, target, lowercase):
     assert_tokenizers_agree(tokenizer, texts)
 
 
-def test_a_unigram_model_that_is_renumbered_as_marians_are():
-    model = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=(text for pair in PAIRS for text in pair),
-        model_writer=model,
-        vocab_size=100,
-        hard_vocab_limit=False,
-        minloglevel=2,
-    )
-    own = piece_models.own_tokens(model.getvalue())
-    tokens = ["</s>", "<unk>", ">>de<<", "ß", "▁foreign", "▁Dog", *own[3::2], "<pad>"]
-    vocabulary = piece_models.renumbered(model.getvalue(), tokens, ["</s>", "<pad>"], [">>de<<"])
-    side, pad_id = Side(vocabulary, prefix_ids=(2,), suffix_ids=(0,)), len(tokens) - 1
-    assert_tokenizers_agree(ks.Tokenizer(side, side, pad_id, pad_id, 0), awkward_texts(500))
-
-
-def test_byte_pairs():
-    merges = [("Ġ", "d"), ("o", "g"), ("Ġd", "og"), (".", "."), ("..", "."), ("Ġ", "Ġ"), ("'", "s")]
-    tokens = ["<pad>", "<s>", "</s>", "<unk>", *BYTE_CHARACTERS, *map("".join, merges), "<mask>"]
-    side = Side(piece_models.byte_pairs(tokens, merges, "<unk>"), prefix_ids=(1,), suffix_ids=(2,))
-    assert_tokenizers_agree(ks.Tokenizer(side, side), awkward_texts(500))
+@pytest.mark.parametrize("kind", ["unigram", "byte_pairs"])
+def test_the_tokenizers_of_imported_models(kind):
+    assert_tokenizers_agree(TOKENIZERS[kind](), awkward_texts(500))
 
 
 def test_text_rules():
     assert_rules_agree(awkward_texts(1000))
+    assert_rules_agree(awkward_texts(1000), metadata(RELEASED_ONNX, "text_rules"))
 
 
 @pytest.mark.slow

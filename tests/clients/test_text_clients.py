@@ -1,0 +1,97 @@
+"""The Node and C++ programs for files that take text. They behave alike, so they share tests."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.clients.examples import (
+    EXPORT,
+    LINES,
+    RELEASED_ONNX,
+    TOKENIZERS,
+    assert_writes,
+    needs_installed,
+    needs_program,
+    python_answers,
+    run,
+)
+
+CLIENTS = [
+    pytest.param(
+        ["node", EXPORT / "js" / "generate-text.js"],
+        id="node",
+        marks=[needs_program("node"), needs_installed("js/node_modules", "js")],
+    ),
+    pytest.param(
+        [EXPORT / "cpp" / "build" / "generate"],
+        id="cpp",
+        marks=needs_installed("cpp/build/generate", "cpp"),
+    ),
+]
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("client", CLIENTS)]
+
+
+@pytest.mark.parametrize("kind", TOKENIZERS)
+def test_it_writes_and_reports_what_python_does(client, kind, text_onnx):
+    lines = [*LINES, "one\rline", "\x85\u2003", "1½ ☃"]
+    answers = python_answers(text_onnx(kind), lines)
+    assert_writes([*client, text_onnx(kind)], lines, answers)
+    assert any(answer.status for answer in answers)
+    if kind not in ("sentencepiece", "byte_pairs"):  # those can spell any text in bytes
+        assert "☃" in answers[-1].lost_text
+
+
+def test_stored_sentence_splitting_glossary_and_protection(client, text_terms_onnx):
+    answers = python_answers(text_terms_onnx, LINES)
+    assert_writes([*client, text_terms_onnx], LINES, answers)
+    assert "Hund" in answers[0].text
+    assert any("https://example.com/dog" in answer.text for answer in answers)
+
+
+def test_t5_small(client, t5_onnx):
+    lines = ["The house is wonderful. Open the door.", "Add 1½ cups."]
+    answers = python_answers(t5_onnx, lines)
+    assert_writes([*client, t5_onnx], lines, answers)
+    assert answers[0].text.startswith("Das Haus ist wunderbar. ") and "½" in answers[1].lost_text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [b"a\xffb", "狗".encode()[:2], b"1" * 5000, b"a" * 200_000],
+    ids=["invalid", "cut", "tokens", "bytes"],
+)
+def test_a_bad_line_gets_an_empty_output_and_the_next_its_own(client, text_onnx, line):
+    command = [*client, text_onnx("char")]
+    code, output, errors = run(*command, stdin=line + b"\nA dog\n")
+    assert code == 1 and errors.startswith("Line 1: Refused")
+    assert output == "\n" + run(*command, stdin="A dog\n")[1]
+
+
+def test_line_ends(client, text_onnx):
+    command = [*client, text_onnx("char")]
+    assert run(*command, stdin="A dog\r\n\r\nruns") == run(*command, stdin="A dog\n\nruns\n")
+    assert run(*command) == (0, "", "")
+
+
+def test_it_answers_a_line_before_the_input_ends(client, text_onnx):
+    command, pipe = [*client, text_onnx("char")], subprocess.PIPE
+    with ThreadPoolExecutor(1) as pool, subprocess.Popen(command, stdin=pipe, stdout=pipe) as child:
+        child.stdin.write(b"A dog\n")
+        child.stdin.flush()
+        try:
+            answer = pool.submit(child.stdout.readline).result(timeout=60)
+        finally:
+            child.kill()
+    assert answer.decode() == run(*command, stdin="A dog\n")[1]
+
+
+def test_other_files_and_arguments_are_refused(client, tmp_path):
+    for arguments, message in [
+        ([RELEASED_ONNX], "with --text"),
+        ([tmp_path / "missing.onnx"], "missing.onnx"),
+        ([RELEASED_ONNX, "beam_size=8"], "Usage"),
+        ([], "Usage"),
+    ]:
+        code, output, errors = run(*client, *arguments, stdin="a\n")
+        assert (code, output) == (1, "") and message in errors
