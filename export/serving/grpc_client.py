@@ -14,17 +14,18 @@ import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 WARNINGS = {1: "The output hit the length limit.", 2: "The model refused it as invalid."}
+LOST = 'Text {}: The model loses "{}". Export with --protect.'
 
 # The server converts nothing, so 1 must go as 1.0 to a float. Any other option is an int64.
 DTYPES = {
     **dict.fromkeys(["length_penalty", "repetition_penalty", "temperature", "top_p"], tf.float32),
-    **dict.fromkeys(["split_sentences", "protect"], tf.bool),
+    **dict.fromkeys(["split_sentences", "protect", "allow_unknown"], tf.bool),
     **dict.fromkeys(["text", "prefix"], tf.string),
 }
 
 
 def generate(texts: list[str], address: str, model: str, **options) -> list[tuple[str, int]]:
-    """Returns the best output and the status for each text."""
+    """Returns the best output and the status for each text, and reports lost characters."""
     request = predict_pb2.PredictRequest()
     request.model_spec.name = model
     request.model_spec.signature_name = "generate_text" if options else "serving_default"
@@ -33,6 +34,10 @@ def generate(texts: list[str], address: str, model: str, **options) -> list[tupl
     with grpc.insecure_channel(address) as channel:
         service = prediction_service_pb2_grpc.PredictionServiceStub(channel)
         outputs = service.Predict(request, timeout=60).outputs
+    if "lost_text" in outputs:  # older exports lack it
+        for number, lost in enumerate(tf.make_ndarray(outputs["lost_text"]), 1):
+            if lost:
+                print(LOST.format(number, lost.decode()), file=sys.stderr)
     best = tf.make_ndarray(outputs["text"]).reshape(len(texts), -1)[:, 0]  # of [batch, n_best]
     statuses = tf.make_ndarray(outputs["status"]).tolist()
     return [(text.decode(), status) for text, status in zip(best, statuses, strict=True)]

@@ -10,10 +10,11 @@ import urllib.error
 import urllib.request
 
 WARNINGS = {1: "The output hit the length limit.", 2: "The model refused it as invalid."}
+LOST = 'Text {}: The model loses "{}". Export with --protect.'
 
 
 def generate(texts: list[str], address: str, model: str) -> list[dict]:
-    """Returns a `text`, a `score` and a `status` for each text."""
+    """Returns a `text`, a `score`, a `status` and a `lost_text` for each text."""
     request = urllib.request.Request(
         f"http://{address}/v1/models/{model}:predict",
         json.dumps({"instances": [{"text": text} for text in texts]}).encode(),
@@ -39,6 +40,8 @@ def main() -> None:
         print(output["text"])
         if output["status"]:
             print(f"Text {number}: {WARNINGS[output['status']]}", file=sys.stderr)
+        if lost := output.get("lost_text"):  # older exports lack it
+            print(LOST.format(number, lost), file=sys.stderr)
     sys.exit(any(output["status"] == 2 for output in outputs))
 
 

@@ -67,9 +67,23 @@ def test_the_default_signature(protocol, mock, servable, expected, client):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("protocol", ["rest", pytest.param("grpc", marks=needs_messages)])
+def test_lost_characters_are_reported(protocol, mock, characters_saved_model, client):
+    servable = mock.Servable(characters_saved_model)
+    with getattr(mock, f"{protocol}_server")(servable) as address:
+        code, output, errors = client(f"{protocol}_client.py", address, "A dog", "A ☃ dog")
+        assert code == 0
+        assert [line for line in errors.splitlines() if "loses" in line] == [
+            'Text 2: The model loses "☃". Export with --protect.'
+        ]
+        del servable.signatures["serving_default"].outputs["lost_text"]  # as in older exports
+        assert client(f"{protocol}_client.py", address, "A dog", "A ☃ dog")[:2] == (0, output)
+
+
+@pytest.mark.slow
 @needs_messages
 def test_grpc_takes_some_options_and_defaults_for_the_rest(mock, servable, expected, client):
-    options = dict(beam_size=2, max_length=9, length_penalty=2, protect=False)
+    options = dict(beam_size=2, max_length=9, length_penalty=2, protect=False, allow_unknown=True)
     with mock.grpc_server(servable) as address:
         answer = client("grpc_client.py", address, *TEXTS, "--options", json.dumps(options))
     assert answer[:2] == (0, expected(**options))
