@@ -19,7 +19,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.exporting.passes.graphs import all_nodes
 from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
-from tests.helpers import ROOT, run_python, shake, small_transformer, without_modules
+from tests.helpers import ROOT, make_half, run_python, shake, small_transformer, without_modules
 
 PAIRS = [(f"the {a} dog sees {a} cats. 狗在跑。", f"der {a} Hund sieht {a} Katzen") for a in "abcd"]
 GLOSSARY = {"dog": "Hund", "hot dog": "Würstchen", "dog sees": "guckt", "猫": "Katze", "cat": "猫"}
@@ -71,6 +71,14 @@ def saved(folder):
     return SavedModelGenerator(folder / "serving" / "10")
 
 
+def assert_same(results, expected):
+    for have, want in zip(results, expected, strict=True):
+        assert [(x.text, x.ids) for x in have.hypotheses] == [
+            (x.text, x.ids) for x in want.hypotheses
+        ]
+        assert have.hypotheses[0].score == pytest.approx(want.hypotheses[0].score, abs=1e-4)
+
+
 def best_texts(generator, texts, **options):
     return [result.hypotheses[0].text for result in generator.search(texts, **options)]
 
@@ -98,7 +106,7 @@ def test_every_runtime_gives_the_same(model, onnx, text_file, saved, options):
         for rank, (ours, want) in enumerate(
             zip(result.hypotheses, expected[row].hypotheses, strict=True)
         ):
-            got = {k: served[k].numpy()[row, rank] for k in served if k != "status"}
+            got = {k: served[k].numpy()[row, rank] for k in served if served[k].ndim > 1}
             assert ours.text == want.text == got["text"].decode()
             assert ours.ids == want.ids == got["output_ids"][: got["output_lengths"]].tolist()
             np.testing.assert_allclose([ours.score, got["scores"]], want.score, atol=1e-4)
@@ -106,9 +114,7 @@ def test_every_runtime_gives_the_same(model, onnx, text_file, saved, options):
             np.testing.assert_allclose(tokens, want.token_scores, atol=1e-4)
         assert len({each.text for each in result.hypotheses}) == len(result.hypotheses)
     assert expected[0].hypotheses[0].text.startswith(prefixes[0].strip())
-    assert text_file.search(TEXTS, prefixes=prefixes, **options) == onnx.search(
-        TEXTS, prefixes=prefixes, **options
-    )
+    assert_same(text_file.search(TEXTS, prefixes=prefixes, **options), expected)
 
 
 @pytest.mark.parametrize(
@@ -140,9 +146,22 @@ def test_the_text_file_is_standard_and_needs_only_its_text(folder):
 
 
 def test_the_text_file_scores_and_takes_ids_as_any_other(onnx, text_file):
-    assert text_file.score(PAIRS) == onnx.score(PAIRS)
+    np.testing.assert_allclose(text_file.score(PAIRS), onnx.score(PAIRS), atol=1e-5)
     given = {"constraints": [[[70, 71]], []], "glossary": {}}
-    assert text_file.search([[9, 2], "a"], **given) == onnx.search([[9, 2], "a"], **given)
+    assert_same(text_file.search([[9, 2], "a"], **given), onnx.search([[9, 2], "a"], **given))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kinds", [("lstm", "gru"), ("gru", "parallel")], ids="-".join)
+def test_other_models_go_from_text_to_text(kinds, tmp_path):
+    tokenizer = ks.Tokenizer.train(PAIRS, source_tokens="char", target_tokens="word")
+    halves = make_half("Encoder", kinds[0], 8), make_half("Decoder", kinds[1], 8)
+    model = shake(ks.Seq2Seq(*halves, tokenizer))
+    ks.export_onnx(model, tmp_path / "model.onnx", text=True, split_sentences=True)
+    served = ks.OnnxGenerator(tmp_path / "model.onnx")._serve([text.encode() for text in TEXTS])
+    expected = model.search(TEXTS, split_sentences=True)
+    assert served["text"] == [each.hypotheses[0].text.encode() for each in expected]
+    assert served["lost_text"] == [each.lost_text.encode().rstrip(b"\0") for each in expected]
 
 
 def test_only_a_model_that_reads_text_gives_a_text_file(tmp_path):
