@@ -36,7 +36,9 @@ def unspellable_onnx(models):
 @pytest.fixture(scope="session")
 def text_onnx(models):
     """Returns the file that takes text, for a kind of tokenizer."""
-    return lambda kind: exported(models / f"text-{kind}.onnx", kind, text=True)
+    # Left alone, a random model repeats one token, which says little about its source.
+    options = dict(text=True, no_repeat_ngram_size=2)
+    return lambda kind: exported(models / f"text-{kind}.onnx", kind, **options)
 
 
 @pytest.fixture(scope="session")

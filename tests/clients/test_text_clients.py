@@ -38,6 +38,7 @@ def test_it_writes_and_reports_what_python_does(client, kind, text_onnx):
     answers = python_answers(text_onnx(kind), lines)
     assert_writes([*client, text_onnx(kind)], lines, answers)
     assert any(answer.status for answer in answers)
+    assert len({answer.text[:30] for answer in answers}) > len(lines) / 2
     if kind not in ("sentencepiece", "byte_pairs"):  # those can spell any text in bytes
         assert "☃" in answers[-1].lost_text
 
