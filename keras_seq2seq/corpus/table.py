@@ -62,6 +62,8 @@ def find_header(sample: Sequence[Cells], reading: Reading) -> Cells | None:
     if reading.header is not None and reading.header is not True:
         return next((row for row in sample if row[0] == reading.header), None)
     top = sample[:_HEADER_DEPTH]
+    if reading.notes:  # a later row of a glossary may well pair "input" with "output"
+        top = top[: next((i for i, row in enumerate(top) if _filled(row[1]) > 1), 0) + 1]
     wanted = [column for column in reading.columns if isinstance(column, str)]
     for row in top:
         if all(named_columns(name, row[1]) for name in wanted) if wanted else usual_columns(row[1]):
@@ -150,7 +152,18 @@ def _report_header(table: Table, header: Cells, source: int, reading: Reading) -
         return
     above = [n for n, cells in islice(table.cells(), number) if n < number and _filled(cells)]
     named = any(isinstance(column, str) for column in reading.columns)
-    if above or not (reading.header or named or usual_columns(names) or _source_column(names)):
+    if reading.notes and plain_name("".join(names[source : source + 1])) not in (
+        "source",
+        "src",
+        "term",
+    ):
+        notify(
+            f"{table.name}: took {table.unit} {number} as the header. If it is a pair of terms, "
+            "put a row with source and target above it."
+        )
+    elif above and reading.notes:
+        notify(f"{table.name}: took {table.unit} {first_few(above)} as a title.")
+    elif above or not (reading.header or named or usual_columns(names) or _source_column(names)):
         title = f" and {table.unit} {first_few(above)} as a title" if above else ""
         notify(
             f"{table.name}: took {table.unit} {number} as the header{title}, with the source "

@@ -10,7 +10,7 @@ from keras_seq2seq.runtime.options import MAX_TEXT_BYTES
 from keras_seq2seq.search.screening import not_empty
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text_graph.arrays import Ranges, indices, ints
-from keras_seq2seq.text_graph.batching import Tensors, search_in_batches
+from keras_seq2seq.text_graph.batching import Tensors
 from keras_seq2seq.text_graph.pipeline import Pipeline
 
 REQUIRED = {"text": tf.TensorSpec([None, None], tf.uint8, "text")}
@@ -40,8 +40,7 @@ def generate(search: Callable[[Tensors], Tensors], manifest: Manifest, inputs: T
             each.set_shape([None] * inputs[name].shape.rank)
         return search(options | own)
 
-    lengths = pipeline.lengths + tf.shape(inputs["source_ids"])[1]
-    found = search_in_batches(search_rows, lengths, pipeline.terms)
+    found = pipeline.search(search_rows, padding=tf.shape(inputs["source_ids"])[1])
     status, lengths = pipeline.status(found["status"]), found["output_lengths"][:, 0]
     spelt = pipeline.spelt(found["output_ids"][:, 0], lengths)
     by_text = {

@@ -10,7 +10,7 @@ from keras_seq2seq.runtime.options import NO_SCORE, Status
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text_graph import tokenizer, utf8
 from keras_seq2seq.text_graph.arrays import Ranges, ints
-from keras_seq2seq.text_graph.batching import Tensors, search_in_batches
+from keras_seq2seq.text_graph.batching import Tensors
 from keras_seq2seq.text_graph.pipeline import Pipeline
 from keras_seq2seq.text_graph.stream import Stream
 
@@ -29,11 +29,7 @@ def from_texts(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors:
     pipeline = Pipeline(manifest, _octets(texts), switches, prefixes)
 
     def search_all(options: Tensors) -> Tensors:
-        return search_in_batches(
-            lambda rows: search(options | pipeline.search_inputs(rows)),
-            pipeline.lengths,
-            pipeline.terms,
-        )
+        return pipeline.search(lambda some: search(options | pipeline.search_inputs(some)))
 
     outputs = _joined(_distinct(search_all, inputs, pipeline.spelt), pipeline, manifest.pad_id)
     return {name: each[:batch] for name, each in outputs.items()}

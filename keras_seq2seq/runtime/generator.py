@@ -14,7 +14,7 @@ from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.notices import notify_by_index
 from keras_seq2seq.runtime.options import SearchOptions, Status
-from keras_seq2seq.runtime.results import Result, join_results, read_result
+from keras_seq2seq.runtime.results import Result, better, join_results, read_result
 from keras_seq2seq.runtime.rows import Row, RowMaker, TooManyTerms
 from keras_seq2seq.text import sentences
 from keras_seq2seq.text.pairs import checked_pairs
@@ -182,17 +182,20 @@ class Generator(ABC):
         served = {index: own for index, own in enumerate(by_source) if not isinstance(own, str)}
         owners = [index for index, own in served.items() for _ in own]
         rows = [row for own in served.values() for row in own]
+        rivals = {i: rival for i, row in enumerate(rows) if (rival := maker.rival(row))}
+        searched = [*rows, *rivals.values()]
         found: dict[int, Result] = {}
         # The longest go first, so that the workers finish together.
-        batches = list(maker.batches(rows, batch_size))[::-1]
-        inputs = (maker.graph_inputs([rows[i] for i in indices]) for indices in batches)
+        batches = list(maker.batches(searched, batch_size))[::-1]
+        inputs = (maker.graph_inputs([searched[i] for i in indices]) for indices in batches)
         for indices, outputs in zip(batches, self._run_all(inputs, len(batches)), strict=True):
             for place, i in enumerate(indices):
-                result = read_result(outputs, place, partial(maker.text_of, rows[i]))
-                found[i] = self._concluded(maker, rows[i], result, owners[i])
+                found[i] = read_result(outputs, place, partial(maker.text_of, searched[i]))
             if progress:
-                progress(sum(1 / len(by_source[owners[i]]) for i in indices))
-        in_order = (found[i] for i in range(len(rows)))
+                progress(sum(1 / len(by_source[owners[i]]) for i in indices if i < len(rows)))
+        for place, i in enumerate(rivals, start=len(rows)):
+            found[i] = better(found[i], found[place], rows[i].rewritten.allowance)
+        in_order = (self._concluded(maker, row, found[i], owners[i]) for i, row in enumerate(rows))
         return [
             Result.failed(own)
             if isinstance(own, str)

@@ -31,6 +31,7 @@ IDS_FORMAT, TEXT_FORMAT = 1, 2  # the versions of an ONNX file that takes ids, a
 # Inputs that steer a search from left to right, with their ranks. Empty ones ask for nothing.
 _FIRST_STEERING_INPUTS = {"suppress_ids": 1, "prefix_ids": 2, "constraint_ids": 3, "row_seeds": 1}
 STEERING_INPUTS = _FIRST_STEERING_INPUTS | {"constraint_kinds": 2}
+_NEWER_OPTIONS = [each for each in SEARCH_INPUTS if "formerly" in each.metadata]
 _INPUT_TYPES: dict[object, type] = {int: np.int64, float: np.float32, bool: np.bool_}
 
 _rewriter = lru_cache(8)(Rewriter)  # its tables outlive a call
@@ -60,7 +61,9 @@ class Manifest:
 
     @property
     def rewriter(self) -> Rewriter:
-        return _rewriter(self.text_tokenizer(), self.term_style)
+        # A search without kinds would not take the token "1." for the end of X1.
+        apart = "constraint_kinds" in self.lacks
+        return _rewriter(self.text_tokenizer(), self.term_style, apart)
 
     @property
     def steerable(self) -> bool:
@@ -156,6 +159,7 @@ class Manifest:
 
     def to_metadata(self, takes_text: bool = False) -> dict[str, str]:
         defaults = self.defaults.describe()
+        newer = {each.name: defaults.pop(each.name) for each in _NEWER_OPTIONS}
         terms = defaults["glossary"]
         if terms:  # for clients that force ids; with -1 the search refuses what they cannot serve
             forced = _rewriter(self.text_tokenizer(), TermStyle.FORCED).term_ids
@@ -166,6 +170,7 @@ class Manifest:
             "sources": {"kind": self.sources.kind, **dataclasses.asdict(self.sources)},
             "length_rule": self.length_rule._asdict(),
             "defaults": defaults,
+            "newer_defaults": newer,  # apart, since the first release refuses unknown defaults
             "glossary": terms,
             "term_style": self.term_style,
             "steering_inputs": list(STEERING_INPUTS),
@@ -196,8 +201,10 @@ class Manifest:
         tokenizer = described and Tokenizer._from_description(described)
         if "glossary" in metadata:
             defaults["glossary"] = read("glossary")
-        later = [each for each in SEARCH_INPUTS if each.name not in defaults]
-        defaults |= {each.name: each.metadata.get("formerly", each.default) for each in later}
+        if "newer_defaults" in metadata:
+            defaults |= read("newer_defaults")
+        later = [each for each in _NEWER_OPTIONS if each.name not in defaults]
+        defaults |= {each.name: each.metadata["formerly"] for each in later}
         steering = read("steering_inputs", _FIRST_STEERING_INPUTS)
         return cls(
             tokenizer=tokenizer,

@@ -42,7 +42,7 @@ def _switch(help: str, **more: bool) -> Any:
 class SearchOptions:
     """The one table of options: flags, graph inputs and range checks are all made from it.
 
-    A file that was exported before an option existed keeps to its `formerly`, or else its default.
+    An option that came after the first release has a `formerly`, to which older files keep.
     """
 
     beam_size: int = _option(4, 1, 1024, "hypotheses kept alive; 1 is greedy search")

@@ -54,6 +54,13 @@ def read_result(
     return Result(list(hypotheses.values()), Status(outputs["status"][row]))
 
 
+def better(own: Result, rival: Result, allowance: float) -> Result:
+    """Summed log-probabilities decide, since their mean would reward rambling."""
+    ours, theirs = (sum(each.hypotheses[0].token_scores) for each in (own, rival))
+    fine = own.status != Status.INVALID_INPUT and rival.status == Status.FINISHED
+    return rival if fine and theirs + allowance > ours else own
+
+
 def join_results(parts: Sequence[Result], gaps: Sequence[str]) -> Result:
     """The nth output joins each sentence's nth, or its best where it has no more."""
     if failed := [part for part in parts if part.error]:

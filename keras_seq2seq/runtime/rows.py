@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,15 @@ class RowMaker:
             self._row(part, prefix, constraints, (number + SEED_STEP * i) % 2**31, gap)
             for i, (part, gap) in enumerate(parts)
         ]
+
+    def rival(self, row: Row) -> Row | None:
+        """The same row without the terms that the model is shown, if it has any and still fits."""
+        if not row.rewritten.plain:
+            return None
+        source = self.manifest.sources.prepare(row.rewritten.plain, self.manifest.tokenizer)
+        rival = replace(row, source=source)
+        fits = len(source) <= self.manifest.max_source_length and self._work(rival) <= MAX_ROW_WORK
+        return rival if fits else None
 
     def text_of(self, row: Row, ids: list[int]) -> str | None:
         """What an output of that row says."""
@@ -169,7 +178,9 @@ class RowMaker:
         if isinstance(prefix, str):
             side = self.manifest.text_tokenizer()._target
             # Except among characters, a space belongs to the token after it.
-            prefix = side.encode_bare(prefix if side.vocabulary.kind == "char" else prefix.rstrip())
+            text = prefix if side.vocabulary.kind == "char" else prefix.rstrip()
+            if side.vocabulary.unknown_id in (prefix := side.encode_bare(text)):
+                raise InputError(f"The target vocabulary cannot spell the prefix {text!r:.80}.")
         ids = self.manifest.target_ids(() if prefix is None else prefix)
         if len(ids) > self.manifest.max_target_length:
             raise InputError(

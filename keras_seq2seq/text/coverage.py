@@ -10,7 +10,7 @@ from keras_seq2seq.text.tokenizer import Side
 from keras_seq2seq.text.vocabulary import UNKNOWN_MARK
 
 # Normalisation turns 10⁶ into 106. Ligatures, widths and the like mean what they turn into.
-_MEANINGFUL = ("<super>", "<sub>", "<fraction>", "<circle>", "<font>")
+_MEANINGFUL = ("<super>", "<sub>", "<fraction>", "<circle>", "<square>", "<font>")
 _COMBINING = "[\\p{M}\u1160-\u11ff]"
 
 

@@ -14,13 +14,14 @@ USUAL_NAMES = (
     ("input", "target"),
     ("source", "translation"),
     ("original", "translation"),
+    ("term", "translation"),
     ("text", "translation"),
     ("text", "summary"),
     ("question", "answer"),
     ("prompt", "completion"),
     ("prompt", "response"),
 )
-_NAME_ENDING = re.compile(r"(?<=\w)([ _-]?(text|sentence|segment|string)| ?\([^()]*\))$")
+_NAME_ENDING = re.compile(r"(?<=\w)([ _-]?(text|sentence|segment|string|term)| ?\([^()]*\))$")
 _INFINITE = -1  # tf.data.INFINITE_CARDINALITY
 
 

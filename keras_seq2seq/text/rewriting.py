@@ -20,6 +20,10 @@ IN_A_WORD = rf"[{LETTER}\p{{Cf}}]"
 TRANSLATABLE = r"[\p{L}\p{N}]"
 BEFORE_A_WORD = f"[{WHITE}{UNSPACED}]"
 
+# Where a model has a reason of its own to say a term, it does best from the source as it stands.
+# So both are searched. Forcing a term may cost this much log-probability before copying wins.
+ALLOWANCE = 6.0
+
 Ids = tuple[int, ...]
 
 
@@ -28,6 +32,8 @@ class Rewritten(NamedTuple):
     spans: tuple[Span, ...] = ()
     required: tuple[tuple[Ids, ConstraintKind], ...] = ()
     only_spans: bool = False  # the model has nothing to translate
+    plain: str = ""  # if the model is shown terms, the text without them
+    allowance: float = 0.0  # by how much its output may be less likely, and still be taken
 
 
 class Term(NamedTuple):
@@ -38,15 +44,12 @@ class Term(NamedTuple):
 
 
 class Rewriter:
-    def __init__(self, tokenizer: Tokenizer, style: TermStyle) -> None:
+    def __init__(self, tokenizer: Tokenizer, style: TermStyle, apart: bool = False) -> None:
+        """With `apart`, and among words, a stand-in has a space on each side."""
         self.tokenizer, self.style = tokenizer, style
+        self.sets_apart = apart or isinstance(tokenizer._source.vocabulary, WordVocabulary)
         self.stand_ins = StandIns(tokenizer)
         self.source, self._target = Coverage(tokenizer._source), Coverage(tokenizer._target)
-
-    @property
-    def sets_apart(self) -> bool:
-        """Among words, a stand-in is a token only between spaces."""
-        return isinstance(self.tokenizer._source.vocabulary, WordVocabulary)
 
     def forced_ids(self, target: str) -> Ids:
         """Those of a target term, or none if it must travel as a stand-in."""
@@ -101,12 +104,13 @@ class Rewriter:
     def _edited(self, sentence: str, kept: bytearray, edits: list[Term]) -> Rewritten:
         parts: list[str] = []
         spans: list[Span] = []
-        required, done = [], 0
+        required, shown, done = [], {}, 0
         for start, end, target, ids in edits:
             parts.append(sentence[done:start])
             done = end
             if ids:
                 glued = start and not kept[start - 1] and not is_in(WHITE, sentence[start - 1])
+                shown[len(parts)] = sentence[start:end]
                 space = " " if glued and self.style == TermStyle.REPLACED else ""
                 parts.append(space + written(self.style, sentence[start:end], target))
                 required.append((ids, ConstraintKind.TERM))
@@ -120,7 +124,11 @@ class Rewriter:
         parts.append(sentence[done:])
         wordless = not compiled(TRANSLATABLE).search("".join(parts[::2]))
         only_spans = wordless and len(spans) == len(edits) > 0
-        return Rewritten("".join(parts), tuple(spans), tuple(required), only_spans)
+        rewritten = Rewritten("".join(parts), tuple(spans), tuple(required), only_spans)
+        if not shown or self.style == TermStyle.FORCED:
+            return rewritten
+        plain = "".join(shown.get(i, part) for i, part in enumerate(parts))
+        return rewritten._replace(plain=plain, allowance=ALLOWANCE * len(shown))
 
 
 def _span(sentence: str, kept: bytearray, start: int, end: int, target: str) -> Span:

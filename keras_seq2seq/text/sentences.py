@@ -14,6 +14,7 @@ from keras_seq2seq.text.characters import (
 from keras_seq2seq.text.patterns import Patterns, Rule
 from keras_seq2seq.text.spans import SPANS, SpanKind
 
+MERE_SPACE = f"[{SPACE}--\t]"  # a tab parts cells
 NO_END, AN_END = 1, 2
 
 _STOP = "[.!?…؟।॥։።۔]"
@@ -104,7 +105,7 @@ def join(outputs: Iterable[str], gaps: Iterable[str]) -> str:
 
 
 def _is_spaces(gap: str) -> bool:
-    return compiled(f"{SPACE}*").fullmatch(gap) is not None
+    return compiled(f"{MERE_SPACE}*").fullmatch(gap) is not None
 
 
 def count(text: str) -> int:

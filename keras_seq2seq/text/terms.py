@@ -40,8 +40,8 @@ def written(style: TermStyle, source: str, target: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Lower case, one character for one, so that positions stay."""
-    return text.replace("İ", "i").lower().replace("ς", "σ")
+    """Lower case and plain apostrophes, one character for one, so that positions stay."""
+    return text.replace("İ", "i").lower().replace("ς", "σ").replace("’", "'")
 
 
 def term_ids(term: str, tokenizer: Tokenizer) -> tuple[int, ...]:

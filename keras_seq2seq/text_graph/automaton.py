@@ -96,9 +96,19 @@ class Automaton:
             found = tf.concat([found, tf.gather(best, over)], 0)
             return length + 1, tf.gather(states, live), tf.gather(best, live), found
 
+        def advance_far(length: Tensor, states: Tensor, best: Tensor, found: Tensor) -> Any:
+            """Goes twice as far, so that a long match does not copy all others at each step."""
+            until = 2 * length + 32
+            *walkers, more = arrays.loop(
+                lambda length, states, *_: (tf.size(states) > 0) & (length < until),
+                advance,
+                *(length, states, best, tf.zeros([0, 3], tf.int32)),
+            )
+            return *walkers, tf.concat([found, more], 0)
+
         *_, found = arrays.loop(
             lambda _, states, *__: tf.size(states) > 0,
-            advance,
+            advance_far,
             0,
             tf.fill(tf.shape(starts), _START),
             tf.stack([starts, starts, tf.zeros_like(starts)], 1),

@@ -70,11 +70,12 @@ def cased_letters() -> list[str]:
 
 @cache
 def _shifts(change: Callable[[str], str]) -> CharacterTable:
-    return CharacterTable.of({each: ord(change(each)[0]) - ord(each) for each in cased_letters()})
+    changing = *cased_letters(), "’"
+    return CharacterTable.of({each: ord(change(each)[0]) - ord(each) for each in changing})
 
 
 def recased(change: Callable[[str], str], symbols: Tensor) -> Tensor:
-    """Applies `change` to each letter, and keeps the first character that it gives."""
+    """Applies `change` to each letter and apostrophe, and keeps the result's first character."""
     return symbols + _shifts(change)(symbols)
 
 

@@ -1,5 +1,7 @@
 """From texts, through the search, to texts: `runtime/generator.py` inside a graph."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from keras_seq2seq.runtime.manifest import Manifest
@@ -8,8 +10,8 @@ from keras_seq2seq.runtime.rows import SEED_STEP
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.characters import WHITE
 from keras_seq2seq.text_graph import coverage, sentences, stand_ins, tokenizer, utf8
-from keras_seq2seq.text_graph.arrays import Ranges, ints
-from keras_seq2seq.text_graph.batching import Tensors
+from keras_seq2seq.text_graph.arrays import Ranges, indices, ints, places_of, scatter
+from keras_seq2seq.text_graph.batching import Tensors, search_in_batches
 from keras_seq2seq.text_graph.characters import is_in
 from keras_seq2seq.text_graph.rewriting import GraphRewriter
 from keras_seq2seq.text_graph.stream import Stream
@@ -50,16 +52,43 @@ class Pipeline:
         self._rewritten = self._rewriter.rewrite(rows, protect)
         self._copied = self._rewritten.only_spans & tf.gather(free, parts.owners)
         self._sources = self._rewritten.texts.only(~self._copied)
-        self.lengths, self.terms = self._sources.lengths, self._rewritten.required.lengths
+        # The row of each source. One that shows the model terms is also searched without them.
+        self._rows = indices(parts.owners)
+        if (plain := self._rewritten.plain) is not None:
+            twice = places_of(self._rewritten.allowances > 0)
+            both = Stream.of(self._sources).symbols, Stream.of(plain.take(twice)).symbols
+            self._sources = Stream(tf.concat(both, 0)).ranges
+            self._rows = tf.concat([self._rows, twice], 0)
 
     @property
     def owners(self) -> Tensor:
         """The text of each row."""
         return self._sentences.owners
 
-    def search_inputs(self, rows: Tensor) -> Tensors:
-        manifest, parts = self._manifest, self._sentences
-        ids = tokenizer.encode(self._tokenizer._source, Stream.of(self._sources.take(rows))).ranges
+    def search(self, search: Callable[[Tensor], Tensors], padding: Tensor = 0) -> Tensors:
+        """The search's outputs for each row. `search` takes some of the sources' numbers.
+
+        `padding` is added to the length by which sources are batched.
+        """
+        terms = tf.gather(self._rewritten.required.lengths, self._rows)
+        found = search_in_batches(search, self._sources.lengths + padding, terms)
+        if self._rewritten.plain is None:
+            return found
+        own, status = indices(self.owners), found["status"]
+        rivals = tf.range(tf.size(own), tf.size(self._rows))
+        rows, sums = tf.gather(self._rows, rivals), tf.reduce_sum(found["token_scores"][:, 0], 1)
+        fine = (tf.gather(status, rows) != _INVALID) & tf.equal(tf.gather(status, rivals), 0)
+        enough = tf.gather(sums, rows) - tf.gather(self._rewritten.allowances, rows)
+        chosen = scatter(
+            own, rows, tf.where(fine & (tf.gather(sums, rivals) > enough), rivals, rows)
+        )
+        return {name: tf.gather(each, chosen) for name, each in found.items()}
+
+    def search_inputs(self, sources: Tensor) -> Tensors:
+        manifest, parts, rows = self._manifest, self._sentences, tf.gather(self._rows, sources)
+        ids = tokenizer.encode(
+            self._tokenizer._source, Stream.of(self._sources.take(sources))
+        ).ranges
         inputs = {"source_ids": ids.cut(manifest.max_source_length + 1).padded(manifest.pad_id)}
         if manifest.steerable:
             owners = tf.gather(parts.owners, rows)
@@ -107,8 +136,9 @@ class Pipeline:
         texts, valid = _read(prefixes)
         if side.vocabulary.kind != "char":  # a space belongs to the token after it
             texts = texts.stripped(is_in(WHITE, texts.symbols))
-        ids = tokenizer.encode_bare(side, texts).ranges
-        return ids.cut(self._manifest.max_target_length + 1), valid
+        ids = tokenizer.encode_bare(side, texts)
+        valid &= ids.totals(tf.equal(ids.symbols, side.vocabulary.unknown_id)) < 1
+        return ids.ranges.cut(self._manifest.max_target_length + 1), valid
 
 
 def _read(octets: Ranges) -> tuple[Stream, Tensor]:

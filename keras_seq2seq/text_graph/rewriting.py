@@ -1,5 +1,6 @@
 """Rewriting sentences for the model: stand-ins for their spans, and the glossary's terms."""
 
+from functools import partial
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -27,6 +28,8 @@ class Rewritten(NamedTuple):
     required: Ranges  # what each row's output needs: a stand-in's number, or MOST plus a term's
     kinds: Ranges  # likewise, each a `ConstraintKind`
     only_spans: Tensor
+    plain: Ranges | None  # if the model is shown terms
+    allowances: Tensor
 
 
 class GraphRewriter:
@@ -64,8 +67,12 @@ class GraphRewriter:
         required = tf.where(named, tf.minimum(names, MOST - 1), MOST + edits.values)
         kinds = tf.where(spans.ordered, int(ConstraintKind.ORDERED_STAND_IN), ints(named))
         wordless = texts.totals(is_in(rules.TRANSLATABLE, texts.symbols) & ~edited) < 1
+        edit = partial(self._edited, texts, kept, edits, spans, required)
+        shows_terms = self._glossary and self._style != TermStyle.FORCED
         return Rewritten(
-            texts=self._edited(texts, kept, edits, spans, required).ranges,
+            texts=edit(self._style).ranges,
+            plain=edit(TermStyle.FORCED).ranges if shows_terms else None,
+            allowances=rules.ALLOWANCE * tf.cast(counts - span_counts, tf.float32),
             spans=spans.take(places_of(named & (names < MOST))),
             span_counts=tf.minimum(span_counts, MOST),
             required=Ranges(tf.concat([required, [0]], 0), *by_row),
@@ -132,13 +139,19 @@ class GraphRewriter:
         )
 
     def _edited(
-        self, texts: Stream, kept: Tensor, edits: Matches, spans: Spans, required: Tensor
+        self,
+        texts: Stream,
+        kept: Tensor,
+        edits: Matches,
+        spans: Spans,
+        required: Tensor,
+        style: TermStyle,
     ) -> Stream:
         starts, ends, _ = edits
         named, apart = required < MOST, self._rewriter.sets_apart
-        replaces = self._style == TermStyle.REPLACED
+        replaces = style == TermStyle.REPLACED
         glued = ~is_in(WHITE, spans.before) & (tf.gather(earlier(kept, 0), starts) < 1)
-        heads, tails = zip(*(around(self._style, each) for each in self._targets), strict=True)
+        heads, tails = zip(*(around(style, each) for each in self._targets), strict=True)
         return Stream(
             arrays.spliced(
                 texts.symbols,

@@ -5,8 +5,15 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_seq2seq.tensors import Tensor
-from keras_seq2seq.text.characters import SPACE, WHITE
-from keras_seq2seq.text.sentences import ABBREVIATIONS, ENDS, NO_END, WIDE_CLOSER, WIDE_STOP
+from keras_seq2seq.text.characters import WHITE
+from keras_seq2seq.text.sentences import (
+    ABBREVIATIONS,
+    ENDS,
+    MERE_SPACE,
+    NO_END,
+    WIDE_CLOSER,
+    WIDE_STOP,
+)
 from keras_seq2seq.text.spans import SPANS, SpanKind
 from keras_seq2seq.text_graph import arrays, patterns
 from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, places_of
@@ -41,7 +48,7 @@ def split(texts: Stream, at_sentences: Tensor, most: int) -> tuple[Sentences, Te
 
     splits, white = texts.spread(at_sentences), is_in(WHITE, texts.symbols)
     in_gap = white & (tf.equal(spans, 0) | ~splits) | splits & tf.equal(spans, int(SpanKind.BAR))
-    more_than_space = in_gap & ~is_in(SPACE, texts.symbols)
+    more_than_space = in_gap & ~is_in(MERE_SPACE, texts.symbols)
 
     # Before each other character lies a gap, mostly an empty one. Some of them end a sentence.
     gap_ends = places_of(~in_gap)

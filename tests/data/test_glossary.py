@@ -20,6 +20,10 @@ def terms_in(path):
         ("terms.tsv", "dog\tHund\nHot Dog \tWürstchen\ta note\n\ncat\tKatze\n"),
         ("terms.txt", "My terms\nEnglish\tGerman\ndog\tHund\nhot dog\tWürstchen\ncat\tKatze\n"),
         ("terms.csv", "Source;Target\r\ndog;Hund\r\nhot dog;Würstchen\r\ncat;Katze\r\n"),
+        (
+            "notes.csv",
+            "Mine\n\nTerm,Translation,Notes\ndog,Hund,\nhot dog,Würstchen,a\ncat,Katze,\n",
+        ),
         ("terms.po", "".join(f'msgid "{a}"\nmsgstr "{b}"\n\n' for a, b in TERMS.items())),
         ("terms.tmx", tmx("".join(tu(en=a, de=b) for a, b in TERMS.items()))),
     ],
@@ -28,6 +32,14 @@ def terms_in(path):
 def test_any_file_of_pairs_is_a_glossary(tmp_path, name, content):
     (tmp_path / name).write_bytes(content.encode())
     assert terms_in(tmp_path / name) == TERMS
+
+
+def test_no_pair_of_terms_is_taken_for_a_header_unannounced(tmp_path):
+    (tmp_path / "a.tsv").write_text("dog\tHund\nsource\ttarget\n")
+    assert terms_in(tmp_path / "a.tsv") == {"dog": "Hund", "source": "target"}
+    (tmp_path / "a.tsv").write_text("question\tanswer\ndog\tHund\n")
+    with pytest.warns(Notice, match="took line 1 as the header. If it is a pair"):
+        assert terms_in(tmp_path / "a.tsv") == {"dog": "Hund"}
 
 
 def test_a_workbook_with_a_missing_term(tmp_path):

@@ -84,6 +84,7 @@ def test_the_onnx_file_is_standard_and_complete_for_a_foreign_client(model, fold
     assert [each.name for each in session.get_inputs()] == ["source_ids"]
     metadata = session.get_modelmeta().custom_metadata_map
     assert (metadata["format_version"], metadata["pad_id"]) == ("1", "0")
+    assert "allow_unknown" not in metadata["defaults"]  # the first release could not open it
     pieces = sentencepiece.SentencePieceProcessor(
         model_proto=base64.b64decode(metadata["sentencepiece_model"])
     )

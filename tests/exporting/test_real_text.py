@@ -19,6 +19,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.exporting.passes.graphs import all_nodes
 from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
+from keras_seq2seq.text.terms import TermStyle
 from tests.helpers import ROOT, make_half, run_python, shake, small_transformer, without_modules
 
 PAIRS = [(f"the {a} dog sees {a} cats. 狗在跑。", f"der {a} Hund sieht {a} Katzen") for a in "abcd"]
@@ -39,6 +40,7 @@ TEXTS = [
 def model():
     keras.utils.set_random_seed(0)
     model = shake(small_transformer(tokenizer=ks.Tokenizer.train(PAIRS), stack={"num_layers": 1}))
+    model._term_style = TermStyle.REPLACED
     model.set_search_defaults(split_sentences=True, max_length=40, early_stopping=1)
     return model
 

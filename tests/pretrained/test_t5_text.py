@@ -53,6 +53,10 @@ def test_a_paragraph_a_glossary_and_the_unknown_token(generator):
         "Ein Vierbeiner läuft.",
         "Ein Kočka läuft.",
     ]
+    # The model knows these words, so it places them well though they hang on the wrong ones.
+    terms = {"two": "Bauarbeiter", "workers": "Maschine"}
+    (output,) = generator.generate(["Two construction workers stand on a machine."], glossary=terms)
+    assert output == "Zwei Bauarbeiter stehen auf einer Maschine."
     assert generator.generate(["Open the door."], allow_unknown=True) == ["ffnen Sie die Tür."]
     assert generator.generate(["Open the door."]) == ["Die Tür öffnen."]
 

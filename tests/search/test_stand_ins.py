@@ -74,6 +74,9 @@ def test_lost_text_and_a_row_that_cannot_be_served_are_reported():
         failed, served = model.generate(["{a} a " * 40, "1½"], protect=True)
     assert (failed, served) == ("", "1½")
 
+    with pytest.raises(ValueError, match="cannot spell the prefix 'Dvořák'"):
+        model.generate(["a dog"], prefixes=["Dvořák"])
+
     paragraph = "The dog sees a hot dog. The dog sees the park."
     with pytest.warns(Notice, match="Sources 0 have several sentences.*split_sentences"):
         model.generate([paragraph], beam_size=1)

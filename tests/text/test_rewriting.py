@@ -22,7 +22,16 @@ def glossary(**terms):
         ("{a} {{ b }} ${c}, {} %{d}", ["{a}", "{{ b }}", "${c}", "{}", "%{d}"]),
         (
             "%s个 %1$d %(name)s %.2f %02X %zu %@ %1. %dms",
-            ["%s", "%1$d", "%(name)s", "%.2f", "%02X", "%zu", "%@", "%1", "%d"],
+            ["%s", "%1$d", "%(name)s", "%.2f", "%02X", "%zu", "%@", "%1", "%dms"],
+        ),
+        ("$1 and %ld%% of %file, %-+5d {:d}", ["$1", "%ld%%", "%file", "%-+5d", "{:d}"]),
+        (
+            "{n, plural, =0 {none} one {# dog of {x}} other {# dogs}} {{a}} and {b}",
+            ["{n, plural, =0 {", "} one {#", "{x}} other {#", "}}", "{{a}}", "{b}"],
+        ),
+        (
+            '<a b="x > y"\n c="Go. On">it</a> <code>a b</code>',
+            ['<a b="x > y"\n c="Go. On">', "</a>", "<code>a b</code>"],
         ),
         ("100%ige 50%discount, 5% sure, 9%, US$5, X1", []),
         ("See https://a.example/Köln_(Stadt)?x=1.", ["https://a.example/Köln_(Stadt)?x=1"]),
@@ -73,6 +82,10 @@ def test_the_longer_term_counts_as_whole_words_outside_spans(style, shown):
     assert [tokenizer.decode(ids) for ids, _ in rewritten.required] == ["Wurst"]
 
 
+def test_either_apostrophe_matches():
+    assert list(glossary(**{"dog's": "des Hundes"}).find("A dog’s")) == [(2, 7, "des Hundes")]
+
+
 def test_a_term_that_cannot_be_spelt_takes_a_stand_in():
     rewritten = LOSSY.rewrite("The dog sees a park", glossary(dog="Kočka", park="m²"), False)
     assert rewritten.text == "The X1 sees a X2"
@@ -82,7 +95,7 @@ def test_a_term_that_cannot_be_spelt_takes_a_stand_in():
 @pytest.mark.parametrize(
     ("kind", "text", "lost"),
     [
-        ("unigram", "1½ km² 🐕🐕 a\x01", "½ ² 🐕🐕 \x01"),
+        ("unigram", "1½ km² 🐕🐕 ㎞ a\x01", "½ ² 🐕🐕 ㎞ \x01"),
         ("unigram", "\ufeffｄｏｇ\u00a0… " + unicodedata.normalize("NFD", "café Öl"), ""),
         ("char", "the ř\tdog", "ř"),
         ("word", "The zebra sees Dvořák", "zebra Dvořák"),

@@ -43,6 +43,10 @@ def test_white_space_comes_back(text, at_sentences):
     assert sentences.join(parts, gaps) == text
 
 
+def test_a_tab_parts_cells():
+    assert sentences.split("Name\tA house") == [("Name", "\t"), ("A house", "")]
+
+
 def test_a_bar_parts_plural_forms_but_not_a_placeholder():
     assert sentences.split("One {a|b}.|Two.") == [("One {a|b}.", "|"), ("Two.", "")]
 

@@ -33,7 +33,7 @@ def traced(manifest):
         switches = {"split_sentences": switches[0], "protect": switches[1]}
         pipeline = Pipeline(manifest, Ranges.of_rows(*texts), switches)
         status = pipeline.status(tf.zeros_like(pipeline.owners))
-        return pipeline.search_inputs(indices(pipeline.owners)) | {
+        return pipeline.search_inputs(indices(pipeline._rows)) | {
             "text": pipeline.joined(pipeline.spelt(*outputs), status).padded(-1),
             "lost": pipeline.lost_text(status).padded(-1),
         }
@@ -84,7 +84,9 @@ def test_the_graph_does_what_python_does(kind, style):
         octets = [list(text.encode()) for text in texts]
         got = run(padded(octets), padded(list(outputs.values())), [split, protect])
 
-        for name, expected in maker.graph_inputs(rows).items():
+        for name, expected in maker.graph_inputs(
+            [*rows, *filter(None, map(maker.rival, rows))]
+        ).items():
             if name in got:
                 assert got[name].numpy().tolist() == expected.tolist(), name
         assert spelt(got["text"]) == [
