@@ -22,7 +22,8 @@ BEFORE_A_WORD = f"[{WHITE}{UNSPACED}]"
 
 # Where a model has a reason of its own to say a term, it does best from the source as it stands.
 # So both are searched. Forcing a term may cost this much log-probability before copying wins.
-ALLOWANCE = 6.0
+# A model trained here smooths its labels, so no word costs it very much.
+ALLOWANCES = {TermStyle.REPLACED: 6.0, TermStyle.ANNOTATED: 3.0}
 
 Ids = tuple[int, ...]
 
@@ -128,7 +129,7 @@ class Rewriter:
         if not shown or self.style == TermStyle.FORCED:
             return rewritten
         plain = "".join(shown.get(i, part) for i, part in enumerate(parts))
-        return rewritten._replace(plain=plain, allowance=ALLOWANCE * len(shown))
+        return rewritten._replace(plain=plain, allowance=ALLOWANCES[self.style] * len(shown))
 
 
 def _span(sentence: str, kept: bytearray, start: int, end: int, target: str) -> Span:

@@ -69,10 +69,11 @@ class GraphRewriter:
         wordless = texts.totals(is_in(rules.TRANSLATABLE, texts.symbols) & ~edited) < 1
         edit = partial(self._edited, texts, kept, edits, spans, required)
         shows_terms = self._glossary and self._style != TermStyle.FORCED
+        allowance = rules.ALLOWANCES.get(self._style, 0.0)
         return Rewritten(
             texts=edit(self._style).ranges,
             plain=edit(TermStyle.FORCED).ranges if shows_terms else None,
-            allowances=rules.ALLOWANCE * tf.cast(counts - span_counts, tf.float32),
+            allowances=allowance * tf.cast(counts - span_counts, tf.float32),
             spans=spans.take(places_of(named & (names < MOST))),
             span_counts=tf.minimum(span_counts, MOST),
             required=Ranges(tf.concat([required, [0]], 0), *by_row),

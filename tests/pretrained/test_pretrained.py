@@ -4,16 +4,17 @@ import shutil
 import numpy as np
 import onnx
 import pytest
-from keras_seq2seq.exporting.graph_tokenizer import GraphTokenizer
 from safetensors.numpy import load_file, save_file
 
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.exporting import onnx_file
+from keras_seq2seq.text_graph.tokenizer import encode
 from tests.doc_examples import run_examples
 from tests.helpers import assert_exports_agree, run_python
 from tests.pretrained.cases import AWKWARD, JOBS, PAIRS, TEXTS
+from tests.text_graph.kit import in_onnx
 
 
 def expected(reference, case, name):
@@ -32,8 +33,8 @@ def models(reference):
 def test_ids_and_logits_are_those_of_transformers(reference, models, case):
     model, texts = models[case], JOBS[case]["tokenize"]
     assert [model.tokenizer.encode(text) for text in texts] == expected(reference, case, "ids")
-    graph = GraphTokenizer(model.tokenizer)
-    assert graph.encode_source(texts).to_list() == expected(reference, case, "ids")
+    graph = in_onnx(lambda texts: encode(model.tokenizer._source, texts))
+    assert graph(texts) == expected(reference, case, "ids")
 
     batch = np.load(reference / case / "logits.npz")
     real = batch["target"] != model.tokenizer.pad_id
