@@ -156,7 +156,7 @@ def test_an_epoch_has_each_pair_once_as_it_is_or_rewritten(annotated, pack):
             sides.append(map(TOKENIZER.decode, np.split(ids, ends[:-1])))
         found += zip(*sides, strict=True)
     kept = [pair for i, pair in enumerate(PAIRS) if i not in rewritten.indices]
-    assert len(kept) == 330 and Counter(found) == Counter(kept + texts(rewritten, epochs=[1]))
+    assert len(kept) == 450 and Counter(found) == Counter(kept + texts(rewritten, epochs=[1]))
 
 
 def test_a_pair_gives_way_to_its_own_versions():
