@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from keras_seq2seq.exporting.passes.graphs import Weights
+from keras_seq2seq.exporting.passes.graphs import Weights, home_of
 
 _LARGEST_FILE = 2**31 - 2**20  # protobuf's limit
 _ALIGNMENT = 2**16  # lets a runtime map the weights into memory
@@ -18,10 +18,11 @@ _ALIGNMENT = 2**16  # lets a runtime map the weights into memory
 def write_onnx(proto: onnx.ModelProto, weights: Weights, path: Path) -> None:
     size = proto.ByteSize() + sum(np.asarray(each).nbytes for each in weights.values())
     arrays = ((name, np.asarray(each, order="C")) for name, each in weights.items())
+    home = home_of(proto.graph, weights)
     if size > _LARGEST_FILE:
-        proto.graph.initializer.extend(_write_beside(path, arrays))
+        home.initializer.extend(_write_beside(path, arrays))
     else:
-        proto.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in arrays)
+        home.initializer.extend(numpy_helper.from_array(x, name) for name, x in arrays)
     path.write_bytes(proto.SerializeToString())
 
 

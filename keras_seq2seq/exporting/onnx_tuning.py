@@ -4,7 +4,7 @@ import onnx
 
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.passes.cleaning import clean, number_values
-from keras_seq2seq.exporting.passes.graphs import Weights, all_nodes, keep_only, names_read
+from keras_seq2seq.exporting.passes.graphs import Weights, all_nodes, home_of, keep_only, names_read
 from keras_seq2seq.exporting.passes.int8 import quantize_products
 from keras_seq2seq.exporting.passes.loops import hoist_invariants, stop_carrying_constants
 from keras_seq2seq.exporting.passes.norms import RMS_NORM, fuse_norms
@@ -25,7 +25,7 @@ def tune(proto: onnx.ModelProto, weights: Weights, for_onnxruntime: bool, int8: 
         proto.opset_import.add(domain="com.microsoft", version=1)
     if int8:
         quantize_products(graph, weights, for_onnxruntime)
-    hoist_invariants(graph)
+    hoist_invariants(graph, held=() if home_of(graph, weights) is graph else weights)
     clean(graph)
 
     keep_only(graph.input, lambda each: each.name not in weights)

@@ -140,6 +140,8 @@ def test_the_text_file_is_standard_and_needs_only_its_text(folder):
     proto = onnx_format.load(folder / "text.onnx")
     onnx_format.checker.check_model(proto, full_check=True)
     assert {node.domain for node in all_nodes(proto.graph)} == {""}
+    # Two loops away from them, the search would multiply by weights that are not packed.
+    assert not [each for each in proto.graph.initializer if each.name.startswith("weight_")]
     session = onnxruntime.InferenceSession(folder / "text.onnx")
     assert [(x.name, x.type) for x in session.get_inputs()] == [("text", "tensor(uint8)")]
     for shape in (0, 0), (0, 3), (2, 0), (2, 3):

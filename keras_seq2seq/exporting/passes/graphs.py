@@ -137,6 +137,17 @@ def node_reads(node: NodeProto) -> Iterator[str]:
         yield from names_read(subgraph)
 
 
+def home_of(graph: GraphProto, weights: Weights) -> GraphProto:
+    """Where the weights are stored: in a loop's body, if nothing outside that loop reads them.
+
+    ONNX Runtime packs a weight for a node only if it lies in that node's graph or the next one out.
+    """
+    readers = [node for node in graph.node if not weights.keys().isdisjoint(node_reads(node))]
+    if len(readers) == 1 and readers[0].op_type == "Loop":
+        return subgraphs(readers[0])[0] if weights.keys().isdisjoint(readers[0].input) else graph
+    return graph
+
+
 def rename_reads(graph: GraphProto, names: Mapping[str, str]) -> None:
     for node in all_nodes(graph):
         node.input[:] = [names.get(name, name) for name in node.input]

@@ -1,5 +1,7 @@
 """Moving out of each loop what is the same in every iteration."""
 
+from collections.abc import Collection
+
 from onnx import GraphProto, NodeProto
 
 from keras_seq2seq.exporting.passes.graphs import (
@@ -43,18 +45,21 @@ def _stop_carrying(loop: NodeProto, used_outside: set[str]) -> None:
     delete(loop.output, constant)
 
 
-def hoist_invariants(graph: GraphProto) -> None:
-    """A node that reads nothing of its loop's own runs once, before the loop."""
+def hoist_invariants(graph: GraphProto, held: Collection[str] = ()) -> None:
+    """A node that reads nothing of its loop's own runs once, before the loop.
+
+    The outermost loops count the `held` values as their own.
+    """
     for each in all_graphs(graph):
         for place in reversed(range(len(each.node))):
             if each.node[place].op_type == "Loop":
-                _hoist(each, place)
+                _hoist(each, place, held if each is graph else ())
 
 
-def _hoist(graph: GraphProto, place: int) -> None:
+def _hoist(graph: GraphProto, place: int, held: Collection[str]) -> None:
     (body,) = subgraphs(graph.node[place])
     outputs = {output.name for output in body.output}
-    own = outputs | {each.name for each in body.input}
+    own = outputs | {each.name for each in body.input} | set(held)
     moved = []
     for i, node in enumerate(body.node):
         varies = subgraphs(node) or "Random" in node.op_type
