@@ -22,6 +22,7 @@ from keras_seq2seq.text import stand_ins
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import Side, Tokenizer
 
+# These are part of a run folder's format: with other values, a stored run goes on with other pairs.
 _SHARE = 0.25  # of the pairs, unless the aligned sample has fewer
 _MOST_READ = 100_000  # pairs, in search of those that can be aligned
 _MOST_VERSIONS = 20
