@@ -8,6 +8,7 @@ from typing import Any, Self, overload
 
 from keras_seq2seq.corpus.parts import IN_MEMORY, Part
 from keras_seq2seq.corpus.places import Place, Skipped
+from keras_seq2seq.corpus.reading import BLANK_ROW
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.pairs import checked_pairs
 
@@ -73,6 +74,13 @@ class Corpus(Sequence[Pair]):
             name, unit = each.part.name, each.part.unit
             for source, target, number in each:
                 yield source, target, Place(name, unit, number)
+
+    def _rows(self) -> Iterator[tuple[Sequence[str] | str, Place]]:
+        """Every row of its files, skipped ones too: the cells, or why there are none."""
+        for each in self._checked:
+            for number, cells in each.part.rows():
+                yield cells, Place(each.part.name, each.part.unit, number)
+            _check_unchanged(each.part)
 
     def __iter__(self) -> Iterator[Pair]:
         return map(_TEXTS, chain.from_iterable(self._checked))
@@ -148,7 +156,8 @@ def _usable_pairs(part: Part, skipped: Skipped) -> Iterator[Numbered]:
             continue
         else:
             cause = "an empty target"
-        skipped.add(cause, Place(part.name, part.unit, number))
+        if cause != BLANK_ROW:
+            skipped.add(cause, Place(part.name, part.unit, number))
     _check_unchanged(part)
 
 

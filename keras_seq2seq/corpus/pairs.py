@@ -78,24 +78,30 @@ def placed_pairs(pairs: Iterable[Any]) -> Iterator[tuple[Any, Any, Place]]:
     return ((source, target, Place(IN_MEMORY, "pair", n)) for n, (source, target) in numbered)
 
 
-def read_sources(path: PathLike, **options: Any) -> Iterator[tuple[str, Place]]:
+def read_sources(
+    path: PathLike, unreadable: dict[Place, str] | None = None, **options: Any
+) -> Iterator[tuple[str, Place]]:
     """Streams the source of every row, an empty one too. Plain text gives each line whole.
 
-    Takes the options of `read_pairs` other than `target`.
+    Takes the options of `read_pairs` other than `target`. A row that cannot be read is an error,
+    unless `unreadable` is given: then its source is empty, and the error's text is put there.
     """
     reading = Reading(**options, sources_only=True)
     file = DataFile(path)
     as_table = reading.source is not None or reading.delimiter or reading.header
     format = format_of(file, reading) or ("tsv" if as_table else "text")
-    return _sources(file_part(format, file, reading))
+    return _sources(file_part(format, file, reading), unreadable)
 
 
-def _sources(part: Part) -> Iterator[tuple[str, Place]]:
+def _sources(part: Part, unreadable: dict[Place, str] | None) -> Iterator[tuple[str, Place]]:
     for number, cells in part.rows():
         place = Place(part.name, part.unit, number)
         if isinstance(cells, str):
-            raise InputError(
-                f"{place}: the source cannot be read from a row with {cells}. Mend the row, or "
+            cause = (
+                f"The source cannot be read from a row with {cells}. Mend the row, or "
                 "give --format text to take each line whole."
             )
+            if unreadable is None:
+                raise InputError(f"{place}: {cause}")
+            unreadable[place], cells = cause, [""]
         yield cells[0], place

@@ -8,6 +8,7 @@ from keras_seq2seq.errors import InputError, check_choice
 MAX_LINE = 10_000_000  # characters in a line, a cell or a translation unit
 MAX_NESTING = 200  # levels of XML elements or JSON values
 QUOTES = ("csv", "text")
+BLANK_ROW = "no text"  # the one cause to skip a row that gets no notice
 
 Column = int | str  # a number from 1, a name or a language
 Row = tuple[int, Sequence[str] | str]  # a number with its source and targets, or a cause to skip it

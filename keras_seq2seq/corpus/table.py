@@ -7,7 +7,7 @@ from itertools import islice
 
 from keras_seq2seq.corpus.columns import chosen_columns, named_columns, unclear_columns
 from keras_seq2seq.corpus.languages import named_language
-from keras_seq2seq.corpus.reading import Reading, Row, Rows
+from keras_seq2seq.corpus.reading import BLANK_ROW, Reading, Row, Rows
 from keras_seq2seq.errors import InputError, first_few, notify
 from keras_seq2seq.text.pairs import USUAL_NAMES, plain_name, usual_columns
 
@@ -90,8 +90,7 @@ def _picked(
         if isinstance(cells, str):
             yield number, cells
         elif not (cells and cells[0].strip()) and not _filled(cells):
-            if reading.sources_only:
-                yield number, [""]
+            yield number, [""] if reading.sources_only else BLANK_ROW
         elif len(cells) < needed:
             padded = [*cells, *[""] * needed]
             yield number, TOO_FEW_COLUMNS if delimited else [padded[i] for i in columns]
