@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="NAME",
         help="any of rouge, word_error_rate (outputs with any token wrong), token_error_rate "
-        "(edits of space-separated tokens) and character_error_rate",
+        "(edits of words, or of characters in a script without spaces) and character_error_rate",
     )
 
 
@@ -63,4 +63,4 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps(scores))
         return
     for name, value in scores.items():
-        print(f"{name:22}{value:.2f}" if isinstance(value, float) else f"{name:22}{value}")
+        print(f"{name:21}", f"{value:.2f}" if isinstance(value, float) else value)

@@ -1,14 +1,15 @@
 """The metrics of the `evaluate` command. Each is a percentage."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any
 
 import sacrebleu
 from rapidfuzz.distance import Levenshtein
 
+from keras_seq2seq.evaluation import tokenization
 from keras_seq2seq.evaluation.rouge import rouge_scores
-from keras_seq2seq.text.scripts import is_chinese
 
 References = Sequence[Sequence[str]]  # for each output, one or more
 Scores = dict[str, Any]
@@ -33,10 +34,16 @@ def score(
 
 
 def _bleu(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
-    tokenize = "zh" if _mostly_chinese(references) else "13a"
+    name = tokenize = tokenization.bleu_tokenizer([several[0] for several in references])
+    if name == tokenization.MIXED:
+        tokenize, spaced = "13a", tokenization.spaced_characters
+        outputs = list(map(spaced, outputs))
+        references = [list(map(spaced, several)) for several in references]
     # Without `force` it would log advice about that argument for every tokenised corpus.
     metric = sacrebleu.BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
-    return _sacrebleu("bleu", metric, outputs, references)
+    scores = _sacrebleu("bleu", metric, outputs, references)
+    signature = scores["bleu_signature"].replace(f"tok:{tokenize}", f"tok:{name}")
+    return scores | {"bleu_signature": signature, "bleu_tokenizer": name}
 
 
 def _chrf(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
@@ -57,12 +64,15 @@ def _word_errors(outputs: Sequence[str], references: References, lowercase: bool
     return {"word_error_rate": 100 * fmean(edits > 0 for edits, _ in errors)}
 
 
-def _edit_rate(key: str, split: Callable[[str], Sequence[str]]) -> Callable[..., Scores]:
-    def metric(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
-        edits, lengths = zip(*_closest(outputs, references, split), strict=True)
-        return {key: 100 * sum(edits) / sum(lengths)}
+def _token_errors(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
+    name = tokenization.word_tokenizer([several[0] for several in references])
+    rate = _edit_rate(outputs, references, partial(tokenization.words, tokenizer=name))
+    named = {} if name == tokenization.SPACES else {"token_error_rate_tokenizer": name}
+    return {"token_error_rate": rate, **named}
 
-    return metric
+
+def _character_errors(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
+    return {"character_error_rate": _edit_rate(outputs, references, list)}
 
 
 def _rouge(outputs: Sequence[str], references: References, lowercase: bool) -> Scores:
@@ -79,8 +89,8 @@ METRICS: dict[str, Callable[..., Scores]] = {
     "chrf": _chrf,
     "exact_match": _exact_match,
     "word_error_rate": _word_errors,
-    "token_error_rate": _edit_rate("token_error_rate", str.split),
-    "character_error_rate": _edit_rate("character_error_rate", list),
+    "token_error_rate": _token_errors,
+    "character_error_rate": _character_errors,
     "rouge": _rouge,
 }
 
@@ -106,6 +116,8 @@ def _closest(
     ]
 
 
-def _mostly_chinese(references: References) -> bool:
-    letters = [c for several in references for c in several[0] if c.isalpha()]
-    return sum(map(is_chinese, letters)) > 0.3 * len(letters)
+def _edit_rate(
+    outputs: Sequence[str], references: References, split: Callable[[str], Sequence[str]]
+) -> float:
+    edits, lengths = zip(*_closest(outputs, references, split), strict=True)
+    return 100 * sum(edits) / max(sum(lengths), 1)

@@ -10,7 +10,7 @@ from unicodedata import category
 
 from rapidfuzz.distance import LCSseq
 
-from keras_seq2seq.text.scripts import is_chinese
+from keras_seq2seq.evaluation import tokenization
 
 
 def rouge_scores(output: str, reference: str) -> dict[str, float]:
@@ -26,8 +26,6 @@ def rouge_scores(output: str, reference: str) -> dict[str, float]:
 
 
 def _words(text: str) -> list[str]:
-    """Runs of letters, digits and marks. Each Chinese character counts as a word."""
-    spaced = (
-        f" {c} " if is_chinese(c) else c if category(c)[0] in "LNM" else " " for c in text.lower()
-    )
-    return "".join(spaced).split()
+    """Runs of letters, digits and marks. In a script without spaces, each character is a word."""
+    spaced = "".join(c if category(c)[0] in "LNM" else " " for c in text.lower())
+    return tokenization.words(spaced, tokenization.CHARACTERS)

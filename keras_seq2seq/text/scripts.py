@@ -1,11 +1,5 @@
 """Telling writing systems apart."""
 
-import unicodedata
-
-
-def is_chinese(character: str) -> bool:
-    return unicodedata.name(character, "").startswith(("CJK UNIFIED", "CJK COMPATIBILITY IDEO"))
-
 
 def continues_a_word(surface: bytes) -> bool:
     """Whether a token starts with a letter or digit of a script that puts spaces between words."""
