@@ -1,6 +1,7 @@
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -41,6 +42,24 @@ def seeded_module():
 @pytest.fixture(autouse=True)
 def seeded():
     seed()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def checked_onnx_files():
+    """Every ONNX file that a test exports, of whatever kind, passes the checker's full check."""
+    if "keras" not in sys.modules:
+        yield
+        return
+    import onnx
+
+    from keras_seq2seq.exporting import onnx_export, onnx_file
+
+    def write_and_check(proto, weights, path):
+        onnx_file.write_onnx(proto, weights, path)
+        onnx.checker.check_model(path, full_check=True)
+
+    with mock.patch.object(onnx_export, "write_onnx", write_and_check):
+        yield
 
 
 @pytest.fixture

@@ -11,7 +11,14 @@ from keras_seq2seq.errors import ExportError, InputError, check_choice
 from keras_seq2seq.exporting.onnx_conversion import convert
 from keras_seq2seq.exporting.onnx_file import data_files, write_onnx
 from keras_seq2seq.exporting.onnx_tuning import tune
-from keras_seq2seq.exporting.verification import probe_texts, verify, verify_scores, verify_text
+from keras_seq2seq.exporting.verification import (
+    exact_products,
+    probe_inputs,
+    probe_texts,
+    verify,
+    verify_scores,
+    verify_text,
+)
 from keras_seq2seq.models.adapting import merged
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.onnx_generator import OnnxGenerator
@@ -49,6 +56,7 @@ def export_onnx(
     manifest = model._manifest().with_defaults(defaults)
     if text and not (manifest.tokenizer and isinstance(manifest.sources, TokenSources)):
         raise InputError("A file that takes text needs a model with a tokenizer for its sources.")
+    probe_inputs(manifest)  # refuses defaults that can serve nothing
     model, path = merged(model), Path(path).resolve()
     with atomic_path(path) as draft:
         proto, weights = convert(model, manifest, text)
@@ -61,7 +69,8 @@ def export_onnx(
             exported = OnnxGenerator(draft)
         except InputError as error:
             raise ExportError(str(error)) from error
-        (verify_scores if quantize else verify)(model._generator(), exported)
+        with exact_products():
+            (verify_scores if quantize else verify)(model._generator(), exported)
         if text:  # against its own search, which in 8 bits is not quite the model's
             probes = [each.encode() for each in probe_texts(manifest)]
             verify_text(exported, manifest, exported._serve(probes))

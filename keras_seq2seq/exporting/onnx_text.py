@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import MAX_TEXT_BYTES
+from keras_seq2seq.search.request import rows_that_fit
 from keras_seq2seq.search.screening import not_empty
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text_graph.arrays import Ranges, indices, ints
@@ -38,7 +39,7 @@ def generate(search: Callable[[Tensors], Tensors], manifest: Manifest, inputs: T
         own = tf.cond(given_ids, lambda: _given(inputs, made, rows, manifest), lambda: made)
         for name, each in own.items():
             each.set_shape([None] * inputs[name].shape.rank)
-        return search(options | own)
+        return search(options | rows_that_fit(own, options, manifest))
 
     found = pipeline.search(search_rows, padding=tf.shape(inputs["source_ids"])[1])
     status, lengths = pipeline.status(found["status"]), found["output_lengths"][:, 0]

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import NO_SCORE, Status
+from keras_seq2seq.search.request import rows_that_fit
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text_graph import tokenizer, utf8
 from keras_seq2seq.text_graph.arrays import Ranges, ints
@@ -29,7 +30,10 @@ def from_texts(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors:
     pipeline = Pipeline(manifest, _octets(texts), switches, prefixes)
 
     def search_all(options: Tensors) -> Tensors:
-        return pipeline.search(lambda some: search(options | pipeline.search_inputs(some)))
+        def search_rows(rows: Tensor) -> Tensors:
+            return search(options | rows_that_fit(pipeline.search_inputs(rows), options, manifest))
+
+        return pipeline.search(search_rows)
 
     outputs = _joined(_distinct(search_all, inputs, pipeline.spelt), pipeline, manifest.pad_id)
     return {name: each[:batch] for name, each in outputs.items()}
@@ -48,8 +52,10 @@ def _distinct(search: Search, inputs: Tensors, spelt: Callable[..., Stream]) -> 
     """Adds `text` to the search's outputs, of which no two in a row spell the same one."""
     wanted = inputs.get("n_best", tf.constant(1, tf.int64))
     if "n_best" in inputs:
-        more = (wanted > 1) & (wanted <= 1024)
-        inputs = inputs | {"n_best": tf.where(more, tf.minimum(2 * wanted, 1024), wanted)}
+        sampling = (inputs["temperature"] > 0) | (inputs["top_k"] > 0) | (inputs["top_p"] < 1)
+        most = tf.where(sampling, tf.constant(1024, tf.int64), 2 * inputs["beam_size"])
+        spare = tf.minimum(2 * wanted, tf.minimum(most, 1024))
+        inputs = inputs | {"n_best": tf.where(wanted > 1, tf.maximum(spare, wanted), wanted)}
     outputs = dict(search(inputs))
     texts = _by_rank(
         lambda ids, lengths: _strings(utf8.encode(spelt(ids, lengths)).ranges)[: tf.size(lengths)],

@@ -1,14 +1,16 @@
 """Comparing an exported file with its model, before the file takes its final name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.options import SearchOptions, Status
+from keras_seq2seq.runtime.options import MAX_MEMORY, SearchOptions, Status
 from keras_seq2seq.runtime.rows import Row, RowMaker
 from keras_seq2seq.runtime.sources import TokenSources, VectorSources
 
@@ -19,12 +21,23 @@ _INT8_TOLERANCE = 0.5  # on the mean error in a log-probability; t5-small's is a
 _AWKWARD_TEXTS = ("Ä  1，猫！", " Go {a}. <b>1½</b>\n")
 
 
+@contextmanager
+def exact_products() -> Iterator[None]:
+    """Newer GPUs multiply in TF32 by default, which moves t5-small's scores by up to 7e-3."""
+    rounds = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(rounds)
+
+
 def verify(model: Generator, exported: Generator) -> None:
     """Runs both on made-up sources: at the file's own defaults, then with options given."""
     manifest = exported._manifest
     sources = probe_inputs(manifest)
     _compare_outputs(model._run(sources | _default_options(manifest)), exported._run(sources))
-    others = {"beam_size": 1, "n_best": 1, "max_length": 5}
+    others = {"beam_size": 1, "n_best": 1, "max_length": 5, "max_memory": MAX_MEMORY}
     others |= {"repetition_penalty": 2} if manifest.steerable else {}
     inputs = sources | manifest.option_inputs(manifest.options(others))
     _compare_outputs(model._run(inputs), exported._run(inputs))
@@ -32,8 +45,9 @@ def verify(model: Generator, exported: Generator) -> None:
 
 def verify_scores(model: Generator, exported: Generator) -> None:
     """For a file that rounds. It may choose other tokens, but must score them as the model does."""
-    _check_finite(model._run(probe_inputs(model._manifest) | _default_options(exported._manifest)))
-    _check_finite(exported._run(probe_inputs(exported._manifest)))
+    sources = probe_inputs(exported._manifest)
+    _check_finite(model._run(sources | _default_options(exported._manifest)))
+    _check_finite(exported._run(sources))
     errors = _token_errors if exported._manifest.steerable else _path_errors
     if not (error := np.abs(errors(model, exported)).mean()) <= _INT8_TOLERANCE:
         raise ExportError(
@@ -71,14 +85,26 @@ def probe_texts(manifest: Manifest) -> list[str]:
     return ["", *(text for text in texts if _is_served(maker, text))]
 
 
-def _is_served(maker: RowMaker, text: str) -> bool:
+def _is_served(maker: RowMaker, source: Any) -> bool:
     try:
-        return bool(maker.rows(text, None, (), 0))
+        return bool(maker.rows(source, None, (), 0))
     except InputError:
         return False
 
 
 def _probe_sources(manifest: Manifest) -> list[np.ndarray]:
+    """Those that the defaults let it search in one batch. If there are none, that is an error."""
+    maker, sources = RowMaker(manifest, manifest.defaults), _random_sources(manifest)
+    try:
+        maker.rows(sources[0], None, (), 0)
+    except InputError as error:
+        raise InputError(f"With these options the file could serve nothing. {error}") from None
+    sources = [source for source in sources if _is_served(maker, source)]
+    batch = next(maker.batches([Row(source) for source in sources], len(sources)))
+    return [sources[i] for i in batch]
+
+
+def _random_sources(manifest: Manifest) -> list[np.ndarray]:
     random = np.random.default_rng(0)
     sources = manifest.sources
     lengths = [min(length, manifest.max_source_length) for length in _PROBE_LENGTHS]
@@ -92,7 +118,8 @@ def _probe_sources(manifest: Manifest) -> list[np.ndarray]:
 
 def _token_errors(model: Generator, exported: Generator) -> list[float]:
     """The model is forced along the outputs of the file's beam search."""
-    sources, options = _probe_sources(exported._manifest), vars(SearchOptions(max_length=16))
+    sources = _probe_sources(exported._manifest)
+    options = vars(SearchOptions(max_length=16, max_memory=MAX_MEMORY))
     found = [result.hypotheses[0] for result in exported.search(sources, **options)]
     forced = model.search(sources, prefixes=[each.ids for each in found], **options)
     return [
@@ -107,7 +134,7 @@ def _path_errors(model: Generator, exported: Generator) -> list[float]:
     sources = _probe_sources(exported._manifest)
     have, want = (
         np.array([r.hypotheses[0].score * (len(r.hypotheses[0].ids) + 1) for r in results])
-        for results in (exported.search(sources), model.search(sources))
+        for results in (each.search(sources, max_memory=MAX_MEMORY) for each in (exported, model))
     )
     return list((have - want) / list(map(len, sources)))
 

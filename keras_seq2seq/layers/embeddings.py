@@ -1,5 +1,8 @@
 """From token ids to features, and from features back to a logit for each token."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import keras
@@ -9,6 +12,8 @@ from keras_seq2seq.errors import check_choice, check_positive
 from keras_seq2seq.layers.base import Layer, register
 from keras_seq2seq.layers.positions import POSITIONS
 from keras_seq2seq.tensors import Shape, Tensor
+
+_transposed: ContextVar[tuple[Any, Tensor]] = ContextVar("transposed_table", default=(None, None))
 
 
 class TokenEmbedding(Layer):
@@ -30,8 +35,27 @@ class TokenEmbedding(Layer):
         self.built = True
 
     def call(self, ids: Tensor) -> Tensor:
-        rows = ops.take(self.table, ops.cast(ids, "int32"), axis=0)
+        if (columns := self.columns()) is None:
+            rows = ops.take(self.table, ops.cast(ids, "int32"), axis=0)
+        else:
+            rows = ops.moveaxis(ops.take(columns, ops.cast(ids, "int32"), axis=1), 0, -1)
         return ops.cast(rows * self.hidden_dim**0.5 if self.scaled else rows, self.compute_dtype)
+
+    @contextmanager
+    def reading(self, columns: Tensor) -> Iterator[None]:
+        """Within it, `columns` stand for the table, whose transpose they are.
+
+        TensorFlow multiplies a few rows by them ten times as fast as by the transposed table.
+        """
+        token = _transposed.set((self, columns))
+        try:
+            yield
+        finally:
+            _transposed.reset(token)
+
+    def columns(self) -> Tensor | None:
+        owner, columns = _transposed.get()
+        return columns if owner is self else None
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return (*ids_shape, self.hidden_dim)
@@ -54,9 +78,10 @@ class TiedProjection(Layer):
         self.built = True
 
     def call(self, features: Tensor) -> Tensor:
-        table = ops.cast(self.embedding.table, features.dtype)
+        if (columns := self.embedding.columns()) is None:
+            columns = ops.transpose(ops.cast(self.embedding.table, features.dtype))
         features = features if self.scale == 1 else features * self.scale
-        logits = ops.matmul(features, ops.transpose(table))
+        logits = ops.matmul(features, ops.cast(columns, features.dtype))
         return logits if self.bias is None else logits + self.bias
 
     def compute_output_shape(self, features_shape: Shape) -> Shape:

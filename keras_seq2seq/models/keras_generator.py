@@ -1,13 +1,14 @@
 """Running a model's search in this process."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_seq2seq.layers.embeddings import TiedProjection, TokenEmbedding
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.search import graph
@@ -24,11 +25,14 @@ class KerasGenerator(Generator):
         super().__init__(workers)
         self._manifest = model._manifest()
         rule = LengthRule(tf.TensorSpec([], tf.float32), tf.TensorSpec([], tf.int32))
-        self.function = tf.function(
-            lambda inputs, rule: trace_search(model, self._manifest, inputs, rule),
-            input_signature=[graph.input_specs(self._manifest), rule],
-            autograph=False,
-        )
+
+        def search(inputs: Mapping[str, Tensor], rule: LengthRule) -> dict[str, Tensor]:
+            tied = tied_embedding(model)
+            with tied.reading(tf.transpose(tied.table.value)) if tied else nullcontext():
+                return trace_search(model, self._manifest, inputs, rule)
+
+        specs = [graph.input_specs(self._manifest), rule]
+        self.function = tf.function(search, input_signature=specs, autograph=False)
 
     def _run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         outputs = self.function(inputs, self._manifest.length_rule)
@@ -40,6 +44,11 @@ def trace_search(
 ) -> dict[str, Tensor]:
     with _in_float32(model):
         return graph.generate(model._search_tensors, manifest, inputs, rule)
+
+
+def tied_embedding(model: "Seq2Seq") -> TokenEmbedding | None:
+    """The embedding that is also the output layer."""
+    return model.projection.embedding if isinstance(model.projection, TiedProjection) else None
 
 
 def generation_weights(model: "Seq2Seq") -> list[keras.Variable]:

@@ -33,7 +33,7 @@ class ParallelDecoder(TransformerStack, Decoder):
     _fixed_options = {
         name: value
         for name, value in vars(SearchOptions(beam_size=1)).items()
-        if name not in ("max_length", "allow_unknown", "split_sentences")
+        if name not in ("max_length", "max_memory", "allow_unknown", "split_sentences")
     }
 
     def __init__(

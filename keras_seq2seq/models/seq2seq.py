@@ -13,11 +13,14 @@ from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.data.array_checks import check_arrays
 from keras_seq2seq.errors import InputError, check_format_version
 from keras_seq2seq.layers.base import register
+from keras_seq2seq.layers.cudnn import without_cudnn
 from keras_seq2seq.layers.vector_embedding import LengthMask
 from keras_seq2seq.models import adapting, packed_rows
 from keras_seq2seq.models.attention_map import attention_map
 from keras_seq2seq.models.contracts import Decoder, Encoder, TargetTokens
 from keras_seq2seq.models.distributed import Distributed
+from keras_seq2seq.models.filler_rows import fit_for_cudnn
+from keras_seq2seq.models.footprint import footprint_of
 from keras_seq2seq.models.keras_generator import KerasGenerator
 from keras_seq2seq.models.length_statistics import LengthStatistics
 from keras_seq2seq.models.presets import preset_halves
@@ -144,6 +147,7 @@ class Seq2Seq(Distributed, keras.Model):
         self._fine_tuning_rate: float | None = None  # a pretrained model's
         self._has_new_tokens = False
         self._term_style = TermStyle.FORCED
+        self._footprint = footprint_of(encoder, decoder, space.vocab_size)
         self._traced = KerasGenerator(self)
 
     @classmethod
@@ -178,7 +182,7 @@ class Seq2Seq(Distributed, keras.Model):
         """Padded rows go through the functional graph, and packed rows through the same layers."""
         if packed_rows.is_packed(inputs):
             return packed_rows.logits(self, inputs)
-        return super().call(inputs, training=training, mask=mask)
+        return super().call(fit_for_cudnn(self, inputs), training=training, mask=mask)
 
     def _assert_input_compatibility(self, inputs: Any) -> None:
         if not packed_rows.is_packed(inputs):
@@ -295,7 +299,8 @@ class Seq2Seq(Distributed, keras.Model):
         return TargetTokens(self.target_embedding, self.projection, self._space.ids)
 
     def _search_tensors(self, source: Sequence[Tensor], request: Request) -> Hypotheses:
-        return self.decoder._search(*self._encode(source), self._target_tokens(), request)
+        with without_cudnn(self):
+            return self.decoder._search(*self._encode(source), self._target_tokens(), request)
 
     def _manifest(self) -> Manifest:
         lead = len(self.tokenizer._target.prefix_ids) if self.tokenizer else 0
@@ -311,6 +316,7 @@ class Seq2Seq(Distributed, keras.Model):
             defaults=self._search_defaults,
             fixed_options=tuple(self.decoder._fixed_options),
             term_style=self._term_style,
+            footprint=self._footprint,
         )
 
     # Saving

@@ -92,7 +92,7 @@ class Generator(ABC):
             progress: Called after each batch with the number of sources done in it.
             **options: Search options.
         """
-        maker = RowMaker(self._manifest, self._manifest.options(options), truncate)
+        maker = RowMaker(self._manifest, self._manifest.options(options), truncate, self._workers)
         sources = _as_list("sources", sources)
         for name in ("glossary", "protect"):
             if options.get(name) and not all(isinstance(source, str) for source in sources):
@@ -107,6 +107,7 @@ class Generator(ABC):
         *,
         length_penalty: float = 1.0,
         batch_size: int = 32,
+        max_memory: float | None = None,
         progress: Callable[[float], object] | None = None,
     ) -> list[float]:
         """Returns the score that a search would give each target: by default, the mean
@@ -121,7 +122,9 @@ class Generator(ABC):
                 targets.append(self._whole_target(target))
             except ValueError as error:
                 raise SourceError(index, str(error)) from None
-        maker = RowMaker(self._manifest, SearchOptions(beam_size=1, length_penalty=length_penalty))
+        budget = self._manifest.options({"max_memory": max_memory}).max_memory
+        options = SearchOptions(beam_size=1, length_penalty=length_penalty, max_memory=budget)
+        maker = RowMaker(self._manifest, options, workers=self._workers)
         results = self._search_rows(
             maker, self._rows(maker, sources, targets), batch_size, progress
         )
@@ -185,10 +188,7 @@ class Generator(ABC):
         rivals = {i: rival for i, row in enumerate(rows) if (rival := maker.rival(row))}
         searched = [*rows, *rivals.values()]
         found: dict[int, Result] = {}
-        # The longest go first, so that the workers finish together.
-        batches = list(maker.batches(searched, batch_size))[::-1]
-        inputs = (maker.graph_inputs([searched[i] for i in indices]) for indices in batches)
-        for indices, outputs in zip(batches, self._run_all(inputs, len(batches)), strict=True):
+        for indices, outputs in self._run_all(maker, searched, batch_size):
             for place, i in enumerate(indices):
                 found[i] = read_result(outputs, place, partial(maker.text_of, searched[i]))
             if progress:
@@ -219,13 +219,22 @@ class Generator(ABC):
         return Result(result.hypotheses[: maker.options.n_best], result.status, row.truncated, lost)
 
     def _run_all(
-        self, batches: Iterable[dict[str, np.ndarray]], count: int
-    ) -> Iterator[Mapping[str, np.ndarray]]:
-        if min(self._workers, count) <= 1:
-            yield from map(self._run, batches)
-            return
+        self, maker: RowMaker, rows: Sequence[Row], batch_size: int
+    ) -> Iterator[tuple[list[int], Mapping[str, np.ndarray]]]:
+        """Yields each batch's indices with its outputs."""
+
+        def run(batch: list[int]) -> tuple[list[int], Mapping[str, np.ndarray]]:
+            return batch, self._run(maker.graph_inputs([rows[i] for i in batch]))
+
+        # The longest go first, so that the workers finish together.
+        batches, at_once = list(maker.batches(rows, batch_size))[::-1], []
+        for batch in batches:
+            if min(self._workers, len(batches)) <= 1 or maker.needs_all_memory(rows[batch[0]]):
+                yield run(batch)
+            else:
+                at_once.append(batch)
         with ThreadPoolExecutor(self._workers) as pool:
-            yield from pool.map(self._run, batches)  # once closed, it starts no more of them
+            yield from pool.map(run, at_once)  # once closed, it starts no more of them
 
 
 def _as_list(name: str, values: Iterable[Any]) -> list[Any]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from keras_seq2seq.corpus.glossary import read_glossary
 from keras_seq2seq.errors import InputError, check_format_version
+from keras_seq2seq.runtime.footprint import Footprint
 from keras_seq2seq.runtime.options import (
     MAX_ROW_WORK,
     MAX_SUPPRESSED,
@@ -58,6 +59,7 @@ class Manifest:
     fixed_options: tuple[str, ...]  # those that cannot apply to this model's decoder
     term_style: TermStyle = TermStyle.FORCED
     lacks: tuple[str, ...] = ()  # the options and inputs that came after this file was exported
+    footprint: Footprint | None = None  # a file that lacks `max_memory` has none
 
     @property
     def rewriter(self) -> Rewriter:
@@ -169,6 +171,7 @@ class Manifest:
             **{name: getattr(self, name) for name in _NUMBERS},
             "sources": {"kind": self.sources.kind, **dataclasses.asdict(self.sources)},
             "length_rule": self.length_rule._asdict(),
+            "footprint": self.footprint and dataclasses.asdict(self.footprint),
             "defaults": defaults,
             "newer_defaults": newer,  # apart, since the first release refuses unknown defaults
             "glossary": terms,
@@ -206,11 +209,13 @@ class Manifest:
         later = [each for each in _NEWER_OPTIONS if each.name not in defaults]
         defaults |= {each.name: each.metadata["formerly"] for each in later}
         steering = read("steering_inputs", _FIRST_STEERING_INPUTS)
+        footprint = read("footprint") if "footprint" in metadata else None
         return cls(
             tokenizer=tokenizer,
             term_style=TermStyle(read("term_style", TermStyle.FORCED)),
             lacks=(*(each.name for each in later), *(STEERING_INPUTS.keys() - steering)),
             sources=SOURCE_KINDS[sources.pop("kind")](**sources),
+            footprint=footprint and Footprint(**footprint),
             length_rule=LengthRule(**read("length_rule")),
             defaults=SearchOptions.from_description(defaults, tokenizer),
             fixed_options=tuple(read("fixed_options")),

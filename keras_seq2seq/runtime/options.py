@@ -12,11 +12,12 @@ from keras_seq2seq.text.tokenizer import Tokenizer
 
 NO_SCORE = -1e9  # of an n-best place that no output fills; finite, since JSON has no infinity
 
-# These limits bound the time and the memory that one request can take.
+# These limits bound the time that one request can take. The option `max_memory` bounds its memory.
 MAX_LENGTH = 4096  # tokens in a source or an output
 MAX_ROW_WORK = 2**15  # a row's beam size times its length limit
 MAX_BATCH_WORK = 2**20  # that, times the number of rows
-MAX_BATCH_ATTENTION = 2**27  # the number of rows times the square of a source's length
+MAX_MEMORY = 32  # GiB; below it no tensor has 2³¹ elements
+MEMORY_ROUNDING = 1.001  # a batch keeps this far below the budget, which a graph checks in float32
 MAX_TERMS = 32  # required in one output
 MAX_TERM_TOKENS = 128  # in all of them together
 MAX_SUPPRESSED = 1024
@@ -30,8 +31,8 @@ class Status(IntEnum):
     INVALID_INPUT = 2
 
 
-def _option(default: float, low: float, high: float, help: str) -> Any:
-    return field(default=default, metadata={"range": (low, high), "help": help})
+def _option(default: float, low: float, high: float, help: str, **more: float) -> Any:
+    return field(default=default, metadata={"range": (low, high), "help": help, **more})
 
 
 def _switch(help: str, **more: bool) -> Any:
@@ -65,6 +66,9 @@ class SearchOptions:
     top_k: int = _option(0, 0, 2**31 - 1, "sample among this many likeliest tokens")
     top_p: float = _option(1.0, 0, 1, "sample among the likeliest tokens with this much mass")
     seed: int = _option(0, 0, 2**31 - 1, "decides the samples")
+    max_memory: float = _option(
+        3.0, 0.001, MAX_MEMORY, "GiB that a search may take beside the weights", formerly=MAX_MEMORY
+    )
 
     allow_unknown: bool = _switch("let outputs hold the unknown token", input=True, formerly=True)
     split_sentences: bool = _switch("generate for each sentence, and join the outputs")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import (
     MAX_BATCH_WORK,
+    MAX_MEMORY,
     MAX_ROW_WORK,
     MAX_TERM_TOKENS,
     MAX_TERMS,
+    MEMORY_ROUNDING,
     SearchOptions,
 )
 from keras_seq2seq.runtime.sources import pad
@@ -21,7 +23,7 @@ from keras_seq2seq.text import sentences, terms
 from keras_seq2seq.text.rewriting import Rewritten
 from keras_seq2seq.text.stand_ins import ConstraintKind
 
-_MAX_BATCH_TOKENS = 8192  # attention's memory grows with the square of the length
+_MAX_BATCH_TOKENS = 8192  # more is no faster
 
 Ids = tuple[int, ...]
 SEED_STEP = 1_000_003  # from one sentence of a text to the next
@@ -44,11 +46,24 @@ class Row:
     rewritten: Rewritten = Rewritten("")  # its `required` are the first of `constraints`
 
 
+class Sizes(NamedTuple):
+    """Of a row's search, and no less than the graph will reckon."""
+
+    source: int = 0
+    beam: int = 0
+    output: int = 0
+
+    @property
+    def work(self) -> int:
+        return self.beam * self.output
+
+
 @dataclass(frozen=True)
 class RowMaker:
     manifest: Manifest
     options: SearchOptions
     truncate: bool = False
+    workers: int = 1  # they share `max_memory`
 
     def rows(self, source: Any, prefix: Any, constraints: Iterable[Any], number: int) -> list[Row]:
         """A source with a prefix or constraints of its own stays whole."""
@@ -73,7 +88,7 @@ class RowMaker:
             return None
         source = self.manifest.sources.prepare(row.rewritten.plain, self.manifest.tokenizer)
         rival = replace(row, source=source)
-        fits = len(source) <= self.manifest.max_source_length and self._work(rival) <= MAX_ROW_WORK
+        fits = len(source) <= self.manifest.max_source_length and not self._excess(rival)
         return rival if fits else None
 
     def text_of(self, row: Row, ids: list[int]) -> str | None:
@@ -90,23 +105,28 @@ class RowMaker:
 
         A batch's rows have equally many terms, since all pay for the widest beam among them.
         """
-        sizes = [(len(row.constraints), len(row.source)) for row in rows]
+        keys = [(len(row.constraints), len(row.source)) for row in rows]
         batch: list[int] = []
-        work = 0
-        for index in sorted(range(len(rows)), key=sizes.__getitem__):
-            own = self._work(rows[index])
+        largest = Sizes()
+        for index in sorted(range(len(rows)), key=keys.__getitem__):
+            own = self._sizes(rows[index])
+            largest = Sizes(*map(max, largest, own))
             if batch and (
                 len(batch) >= batch_size
-                or sizes[index][0] != sizes[batch[0]][0]
-                or len(batch) * len(rows[index].source) >= _MAX_BATCH_TOKENS
-                or (len(batch) + 1) * max(work, own) > MAX_BATCH_WORK
+                or keys[index][0] != keys[batch[0]][0]
+                or len(batch) * own.source >= _MAX_BATCH_TOKENS
+                or (len(batch) + 1) * largest.work > MAX_BATCH_WORK
+                or (len(batch) + 1) * self._memory(largest) > self._share
             ):
                 yield batch
-                batch, work = [], 0
+                batch, largest = [], own
             batch.append(index)
-            work = max(work, own)
         if batch:
             yield batch
+
+    def needs_all_memory(self, row: Row) -> bool:
+        """Whether the other workers must wait for it."""
+        return self._memory(self._sizes(row)) > self._share
 
     def source_inputs(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
         kind, sources = self.manifest.sources, [row.source for row in rows]
@@ -157,22 +177,45 @@ class RowMaker:
             )
         prepared = prepared[: manifest.max_source_length]
         row = Row(prepared, prefix, given, seed, gap, too_long, rewritten)
-        if self._work(row) > MAX_ROW_WORK:
-            width = "n_best" if options.sampling else "beam_size"
-            raise refusal(
-                f"The beam size times the length limit is {self._work(row):,}, and may be "
-                f"{MAX_ROW_WORK:,} at most. Lower {width} or max_length."
-            )
+        if excess := self._excess(row):
+            raise refusal(excess)
         return row
 
-    def _work(self, row: Row) -> int:
-        """No less than the graph will reckon."""
+    def _excess(self, row: Row) -> str | None:
+        """Why the row cannot be searched even alone."""
+        sizes, width = self._sizes(row), "n_best" if self.options.sampling else "beam_size"
+        if sizes.work > MAX_ROW_WORK:
+            return (
+                f"The beam size times the length limit is {sizes.work:,}, and may be "
+                f"{MAX_ROW_WORK:,} at most. Lower {width} or max_length."
+            )
+        if (needed := self._memory(sizes)) <= self.options.max_memory:
+            return None
+        by_length = self._memory(Sizes(sizes.source)) > self.options.max_memory
+        remedy = "Split it" if by_length else f"Lower {width} or max_length"
+        return (
+            f"With {sizes.source:,} source tokens, a beam of {sizes.beam:,} and up to "
+            f"{sizes.output:,} output tokens, the search may take "
+            f"{math.ceil(needed * 1000) / 1000:g} GiB, and max_memory is "
+            f"{self.options.max_memory:g}. {remedy}{', or raise that' * (needed <= MAX_MEMORY)}."
+        )
+
+    @property
+    def _share(self) -> float:
+        return self.options.max_memory / self.workers
+
+    def _memory(self, sizes: Sizes) -> float:
+        footprint = self.manifest.footprint
+        return MEMORY_ROUNDING * footprint.gib(*sizes, self.options.sampling) if footprint else 0.0
+
+    def _sizes(self, row: Row) -> Sizes:
         options, rule = self.options, self.manifest.length_rule
         required = sum(map(len, row.constraints))
         learnt = math.ceil(rule.ratio * len(row.source) + 1e-3) + len(row.prefix) + required
         limit = options.max_length or max(learnt, options.min_length) + rule.margin
         beam_size = 2 * options.n_best if options.sampling else options.beam_size
-        return (beam_size + required) * min(limit, self.manifest.max_target_length)
+        limit = min(limit, self.manifest.max_target_length)
+        return Sizes(len(row.source), beam_size + required, limit)
 
     def _prefix(self, prefix: Any) -> Ids:
         if isinstance(prefix, str):

@@ -34,7 +34,8 @@ def generate(
     """Returns the tensors named in `OUTPUTS`. The numbers in `rule` may be tensors too."""
     sources = screen_sources(inputs, manifest)
     request, valid = make_request(inputs, sources, manifest, rule)
-    outputs = _present(search(sources.inputs, request), request.wanted, valid, manifest.pad_id)
+    found = search(sources.narrowed(valid), request)
+    outputs = _present(found, request.wanted, valid, manifest.pad_id)
     batch = tf.shape(inputs[next(iter(manifest.sources.inputs))])[0]  # screening may add a row
     return {name: output[:batch] for name, output in zip(OUTPUTS, outputs, strict=True)}
 

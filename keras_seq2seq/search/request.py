@@ -44,13 +44,17 @@ def make_request(
     seeds = tf.concat([given("row_seeds", 1), tf.cast(tf.range(batch), tf.int64)], 0)[:batch]
     valid &= (seeds >= 0) & (seeds < 2**31)
 
-    learnt = tf.cast(tf.math.ceil(rule.ratio * tf.cast(sources.lengths, tf.float32)), tf.int32)
-    learnt += count(prefixes != pad_id) + required
-    limits = tf.maximum(learnt, options.min_length) + rule.margin
-    limits = tf.where(options.max_length > 0, options.max_length, limits)
-    limits = tf.minimum(limits, manifest.max_target_length)
-    work = (options.beam_size + required) * limits
-    valid &= work <= tf.minimum(table.MAX_ROW_WORK, table.MAX_BATCH_WORK // batch)
+    forced = count(prefixes != pad_id) + required
+    limits = _length_limits(manifest, rule, options, sources.lengths, forced)
+    beams = options.beam_size + required
+    valid &= beams * limits <= tf.minimum(table.MAX_ROW_WORK, table.MAX_BATCH_WORK // batch)
+
+    def affordable(beams: Tensor) -> Tensor:
+        each = _memory(manifest, options, sources.extents, beams, limits)
+        return each * tf.cast(batch, tf.float32) <= options.max_memory
+
+    valid &= affordable(beams)
+    valid &= affordable(tf.reduce_max(tf.where(valid, beams, 1)))  # all pay for the widest
 
     # A blank source is searched only to score a whole target.
     wanted = valid & (~sources.blank | (count(tf.equal(prefixes, manifest.eos_id)) > 0))
@@ -75,6 +79,38 @@ def make_request(
         unknown_id=unknown_id if manifest.tokenizer else -1,
     )
     return request, valid
+
+
+def rows_that_fit(
+    rows: Mapping[str, Tensor], optional: Mapping[str, Tensor], manifest: Manifest
+) -> dict[str, Tensor]:
+    """The first of some rows of ids: as many as can be searched at once, and at least one."""
+    options, _ = _screen_options(optional, manifest)
+    batch, source = tf.unstack(tf.shape(rows["source_ids"]))
+    required = forced = tf.constant(0)
+    if "constraint_ids" in rows:
+        terms = not_empty(rows["constraint_ids"], manifest.pad_id, axes=3)
+        required = tf.reduce_max(count(tf.reshape(terms != manifest.pad_id, [batch, -1])))
+        forced = required + (tf.shape(rows["prefix_ids"])[1] if "prefix_ids" in rows else 0)
+    limit = _length_limits(manifest, manifest.length_rule, options, source, forced)
+    each = _memory(manifest, options, source, options.beam_size + required, limit)
+    most = tf.cast(options.max_memory / (each * table.MEMORY_ROUNDING), tf.int32)
+    return {name: values[: tf.maximum(most, 1)] for name, values in rows.items()}
+
+
+def _length_limits(
+    manifest: Manifest, rule: LengthRule, options: SimpleNamespace, source: Tensor, forced: Tensor
+) -> Tensor:
+    learnt = tf.cast(tf.math.ceil(rule.ratio * tf.cast(source, tf.float32)), tf.int32) + forced
+    limits = tf.maximum(learnt, options.min_length) + rule.margin
+    limits = tf.where(options.max_length > 0, options.max_length, limits)
+    return tf.minimum(limits, manifest.max_target_length)
+
+
+def _memory(manifest: Manifest, options: SimpleNamespace, *sizes: Tensor) -> Tensor:
+    assert manifest.footprint is not None
+    source, beam, output, sampled = (tf.cast(x, tf.float32) for x in (*sizes, options.sampling))
+    return manifest.footprint.gib(source, beam, output, sampled, tf.maximum)
 
 
 def _screen_options(

@@ -6,18 +6,24 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.options import MAX_BATCH_ATTENTION
 from keras_seq2seq.runtime.sources import TokenSources, VectorSources
 from keras_seq2seq.tensors import Tensor
 
 
 class Screened(NamedTuple):
-    """A batch that is safe to encode. It has at least one row and one position."""
+    """A batch with at least one row and one position, in which every value is safe to encode."""
 
     inputs: list[Tensor]  # as the model's `encode` takes them
     lengths: Tensor  # [batch] int32
+    extents: Tensor  # [batch] int32: the lengths with any padding inside a source
     valid: Tensor  # [batch] bool
     blank: Tensor  # [batch] bool
+
+    def narrowed(self, valid: Tensor) -> list[Tensor]:
+        """The inputs, without spare padding. Of a batch that is all invalid, one row is left."""
+        rows = tf.where(count(valid) > 0, tf.size(valid), 1)
+        positions, *lengths = (each[:rows] for each in self.inputs)
+        return [positions[:, : _width(self.extents, valid)], *lengths]
 
 
 def screen_sources(inputs: Mapping[str, Tensor], manifest: Manifest) -> Screened:
@@ -39,8 +45,8 @@ def _screen_tokens(sources: TokenSources, max_length: int, ids: Tensor) -> Scree
     blank = (count(own) == 0) & (count(content) <= len(sources.added_ids))
 
     extents = tf.reduce_max(tf.cast(real, tf.int32) * (tf.range(tf.shape(ids)[1]) + 1), axis=1)
-    valid = (count(~known) == 0) & _fits(extents, max_length)
-    return Screened([ids[:, : _width(extents, valid)]], count(real), valid, blank)
+    valid = (count(~known) == 0) & (extents <= max_length)
+    return Screened([ids], count(real), extents, valid, blank)
 
 
 def _screen_vectors(
@@ -50,8 +56,7 @@ def _screen_vectors(
     vectors = not_empty(vectors, 0, axes=2)
     batch = tf.shape(vectors)[0]
     lengths = tf.concat([lengths, tf.fill([batch], tf.constant(-1, tf.int64))], 0)[:batch]
-    fits = (lengths >= 0) & (lengths <= available)
-    fits &= _fits(tf.cast(lengths, tf.int32), max_length)
+    fits = (lengths >= 0) & (lengths <= available) & (lengths <= max_length)
     lengths = tf.where(fits, tf.cast(lengths, tf.int32), 0)
     vectors = vectors[:, : _width(lengths, fits)]
     real = tf.range(tf.shape(vectors)[1])[None, :] < lengths[:, None]
@@ -59,7 +64,7 @@ def _screen_vectors(
     vectors = tf.where((real & finite)[:, :, None], vectors, 0.0)
     vectors.set_shape([None, None, sources.features])
     valid = fits & (count(real & ~finite) == 0)
-    return Screened([vectors, lengths], lengths, valid, blank=lengths == 0)
+    return Screened([vectors, lengths], lengths, lengths, valid, blank=lengths == 0)
 
 
 _SCREENS: dict[str, Callable[..., Screened]] = {
@@ -68,13 +73,7 @@ _SCREENS: dict[str, Callable[..., Screened]] = {
 }
 
 
-def _fits(lengths: Tensor, max_length: int) -> Tensor:
-    attention = tf.square(tf.cast(lengths, tf.float32)) * tf.cast(tf.size(lengths), tf.float32)
-    return (lengths <= max_length) & (attention <= MAX_BATCH_ATTENTION)
-
-
 def _width(lengths: Tensor, valid: Tensor) -> Tensor:
-    """Neither a bad row nor spare padding makes the encoder work."""
     return tf.maximum(tf.reduce_max(tf.where(valid, lengths, 0)), 1)
 
 

@@ -12,7 +12,7 @@ from keras_seq2seq.text_graph import arrays
 Tensors = dict[str, Tensor]
 
 _MOST_ROWS = MAX_BATCH_WORK // MAX_ROW_WORK
-_MOST_CHARACTERS = 8192  # within `MAX_BATCH_ATTENTION` even if each character takes four tokens
+_MOST_CHARACTERS = 8192  # in a batch; it bounds the tokenizer's lattice
 _OUTPUT_TYPES = {
     "output_ids": (tf.int64, 3),
     "token_scores": (tf.float32, 3),
@@ -28,7 +28,8 @@ def search_in_batches(
     """Keeps each batch within the search's limits, whatever a server has put together.
 
     `search_rows` takes the numbers of some rows. They have equally many `terms`, since all pay for
-    the widest beam among them. Values past an output's length have no meaning.
+    the widest beam among them. It may search only the first few, if memory allows no more. Values
+    past an output's length have no meaning.
     """
     lengths, terms = tf.minimum(lengths, _MOST_CHARACTERS), tf.minimum(terms, MAX_TERMS + 1)
     order = arrays.descending(terms * (_MOST_CHARACTERS + 1) + lengths)
@@ -38,8 +39,8 @@ def search_in_batches(
     ends = tf.minimum(starts + sizes, arrays.first_from(others, starts + 1))
 
     def add_batch(start: Tensor, done: Tensors) -> Any:
-        end = tf.gather(ends, start)
-        found = search_rows(order[start:end])
+        found = search_rows(order[start : tf.gather(ends, start)])
+        end = start + tf.size(found["status"])
         return end, {name: _stacked(each, found[name]) for name, each in done.items()}
 
     nothing = {name: tf.zeros([0] * rank, dtype) for name, (dtype, rank) in _OUTPUT_TYPES.items()}

@@ -75,7 +75,7 @@ def test_empty_input_gives_empty_output(exported, shape):
 
 def test_the_onnx_file_is_standard_and_complete_for_a_foreign_client(model, folder):
     proto = onnx.load(folder / "model.onnx")
-    onnx.checker.check_model(proto, full_check=True)
+    onnx.checker.check_model(proto, full_check=True)  # the demo's process exported it
     (loop,) = [node for node in proto.graph.node if node.op_type == "Loop"]
     assert {node.domain for node in [*proto.graph.node, *loop.attribute[0].g.node]} == {""}
     assert not [name for name in loop.input if name.startswith("weight_")]

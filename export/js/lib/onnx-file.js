@@ -30,7 +30,9 @@ export function readMetadata(bytes) {
   if (missing) {
     throw new Error(`The file was not exported by keras-seq2seq: its metadata has no ${missing}.`);
   }
-  return Object.fromEntries(KEYS.map((key) => [key, JSON.parse(texts.get(key))]));
+  const metadata = Object.fromEntries(KEYS.map((key) => [key, JSON.parse(texts.get(key))]));
+  Object.assign(metadata.defaults, JSON.parse(texts.get("newer_defaults") ?? "{}"));
+  return metadata;
 }
 
 /**

@@ -1,0 +1,67 @@
+"""A model's `Footprint`, from the sizes of its layers."""
+
+import keras
+
+from keras_seq2seq.layers.attention import MultiHeadAttention
+from keras_seq2seq.layers.recurrent_attention import AdditiveAttention
+from keras_seq2seq.models.contracts import Decoder, Encoder
+from keras_seq2seq.models.parallel_decoder import ParallelDecoder
+from keras_seq2seq.models.wrapped import WholeModel
+from keras_seq2seq.runtime.footprint import Footprint
+
+# Bytes for each number: four for each copy of it that a runtime holds at once.
+# `benchmarks/memory.py` compares the result with what ONNX Runtime and TensorFlow take.
+_ACTIVATION = 4 * 4
+_SCORE = 4 * 4
+_CACHED = 4 * 3
+_LOGIT = 4 * 6
+_SAMPLED_LOGIT = 4 * 16  # the noise is a hash in 64 bits
+
+
+def footprint_of(encoder: Encoder, decoder: Decoder, vocab_size: int) -> Footprint:
+    if isinstance(decoder, WholeModel):
+        position = _ACTIVATION * _widest(decoder, but=vocab_size)
+        return Footprint(
+            source_position=0,
+            source_pair=0,
+            hypothesis=_LOGIT * vocab_size,
+            sample=_SAMPLED_LOGIT * vocab_size,
+            output_token=position + _CACHED * vocab_size,
+            attended_position=position,
+            rerun_pair=_SCORE * _heads(decoder),
+        )
+    encoding, pair = _ACTIVATION * _widest(encoder), _SCORE * _heads(encoder)
+    if isinstance(decoder, ParallelDecoder):
+        frame = _ACTIVATION * _widest(decoder) + _LOGIT * vocab_size
+        return Footprint(
+            source_position=encoding + decoder.upsampling * frame,
+            source_pair=max(pair, decoder.upsampling**2 * _SCORE * _heads(decoder)),
+        )
+    additive = any(isinstance(each, AdditiveAttention) for each in decoder._flatten_layers())
+    return Footprint(
+        source_position=encoding + _CACHED * _cache_width(decoder, cross=True),
+        source_pair=pair,
+        hypothesis=_ACTIVATION * _widest(decoder) + _LOGIT * vocab_size,
+        sample=_SAMPLED_LOGIT * vocab_size,
+        output_token=_CACHED * _cache_width(decoder, cross=False),
+        attended_position=_SCORE * (decoder.hidden_dim if additive else _heads(decoder)),
+    )
+
+
+def _widest(half: Encoder | Decoder, but: int = 0) -> int:
+    """The most features that any of its layers gives for a position."""
+    widths = {weight.shape[-1] for weight in half.weights if weight.shape}
+    return int(max(widths - {but} | {half.hidden_dim}))
+
+
+def _heads(half: keras.layers.Layer) -> int:
+    """At least 1, since a layer of a user's own may attend under any name."""
+    heads = (getattr(layer, "num_heads", 1) for layer in half._flatten_layers())
+    return max(each if isinstance(each, int) else 1 for each in heads)
+
+
+def _cache_width(decoder: Decoder, cross: bool) -> int:
+    """The keys and values of one position, in all layers."""
+    layers = [each for each in decoder._flatten_layers() if isinstance(each, MultiHeadAttention)]
+    inner = sum(each.inner_dim for each in layers if each.cross == cross and each.built)
+    return 2 * (inner or decoder.hidden_dim)
