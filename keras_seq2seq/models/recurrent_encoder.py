@@ -6,6 +6,7 @@ import keras
 
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.layers.base import register
+from keras_seq2seq.layers.cudnn import cudnn_layers, right_padded
 from keras_seq2seq.layers.dropout import Dropout
 from keras_seq2seq.layers.recurrent import recurrent_class
 from keras_seq2seq.models.contracts import Encoder
@@ -60,6 +61,11 @@ class RecurrentEncoder(Encoder):
     def call(
         self, inputs: Tensor, mask: Tensor | None = None, training: bool | None = None
     ) -> Tensor:
+        if mask is not None and cudnn_layers(self):
+            return right_padded(self._through_layers, inputs, mask)
+        return self._through_layers(inputs, mask)
+
+    def _through_layers(self, inputs: Tensor, mask: Tensor | None) -> Tensor:
         x = self.rnns[0](self.dropout(inputs), mask=mask)
         for rnn in self.rnns[1:]:
             x = x + rnn(self.dropout(x), mask=mask)
