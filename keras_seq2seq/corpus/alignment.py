@@ -15,7 +15,7 @@ from keras_seq2seq.text.pairs import USUAL_NAMES, usual_columns
 _SIDES = {name for names in USUAL_NAMES for name in names}
 
 
-class _Named(NamedTuple):
+class Named(NamedTuple):
     file: DataFile
     stem: str  # what it shares with its partners
     tag: str  # what sets it apart, such as its language
@@ -41,37 +41,37 @@ def aligned_groups(
     for each in lone:
         _refuse_lone(each.file, () if each.file in in_folders else tables, reading)
     if groups and not reading.columns and groups[0][0].file not in in_folders:
-        reading = _direction_as_listed(groups, reading)
-    return [_directed(group, group[0].file not in in_folders, reading) for group in groups]
+        reading = direction_as_listed(groups, reading)
+    return [directed(group, group[0].file not in in_folders, reading) for group in groups]
 
 
 def _grouped(
-    files: Sequence[DataFile], split: Callable[[DataFile], _Named]
-) -> tuple[list[list[_Named]], list[_Named]]:
-    by_stem: dict[str, list[_Named]] = {}
+    files: Sequence[DataFile], split: Callable[[DataFile], Named]
+) -> tuple[list[list[Named]], list[Named]]:
+    by_stem: dict[str, list[Named]] = {}
     for each in map(split, files):
         by_stem.setdefault(each.stem, []).append(each)
     groups = list(by_stem.values())
     return [each for each in groups if len(each) > 1], [g[0] for g in groups if len(g) == 1]
 
 
-def _by_known_part(file: DataFile) -> _Named:
+def _by_known_part(file: DataFile) -> Named:
     """For src-train.txt and en/train.txt too."""
     path = file.unpacked_name
     name = f"{path.parent.name}/{path.name}"
     for part in reversed(list(re.finditer(r"[^./_-]+(?:[_-][A-Z]{2}\b)?", name))):
         if named_language(part[0]) or part[0].casefold() in _SIDES:
             stem = f"{path.parent.parent}/{name[: part.start()]}*{name[part.end() :]}"
-            return _Named(file, stem, part[0])
+            return Named(file, stem, part[0])
     return _by_last_part(file)
 
 
-def _by_last_part(file: DataFile) -> _Named:
+def _by_last_part(file: DataFile) -> Named:
     path = file.unpacked_name
     name = re.sub(r"(?i)\.(txt|tsv)$", "", path.name)
     split = re.fullmatch(r"(.*)\.(.+)", name) or re.fullmatch(r"(.*)[_-](.+)", name)
     stem, tag = split.groups() if split else ("", name)
-    return _Named(file, f"{path.parent}/{stem}", tag)
+    return Named(file, f"{path.parent}/{stem}", tag)
 
 
 def _refuse_lone(file: DataFile, tables: Sequence[str], reading: Reading) -> None:
@@ -90,7 +90,7 @@ def _refuse_lone(file: DataFile, tables: Sequence[str], reading: Reading) -> Non
         )
 
 
-def _direction_as_listed(groups: Sequence[Sequence[_Named]], reading: Reading) -> Reading:
+def direction_as_listed(groups: Sequence[Sequence[Named]], reading: Reading) -> Reading:
     """The first group gives the direction of all, if they have the same languages."""
     tags = [each.tag for each in groups[0]]
     same = all(sorted(each.tag for each in group) == sorted(tags) for group in groups)
@@ -99,7 +99,7 @@ def _direction_as_listed(groups: Sequence[Sequence[_Named]], reading: Reading) -
     return reading
 
 
-def _directed(group: Sequence[_Named], listed: bool, reading: Reading) -> list[DataFile]:
+def directed(group: Sequence[Named], listed: bool, reading: Reading) -> list[DataFile]:
     files, tags = [each.file for each in group], [each.tag for each in group]
     if listed and not reading.columns:
         return files

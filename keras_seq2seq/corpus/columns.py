@@ -1,5 +1,6 @@
 """Which named columns hold the source and the targets."""
 
+import re
 from collections.abc import Sequence
 
 from keras_seq2seq.corpus.languages import matching_tags, named_language
@@ -7,11 +8,13 @@ from keras_seq2seq.corpus.reading import Column, Reading
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.pairs import plain_name
 
+_NUMBER = re.compile(r"(?i)[-+−]?(\d++([.,]\d*+)?|\.\d++)(e[-+]?\d++)? ?%?")
+
 
 def named_columns(wanted: str, names: Sequence[str]) -> list[int]:
     """The columns that match `wanted` most closely. "en" finds "translation.en" and "English"."""
     lasts = [name.rpartition(".")[2] for name in names]
-    folded, tags = wanted.strip().casefold(), matching_tags(wanted, lasts)
+    folded, tags = wanted.strip().casefold(), set(matching_tags(wanted, lasts))
     language = named_language(wanted) if folded.isalpha() else None
     for matches in (
         [name == wanted for name in names],
@@ -47,6 +50,25 @@ def chosen_columns(
             "Give both --source and --target."
         )
     return source + targets
+
+
+def check_not_numbers(
+    name: str, rows: Sequence[Sequence[str]], columns: Sequence[int], reading: Reading
+) -> None:
+    """Among three or more unnamed columns, one of row numbers or scores is not taken by default."""
+    wide = [cells for cells in rows if sum(map(bool, cells)) > 2 and len(cells) > max(columns)]
+    chosen = reading.source is not None, bool(reading.targets)
+    for side, column in enumerate(columns[:2]):
+        texts = [cells[column].strip() for cells in wide]
+        numbers = [text for text in texts if _NUMBER.fullmatch(text)]
+        if chosen[side] or len(numbers) < max(2, 0.9 * (len(rows) - 1)):  # one may be a header
+            continue
+        if not all(map(str.isdecimal, numbers)):
+            raise unclear_columns(
+                f"{name} has scores in column {column + 1}, and", rows[0], reading
+            )
+        if side == 0:  # a whole number may well be a target
+            raise unclear_columns(f"{name} numbers its rows, and", rows[0], reading)
 
 
 def unclear_columns(name: str, names: Sequence[str], reading: Reading) -> InputError:

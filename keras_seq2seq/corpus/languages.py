@@ -1,7 +1,8 @@
 """Language tags, and the names of languages in headers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 
 _NAMES = (
     "af afr afrikaans,ar ara arabic,be bel belarusian,bg bul bulgarian,bn ben bengali,ca catalan,"
@@ -19,6 +20,7 @@ _NAMES = (
 )
 _CODES = {name: names.split()[0] for names in _NAMES.split(",") for name in names.split()}
 _DETAIL = re.compile(r"(-\w{2,4}| ?\([^()]*\)|[ -](text|sentences?|translation))*$")
+_LOCALE = re.compile(r"(?:^|[._-])(?=([a-z]{2,3}(?:[_-](?:[A-Za-z]{2}|[A-Z][a-z]{3}|\d{3}))*)$)")
 
 
 def normal_tag(tag: str) -> str:
@@ -43,3 +45,24 @@ def matching_tags(wanted: str, tags: Iterable[str]) -> list[str]:
         for tag, form in forms.items()
         if form.startswith(f"{wanted}-") or wanted.startswith(f"{form}-")
     ]
+
+
+def split_locale(path: Path, wanted: Collection[str] = ()) -> tuple[str, str]:
+    """A path with * for its locale, and that: "de" in de.po, app_de.arb or de/LC_MESSAGES/app.po.
+
+    The locale is "" unless it is one of `wanted` or has a common language's two-letter code.
+    """
+    for head, tag, tail in _locale_places(path):
+        common = len(base_language(tag)) == 2 and base_language(tag) in _CODES
+        if common or matching_tags(tag, wanted):
+            return f"{head}*{tail}", tag
+    return str(path), ""
+
+
+def _locale_places(path: Path) -> Iterator[tuple[str, str, str]]:
+    """Cuts a path round each part that is shaped like a locale."""
+    for found in _LOCALE.finditer(path.stem):
+        yield f"{path.parent}/{path.stem[: found.end()]}", found[1], path.suffix
+    folder = path.parent.parent if path.parent.name == "LC_MESSAGES" else path.parent
+    if (whole := _LOCALE.match(folder.name)) and whole[1] == folder.name:
+        yield f"{folder.parent}/", folder.name, f"/{path.relative_to(folder)}"

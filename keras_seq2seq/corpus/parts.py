@@ -1,19 +1,22 @@
 """From what a user names (files, folders, data in memory) to the parts of a corpus."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.corpus.alignment import aligned_groups
+from keras_seq2seq.corpus.catalogues import CATALOGUE_SUFFIXES, catalogue_groups
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import FORMATS, format_of, open_rows
 from keras_seq2seq.corpus.formats.delimited import looks_like_table
+from keras_seq2seq.corpus.formats.messages import matched_rows
 from keras_seq2seq.corpus.formats.records import record_rows
 from keras_seq2seq.corpus.formats.text import aligned_rows
 from keras_seq2seq.corpus.languages import base_language
+from keras_seq2seq.corpus.locales import other_locales
 from keras_seq2seq.corpus.reading import Reading, Rows, TranslatedRows
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.text.pairs import plain_rows
@@ -41,26 +44,32 @@ def is_path(data: Any) -> bool:
 
 def find_parts(data: Sequence[Any], reading: Reading) -> list[Part]:
     """Keeps the order in which things were named. A folder's files go by name."""
-    found: list[Part | DataFile] = []  # a bare file is plain text, which needs its partners
-    in_folders: list[DataFile] = []
+    named: list[Part | DataFile] = []
+    in_folders: set[DataFile] = set()
     for number, each in enumerate(data, start=1):
         if not is_path(each):
             name = IN_MEMORY if len(data) == 1 else f"{IN_MEMORY} in argument {number}"
-            found.append(memory_part(name, each, reading))
+            named.append(memory_part(name, each, reading))
         elif Path(each).is_dir():
             files = _folder_files(each)
-            found += [_part_or_text(file, reading) for file in files]
-            in_folders += files
+            named += files
+            in_folders.update(files)
         else:
-            found.append(_part_or_text(DataFile(each), reading))
+            named.append(DataFile(each))
 
+    found = [  # a file that stays bare is plain text, which needs its partners
+        each if isinstance(each, Part) else _part_or_text(each, reading)
+        for each in _with_catalogues_settled(named, in_folders, reading)
+    ]
     plain = [each for each in found if isinstance(each, DataFile)]
     if len(found) == 1 and plain:  # alone, it can only be a table
         return [file_part(reading.format or "tsv", plain[0], reading)]
     others = [each.name for each in found if isinstance(each, Part)]
     groups = {group[0]: group for group in aligned_groups(plain, in_folders, others, reading)}
     return [
-        each if isinstance(each, Part) else _aligned_part(groups[each], reading)
+        each
+        if isinstance(each, Part)
+        else _joined_part(groups[each], "line", aligned_rows, reading)
         for each in found
         if isinstance(each, Part) or each in groups
     ]
@@ -100,9 +109,35 @@ def _part_or_text(file: DataFile, reading: Reading) -> Part | DataFile:
     return file_part(format or "tsv", file, reading)
 
 
-def _aligned_part(files: Sequence[DataFile], reading: Reading) -> Part:
-    name = " and ".join(file.name for file in files)
-    return Part(name, "line", aligned_rows(files, reading), files)
+def _joined_part(
+    files: Sequence[DataFile],
+    unit: str,
+    rows: Callable[[Sequence[DataFile], Reading], Rows],
+    reading: Reading,
+) -> Part:
+    return Part(" and ".join(file.name for file in files), unit, rows(files, reading), files)
+
+
+def _with_catalogues_settled(
+    named: Sequence[Part | DataFile], in_folders: Collection[DataFile], reading: Reading
+) -> list[Part | DataFile]:
+    """Joins JSON catalogues, and leaves out the catalogues of languages that were not asked for."""
+    files = [each for each in named if isinstance(each, DataFile)]
+    keyed = [file for file in files if not reading.format and file.suffix in CATALOGUE_SUFFIXES]
+    groups, unneeded = catalogue_groups(keyed, in_folders, reading)
+    unneeded += other_locales([file for file in files if format_of(file, reading) == "po"], reading)
+    if unneeded:
+        notify(
+            f"Passed over {len(unneeded):,} of the catalogues, as in other languages or without a "
+            f"partner: {', '.join(file.name for file in unneeded):.200}."
+        )
+    joined = {group[0]: _joined_part(group, "message", matched_rows, reading) for group in groups}
+    gone = set(unneeded).union(*(group[1:] for group in groups))
+    return [
+        each if isinstance(each, Part) else joined.get(each, each)
+        for each in named
+        if isinstance(each, Part) or each not in gone
+    ]
 
 
 def _folder_files(folder: PathLike) -> list[DataFile]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from keras_seq2seq.corpus.columns import chosen_columns, named_columns, unclear_columns
+from keras_seq2seq.corpus.columns import check_not_numbers, chosen_columns, named_columns
 from keras_seq2seq.corpus.languages import named_language
 from keras_seq2seq.corpus.reading import BLANK_ROW, Reading, Row, Rows
 from keras_seq2seq.errors import InputError, first_few, notify
@@ -43,8 +43,8 @@ def table_rows(table: Table, reading: Reading) -> Rows:
         _check_width(table, body, max(columns) + 1)
     if header:
         _report_header(table, header, columns[0], reading)
-    elif not reading.columns and _starts_with_numbering(body, columns[0]):
-        raise unclear_columns(f"{table.name} numbers its rows, and", sample[0][1], reading)
+    else:
+        check_not_numbers(table.name, [cells for _, cells in body], columns, reading)
 
     widths = Counter(len(cells) for _, cells in body if len(cells) > max(columns))
     width = max(len(names), max(widths, key=lambda width: (widths[width], -width), default=0))
@@ -125,13 +125,6 @@ def _language_columns(names: Sequence[str]) -> list[int]:
 
 def _source_column(names: Sequence[str]) -> list[int]:
     return [i for i, name in enumerate(names) if plain_name(name) in _SOURCE_NAMES][:1]
-
-
-def _starts_with_numbering(body: Sequence[Cells], column: int) -> bool:
-    """The first row is left out, as it may be a header with names unknown here."""
-    rows = [cells[column:] for _, cells in body[1:] or body]
-    numbered = sum(_filled(cells) > 2 and cells[0].strip().isdecimal() for cells in rows)
-    return numbered >= 0.9 * len(rows) and len(rows) > 1
 
 
 def _check_width(table: Table, body: Sequence[Cells], needed: int) -> None:

@@ -101,6 +101,21 @@ def test_awkward_aligned_files(inputs):
         read_pairs(inputs / "breaks.en", inputs / "short.de")
 
 
+def test_awkward_localisation_files(inputs):
+    files = inputs / "files"
+    colours = read_pairs(files / "po-folder", source="en", target="de")
+    assert colours == [("Pick a color", "Farbe wählen")]
+    with pytest.raises(InputError, match="two PO files are not joined"):
+        read_pairs(files / "po-folder", source="de", target="fr")
+    assert read_pairs(files / "po-bad-plural", target="de") == [("Open", "Öffnen")]
+    with pytest.raises(InputError, match="scores in column 1"):
+        read_pairs(files / "score-first.tsv")
+    assert {"Top bottom", "One Two", "Name Age"} < set(dict(read_pairs(files / "tmx-ph.tmx")))
+    assert {"Street Town", "Red Blue"} < set(dict(read_pairs(files / "xliff-angular.xlf")))
+    messages = read_pairs(files / "i18n/en.json", files / "i18n/de.json")
+    assert messages == [("Save", "Speichern"), ("Open file", "Datei öffnen"), ("Quit", "Beenden")]
+
+
 def test_corpora(corpora):
     pairs = read_pairs(corpora / "multi30k/raw/train.en", corpora / "multi30k/raw/train.de")
     assert len(pairs) == 29_000

@@ -1,10 +1,10 @@
 """--source and --target for formats that have one source and one target: XLIFF and PO."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from keras_seq2seq.corpus.languages import base_language, matching_tags
+from keras_seq2seq.corpus.languages import base_language, matching_tags, normal_tag
 from keras_seq2seq.corpus.reading import Column, Reading, Row, Rows, TranslatedRows
 
 _SIDES = {"source": 0, "msgid": 0, "target": 1, "msgstr": 1}
@@ -22,7 +22,7 @@ def directed_rows(units: Callable[[], Iterator[Unit]], reading: Reading) -> Rows
 
     def read() -> Iterator[Row]:
         for line, texts, languages, flaw in units():
-            source = _source_side(languages, reading)
+            source = source_side(languages, reading)
             if source is None:
                 found = " to ".join(language or "unnamed" for language in languages)
                 yield line, f"languages other than those of --source and --target: {found}"
@@ -35,11 +35,22 @@ def directed_rows(units: Callable[[], Iterator[Unit]], reading: Reading) -> Rows
     return TranslatedRows(read, directions)
 
 
+def with_locale(source: str, target: str, locale: str) -> tuple[str, str]:
+    """The declared languages. The locale in the file's name stands in for a missing target."""
+    is_source = base_language(locale) == base_language(source or "en")
+    return source[:40], target[:40] or ("" if is_source else locale)
+
+
+def chosen_languages(columns: Iterable[Column | None]) -> list[str]:
+    return [each for each in columns if isinstance(each, str) and each.casefold() not in _SIDES]
+
+
 @lru_cache(maxsize=256)
-def _source_side(languages: tuple[str, str], reading: Reading) -> int | None:
+def source_side(languages: tuple[str, str], reading: Reading) -> int | None:
+    """0 to read a unit as it stands, 1 to turn it round, and None if neither was asked for."""
     for side in (0, 1):
-        asked = [(reading.source, side), *((target, 1 - side) for target in reading.targets)]
-        if all(_fits(column, its_side, languages, reading) for column, its_side in asked):
+        targets = (_fits(each, 1 - side, languages, reading) for each in reading.targets or [None])
+        if _fits(reading.source, side, languages, reading) and any(targets):
             return side
     return None
 
@@ -51,8 +62,13 @@ def _fits(column: Column | None, side: int, languages: tuple[str, str], reading:
         return column == side + 1
     if column.casefold() in _SIDES:
         return _SIDES[column.casefold()] == side
-    if languages[side]:
-        return bool(matching_tags(column, [languages[side]]))
-    if side == 0 and languages[1] and len(reading.columns) == 1:
+    own, other = languages[side], languages[1 - side]
+    if normal_tag(column) == normal_tag(other) != normal_tag(own):
+        return False  # an exact tag wins, as between en and en-GB
+    if own:
+        return bool(matching_tags(column, [own]))
+    if reading.source is not None and reading.targets:
+        return True  # the other column settles the direction
+    if side == 0 and other:
         return base_language(column) == "en"  # as gettext has it; else fr would fit de.po too
-    return not matching_tags(column, [languages[1 - side]])
+    return not matching_tags(column, [other])

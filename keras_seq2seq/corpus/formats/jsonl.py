@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from keras_seq2seq.corpus.files import DataFile
@@ -28,6 +29,14 @@ def rows(file: DataFile, reading: Reading) -> Rows:
     return record_rows(file.name, records, reading, ordered=False)
 
 
+def only_object(text: TextFile) -> dict[str, Any]:
+    """The file's one JSON object."""
+    found = [record for _, record in islice(_spread_records(text, ""), 2)]
+    if len(found) != 1 or not isinstance(found[0], dict):
+        raise InputError(f"{text.name} is not one JSON object of messages, as its partners are.")
+    return found[0]
+
+
 def _lines(text: TextFile) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(text.lines(), start=1):
         if line := line.strip():
@@ -41,7 +50,7 @@ def _lines(text: TextFile) -> Iterator[tuple[int, Any]]:
 def _spread_records(text: TextFile, opening: str) -> Iterator[tuple[int, Any]]:
     """Records that do not keep to a line each, read one at a time."""
     blocks = text.blocks()
-    buffer, start, line = next(blocks), len(opening), 1 + opening.count("\n")
+    buffer, start, line = next(blocks, ""), len(opening), 1 + opening.count("\n")
     unclosed = "[" in opening
     while True:
         gap = _BETWEEN_RECORDS.match(buffer, start)

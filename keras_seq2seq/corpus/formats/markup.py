@@ -1,7 +1,8 @@
 """XML, an element at a time. No entity is expanded, and nothing is fetched."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -13,16 +14,12 @@ from keras_seq2seq.errors import InputError
 
 # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
 _DECLARATION = re.compile(rb"""(?i)\A\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?16)([\w.:-]+)""")
-_CODES = {"bpt", "ept", "it", "ph", "ut", "sub", "x", "bx", "ex", "sc", "ec"}
-_GAP = "\0"  # where a code stood; XML cannot hold this character
-_AROUND_GAPS = re.compile(r" ?\0[ \0]*")
-_LINE_BREAK_CODE = re.compile(r"<br\b|\\(line|par|tab)\b", re.IGNORECASE)
 
 
 class Found(NamedTuple):
     line: int
     element: Element
-    inherited: dict[str, str]  # its attributes over those of its ancestors
+    inherited: Mapping[str, str]  # its attributes over those of its ancestors
 
 
 def xml_text(file: DataFile, reading: Reading) -> TextFile:
@@ -40,41 +37,6 @@ def elements(
         collector.found.clear()
     collector.feed("", final=True)
     yield from collector.found
-
-
-def inline_text(element: Element | None) -> str:
-    """A segment's text without its formatting codes, and without the double spaces they leave."""
-    text = "" if element is None else "".join(_pieces(element))
-
-    def close(gap: re.Match[str]) -> str:
-        inside = gap.start() > 0 and gap.end() < len(text)
-        return " " if inside and " " in gap[0] else ""
-
-    return _AROUND_GAPS.sub(close, text) if _GAP in text else text
-
-
-def _pieces(element: Element) -> Iterator[str]:
-    yield element.text or ""
-    for child in element:
-        if child.tag in _CODES:
-            yield _GAP + " " * _is_line_break(child)
-        elif child.tag == "cp":
-            yield _code_point(child.get("hex", ""))
-        else:
-            yield from _pieces(child)
-        yield child.tail or ""
-
-
-def _is_line_break(code: Element) -> bool:
-    kinds = {code.get(name) for name in ("type", "ctype", "subType")}
-    return bool(kinds & {"lb", "xlf:lb"} or _LINE_BREAK_CODE.match(code.text or ""))
-
-
-def _code_point(digits: str) -> str:
-    try:
-        return chr(int(digits, 16)).encode().decode()
-    except (ValueError, OverflowError):
-        return _GAP
 
 
 class _Collector:
@@ -131,7 +93,7 @@ class _Collector:
         if self._builder is not None:
             element = self._builder.end(tag.rpartition(":")[2])
             if len(self._open) == self._depth:
-                inherited = {key: value for each in self._open for key, value in each.items()}
+                inherited = ChainMap(*filter(None, reversed(self._open)))
                 self.found.append(Found(self._line, element, inherited))
                 self._builder, self._held = None, 0
         self._open.pop()

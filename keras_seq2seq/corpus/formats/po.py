@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows
-from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows, with_locale
+from keras_seq2seq.corpus.languages import split_locale
+from keras_seq2seq.corpus.lines import BLOCK, TextFile
 from keras_seq2seq.corpus.reading import MAX_LINE, Reading, Rows, too_long
 from keras_seq2seq.errors import InputError
 
 _CHARSET = re.compile(
-    rb'(?im)^\s*(?:msgstr\s*)?"[^\n]*?Content-Type:[^\n]*?charset=(?!CHARSET)([\w.:-]+)'
+    rb'(?im)^[ \t]*+(?:msgstr[ \t]*+)?"(?>.*?Content-Type:).*?charset=(?!CHARSET)([\w.:-]+)'
 )
+_HEADER = re.compile(r'(?m)^msgid\s*+""\s*+msgstr((?:\s*+"(?:[^"\\\n]|\\.)*+")++)')
 _LINE = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr(?:\[\d+\])?)?\s*"((?:[^"\\]++|\\.)*+)"')
 _ESCAPES = re.compile(r"""(?:\\(?:[abfnrtv"'\\]|[0-3]?[0-7]{1,2}|x[0-9a-fA-F]{2}))+""")
 _FLAWS = {"#~": "an obsolete entry", "fuzzy": "a fuzzy translation"}
@@ -38,12 +40,12 @@ def rows(file: DataFile, reading: Reading) -> Rows:
     text = TextFile(file, reading.encoding, _CHARSET)
 
     def read() -> Iterator[Unit]:
-        languages, forms = ("", ""), (0, 1)
+        languages, forms = _languages("", file), (0, 1)
         for entry in _entries(text):
             if entry.is_header:
                 header = entry["msgstr"]
                 if header.strip():
-                    languages = _value(header, "X-Source-Language"), _value(header, "Language")
+                    languages = _languages(header, file)
                     forms = _plural_forms(header, f"{file.name}, line {entry.line}")
                 continue
             flaw = next((cause for mark, cause in _FLAWS.items() if mark in entry.marks), None)
@@ -56,6 +58,19 @@ def rows(file: DataFile, reading: Reading) -> Rows:
                 yield Unit(entry.line, (entry[source], entry[target]), languages, flaw)
 
     return directed_rows(read, reading)
+
+
+def declared_languages(file: DataFile) -> tuple[str, str]:
+    """From the header alone. Tags are ASCII, so they show whatever the encoding."""
+    start = file.start(BLOCK).decode("ascii", "ignore").replace("\0", "")
+    header = _HEADER.search(start)
+    strings = (found[2] for found in _LINE.finditer(header[1].strip())) if header else ()
+    return _languages("".join(strings).replace("\\n", "\n"), file)
+
+
+def _languages(header: str, file: DataFile) -> tuple[str, str]:
+    _, locale = split_locale(file.unpacked_name)
+    return with_locale(_value(header, "X-Source-Language"), _value(header, "Language"), locale)
 
 
 def _entries(text: TextFile) -> Iterator[_Entry]:

@@ -1,38 +1,46 @@
 """XLIFF 1.x, where a unit is a pair, and 2.x, where each of a unit's segments is."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element
 
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows
-from keras_seq2seq.corpus.formats.markup import elements, inline_text, xml_text
+from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows, with_locale
+from keras_seq2seq.corpus.formats.inline_codes import inline_text, is_break
+from keras_seq2seq.corpus.formats.markup import elements, xml_text
+from keras_seq2seq.corpus.languages import split_locale
 from keras_seq2seq.corpus.reading import Reading, Rows
 
 _UNFINISHED = re.compile(r"^(new|initial)$|^needs-|rejected|fuzzy")
+_TAGS = {"trans-unit", "segment", "originalData"}
 _FINISHED = ("translated", "reviewed", "signed-off", "final")
 
 
 def rows(file: DataFile, reading: Reading) -> Rows:
     text = xml_text(file, reading)
+    _, locale = split_locale(file.unpacked_name)
 
     def read() -> Iterator[Unit]:
-        units = elements(file.name, text.blocks(), {"trans-unit", "segment"}, "xliff")
-        for line, unit, inherited in units:
+        break_ids = set()
+        for line, unit, inherited in elements(file.name, text.blocks(), _TAGS, "xliff"):
+            if unit.tag == "originalData":  # what the codes in the next segments stand for
+                break_ids = {data.get("id", "") for data in unit if is_break(data.text)}
+                continue
             if inherited.get("restype") == "x-gettext-domain-header":
                 continue
             source, target = unit.find("source"), unit.find("target")
-            languages = (
+            languages = with_locale(
                 inherited.get("source-language") or inherited.get("srcLang", ""),
                 inherited.get("target-language") or inherited.get("trgLang", ""),
+                locale,
             )
-            texts = inline_text(source), inline_text(target)
+            texts = inline_text(source, break_ids), inline_text(target, break_ids)
             yield Unit(line, texts, languages, _flaw(unit, target, inherited))
 
     return directed_rows(read, reading)
 
 
-def _flaw(unit: Element, target: Element | None, inherited: dict[str, str]) -> str | None:
+def _flaw(unit: Element, target: Element | None, inherited: Mapping[str, str]) -> str | None:
     if inherited.get("translate") == "no":
         return 'translate="no"'
     if target is None:

@@ -1,0 +1,67 @@
+"""JSON catalogues: one object of messages for each language, which are matched by their keys."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from keras_seq2seq.corpus.columns import named_columns
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats.jsonl import only_object
+from keras_seq2seq.corpus.formats.records import texts_of
+from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.reading import Reading, Row, Rows
+from keras_seq2seq.errors import InputError, first_few, notify
+from keras_seq2seq.text.pairs import flattened, usual_keys
+
+_MOST_FIELDS = 10  # of a record; a larger object may well have messages named "source" and "target"
+_TEXT_FIELDS = ("message", "defaultMessage")  # of browser extensions and of FormatJS
+
+
+def holds_messages(file: DataFile, reading: Reading) -> bool:
+    """Whether it is one object, and not a record with a source and a target of its own."""
+    try:
+        keys = list(flattened(only_object(TextFile(file, reading.encoding))))
+    except InputError:
+        return False
+    names = [column for column in reading.columns if isinstance(column, str)]
+    if len(names) > 1 and all(named_columns(name, keys) for name in names):
+        return False
+    return len(keys) > _MOST_FIELDS or not usual_keys(keys)
+
+
+def matched_rows(files: Sequence[DataFile], reading: Reading) -> Rows:
+    """A row for each message of the first file, with the others' messages under its key."""
+    texts = [TextFile(file, reading.encoding) for file in files]
+    keys = set(_messages(texts[0]))
+    for text in texts[1:]:
+        if extra := [key for key in _messages(text) if key not in keys]:
+            notify(
+                f"{text.name}: skipped {len(extra):,} with a key that {texts[0].name} lacks "
+                f"({first_few(extra)})."
+            )
+
+    def read() -> Iterator[Row]:
+        sources, *targets = map(_messages, texts)
+        for number, (key, source) in enumerate(sources.items(), start=1):
+            yield number, texts_of([source, *(each.get(key) for each in targets)])
+
+    return read
+
+
+def _messages(text: TextFile) -> dict[str, Any]:
+    entries = {key: value for key, value in only_object(text).items() if not _is_note(key, value)}
+    for field in _TEXT_FIELDS:
+        if all(isinstance(value, dict) and field in value for value in entries.values()):
+            return {key: value[field] for key, value in entries.items()}
+    return flattened(_keyed(entries))
+
+
+def _keyed(value: Any) -> Any:
+    """Gives the items of arrays keys, which match only if the arrays are equally long."""
+    if isinstance(value, list):
+        value = {f"{n} of {len(value)}": item for n, item in enumerate(value, start=1)}
+    return {key: _keyed(each) for key, each in value.items()} if isinstance(value, dict) else value
+
+
+def _is_note(key: str, value: Any) -> bool:
+    """As ARB and MediaWiki files have them."""
+    return key.startswith(("@@", "$schema")) or (key.startswith("@") and isinstance(value, dict))
