@@ -1,7 +1,6 @@
 """The command line. A command imports TensorFlow only once it needs it."""
 
 import argparse
-import io
 import os
 import sys
 import warnings
@@ -20,6 +19,9 @@ from keras_seq2seq.cli import (
     score,
     train,
 )
+from keras_seq2seq.cli.full_disk import naming_full_disk
+from keras_seq2seq.cli.streams import guarded_streams
+from keras_seq2seq.cli.termination import Terminated, raising_on_signals
 from keras_seq2seq.errors import ExportError, InputError, Notice, missing_part
 
 _COMMANDS = {
@@ -37,23 +39,35 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for a user's mistake, 1 for an export that failed its check."""
-    args = _parser().parse_args(argv)
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # as the input is, whatever the locale
+    has_stdout = sys.stdout is not None
+    with guarded_streams():
+        return _run(argv, has_stdout)
+
+
+def _run(argv: Sequence[str] | None, has_stdout: bool) -> int:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", Notice)
-            warnings.showwarning = _show_warning
-            _COMMANDS[args.command].run(args)
+        try:
+            args = _parser().parse_args(argv)
+            out = getattr(args, "out", None)
+            if not has_stdout and out is None:
+                print("keras-seq2seq: error: stdout is closed.", file=sys.stderr)
+                return 141
+            with warnings.catch_warnings(), raising_on_signals(), naming_full_disk(out):
+                warnings.simplefilter("always", Notice)
+                warnings.showwarning = _show_warning
+                _COMMANDS[args.command].run(args)
+        finally:
             sys.stdout.flush()
-    except BrokenPipeError:  # as after `| head`; Python would try to flush again at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as after `| head`
         return 141
     except KeyboardInterrupt:
         print("keras-seq2seq: interrupted.", file=sys.stderr)
         return 130
+    except Terminated as terminated:
+        print(f"keras-seq2seq: stopped by {terminated.name}.", file=sys.stderr)
+        return terminated.status
     except ModuleNotFoundError as error:
         cause = missing_part(f"This use of {args.command}", error)
         print(f"keras-seq2seq: error: {cause}", file=sys.stderr)

@@ -7,15 +7,20 @@ from typing import Any
 from keras_seq2seq.runtime.options import OPTIONS, SWITCHES, SearchOptions
 
 
+def add_option(parser: Any, name: str) -> None:
+    (option,) = (each for each in OPTIONS if each.name == name)
+    parser.add_argument(
+        "--" + name.replace("_", "-"),
+        type=int if option.type is int else float,
+        metavar="N",
+        help=f"{option.metadata['help']} (default: the model's own, else {option.default})",
+    )
+
+
 def add_search_options(parser: argparse.ArgumentParser, title: str = "search options") -> None:
     group = parser.add_argument_group(title)
     for option in OPTIONS:
-        group.add_argument(
-            "--" + option.name.replace("_", "-"),
-            type=int if option.type is int else float,
-            metavar="N",
-            help=f"{option.metadata['help']} (default: the model's own, else {option.default})",
-        )
+        add_option(group, option.name)
     for switch in SWITCHES:
         flag = "--" + switch.name.replace("_", "-")
         group.add_argument(

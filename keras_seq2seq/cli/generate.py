@@ -1,15 +1,14 @@
 """Write a line of output for each line or row of input."""
 
 import argparse
-import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import repeat, zip_longest
 from typing import Any
 
-from keras_seq2seq.cli import arguments, data_arguments
+from keras_seq2seq.cli import arguments, data_arguments, stdin
 from keras_seq2seq.cli.models import open_generator
-from keras_seq2seq.cli.streaming import progress_bar, windows
+from keras_seq2seq.cli.streaming import Window, json_line, progress_bar
 from keras_seq2seq.corpus.lines import decode_lines
 from keras_seq2seq.corpus.pairs import Place, read_sources
 from keras_seq2seq.errors import InputError
@@ -32,36 +31,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    def catch_up() -> None:
+        """Whoever writes to stdin may be waiting for these answers."""
+        window.flush()
+        notices.report()
+
     from_stdin = args.file in (None, "-")
-    rows = _with_prefixes(_stdin(args) if from_stdin else _file(args), args.prefixes)
+    unreadable: dict[Place, str] = {}
+    lines = _stdin(args, catch_up) if from_stdin else _file(args, unreadable)
     generator = open_generator(args.model, args.workers)
     generator._keeps_going = True
     options = generator._manifest.options(arguments.search_options(args))
     if options.n_best > 1 and not args.jsonl:
         raise InputError("Several outputs do not fit on one line. Add --jsonl, or --n-best 1.")
 
-    typed = from_stdin and sys.stdin.isatty()  # a person gets an answer to each line at once
     given: dict[str, Any] = vars(options) | {"glossary": options.glossary or {}}  # read only once
     notices, done = LineNotices(), 0
+
+    def answer(rows: list[tuple[str, str | None, Place]]) -> None:
+        nonlocal done
+        sources, prefixes, places = zip(*rows, strict=True)
+        results = generator.search(
+            sources,
+            prefixes=prefixes,
+            truncate=args.truncate,
+            batch_size=args.batch_size,
+            progress=bar.update,
+            first_index=done,
+            **given,
+        )
+        done += len(rows)
+        for result, place in zip(results, places, strict=True):
+            if place in unreadable:
+                result = Result.failed(unreadable.pop(place))
+            print(_json_line(result, options.n_best > 1) if args.jsonl else _text_line(result))
+            notices.add(result, place)
+
+    window = Window(answer, 64 * args.batch_size)
+    typed = from_stdin and sys.stdin.isatty()
     with progress_bar(hidden=typed or sys.stdout.isatty()) as bar:
-        for window in windows(rows, 1 if typed else 64 * args.batch_size):
-            sources, prefixes, places = zip(*window, strict=True)
-            results = generator.search(
-                sources,
-                prefixes=prefixes,
-                truncate=args.truncate,
-                batch_size=args.batch_size,
-                progress=bar.update,
-                first_index=done,
-                **given,
-            )
-            done += len(window)
-            for result, place in zip(results, places, strict=True):
-                print(_json_line(result, options.n_best > 1) if args.jsonl else _text_line(result))
-                notices.add(result, place)
-            sys.stdout.flush()
-            if typed:
-                notices.report()
+        window.feed(_with_prefixes(lines, args.prefixes))
     notices.report()
     if notices.failures:
         raise InputError(
@@ -70,15 +79,17 @@ def run(args: argparse.Namespace) -> None:
         )
 
 
-def _file(args: argparse.Namespace) -> Iterator[tuple[str, Place]]:
-    return read_sources(args.file, **data_arguments.reading_options(args))
+def _file(args: argparse.Namespace, unreadable: dict[Place, str]) -> Iterator[tuple[str, Place]]:
+    return read_sources(args.file, unreadable, **data_arguments.reading_options(args))
 
 
-def _stdin(args: argparse.Namespace) -> Iterator[tuple[str, Place]]:
+def _stdin(
+    args: argparse.Namespace, before_waiting: Callable[[], None]
+) -> Iterator[tuple[str, Place]]:
     given = data_arguments.reading_options(args)
     if odd := [name for name, value in given.items() if value is not None and name != "encoding"]:
         raise InputError(f"--{odd[0]} needs a FILE. Standard input is read as lines of text.")
-    lines = enumerate(decode_lines(sys.stdin.buffer, "stdin", args.encoding), start=1)
+    lines = enumerate(decode_lines(stdin.chunks(before_waiting), "stdin", args.encoding), start=1)
     return ((line, Place("stdin", "line", number)) for number, line in lines)
 
 
@@ -103,8 +114,9 @@ def _json_line(result: Result, several: bool) -> str:
 
     record = described(result.hypotheses[0]) | {"status": int(result.status)}
     record["lost_text"] = result.lost_text
+    record |= {"truncated": result.truncated, "shortened": result.shortened}
     if result.error:
         record["error"] = result.error
     if several:
         record["n_best"] = list(map(described, result.hypotheses))
-    return json.dumps(record, ensure_ascii=False)
+    return json_line(record)

@@ -1,18 +1,21 @@
 """Write how likely a model finds each pair's target, for filtering a corpus."""
 
 import argparse
-import json
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.models import open_generator
-from keras_seq2seq.cli.streaming import progress_bar, windows
-from keras_seq2seq.corpus.pairs import Skipped, placed_pairs
+from keras_seq2seq.cli.streaming import Window, json_line, progress_bar
+from keras_seq2seq.corpus.pairs import Corpus, Place, Skipped
 from keras_seq2seq.errors import notify
-from keras_seq2seq.runtime.generator import SourceError
+from keras_seq2seq.runtime.generator import Generator, SourceError
 from keras_seq2seq.runtime.options import NO_SCORE
+from keras_seq2seq.text.coverage import Coverage
+from keras_seq2seq.text.tokenizer import Tokenizer
+
+_MOST_EXAMPLES = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,39 +28,111 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="1 gives the mean log-probability of a token (the default), and 0 their sum",
     )
+    arguments.add_option(parser, "max_memory")
     parser.add_argument(
         "--jsonl", action="store_true", help="write each score with its pair and place"
     )
 
 
+class _Line(NamedTuple):
+    source: str
+    target: str
+    place: Place
+    flaw: str | None  # why it is no pair
+
+
 def run(args: argparse.Namespace) -> None:
     pairs = data_arguments.read_data(args.data, args)
-    if len(pairs._skipped) and not args.jsonl:
-        notify("Skipped rows get no score, so later ones shift. --jsonl gives each one's place.")
-    generator, unscored = open_generator(args.model, args.workers), Skipped()
+    if len(pairs._skipped):
+        notify(f"A skipped row keeps its line, with a score of {NO_SCORE:g}.")
+    generator = open_generator(args.model, args.workers)
+    scorer = _Scorer(
+        generator,
+        length_penalty=args.length_penalty,
+        batch_size=args.batch_size,
+        max_memory=args.max_memory,
+    )
+    losses = _Losses(generator._manifest.text_tokenizer())
+
+    def answer(lines: list[_Line]) -> None:
+        for line, score in zip(lines, scorer.scores(lines, bar.update), strict=True):
+            source, target, place, _ = line
+            record = {"source": source, "target": target, "score": score}
+            record |= {"file": place.name, "line": place.number, "lost_text": ""}
+            if score == NO_SCORE:
+                record["error"] = scorer.why_not(line)
+            else:
+                record["lost_text"] = losses.add(source, target, place)
+            print(json_line(record) if args.jsonl else score)
+
     with progress_bar(len(pairs)) as bar:
-        score = partial(
-            generator.score,
-            length_penalty=args.length_penalty,
-            batch_size=args.batch_size,
-            progress=bar.update,
-        )
-        for window in windows(placed_pairs(pairs), 64 * args.batch_size):
-            scores = _scores(score, window, unscored)
-            for i, (source, target, place) in enumerate(window):
-                record = {"source": source, "target": target, "score": scores.get(i, NO_SCORE)}
-                record |= {"file": place.name, "line": place.number}
-                print(json.dumps(record, ensure_ascii=False) if args.jsonl else record["score"])
-    unscored.report(f"gave {NO_SCORE:g} to")
+        Window(answer, 64 * args.batch_size).feed(_lines(pairs, len(args.target or [None])))
+    losses.report()
+    scorer.report()
 
 
-def _scores(
-    score: Callable[..., list[float]], window: list[Any], unscored: Skipped
-) -> dict[int, float]:
-    """By index. One pair that the model cannot take must not end a pass over a corpus."""
-    left = list(range(len(window)))
-    while True:
+def _lines(pairs: Corpus, targets: int) -> Iterator[_Line]:
+    """One for each target of each row, whatever the row holds."""
+    for cells, place in pairs._rows():
+        if isinstance(cells, str):
+            yield from [_Line("", "", place, cells)] * targets
+            continue
+        source = cells[0]
+        for target in cells[1:] or [""] * targets:
+            empty = "source" if not source.strip() else "target" if not target.strip() else None
+            yield _Line(source, target, place, empty and f"an empty {empty}")
+
+
+class _Scorer:
+    """One pair that the model cannot take must not end a pass over a corpus."""
+
+    def __init__(self, generator: Generator, **options: Any) -> None:
+        self._strict, self._lenient, self._options = generator, copy.copy(generator), options
+        self._lenient._keeps_going = True
+        self._unscored, self._first_cause = Skipped(), ""
+
+    def scores(self, lines: list[_Line], progress: Callable[[float], object]) -> list[float]:
+        pairs = [line[:2] for line in lines if not line.flaw]
+        found = iter(self._lenient.score(pairs, progress=progress, **self._options))
+        return [NO_SCORE if line.flaw else next(found) for line in lines]
+
+    def why_not(self, line: _Line) -> str:
+        """Why it got no score."""
+        if line.flaw:
+            return f"A row with {line.flaw}."
+        cause = "The model rules its target out."
         try:
-            return dict(zip(left, score([window[i][:2] for i in left]), strict=True))
+            self._strict.score([line[:2]], **self._options)
         except SourceError as error:
-            unscored.add("a side that the model cannot take", window[left.pop(error.index)][2])
+            cause = error.cause
+        self._unscored.add("a side that the model cannot take", line.place)
+        self._first_cause = self._first_cause or f"{line.place}: {cause}"
+        return cause
+
+    def report(self) -> None:
+        self._unscored.report(f"gave {NO_SCORE:g} to")
+        if self._first_cause:
+            notify(self._first_cause)
+
+
+class _Losses:
+    """Notes the text that a score leaves out of account."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._sides = Coverage(tokenizer._source), Coverage(tokenizer._target)
+        self._places = Skipped()
+        self._examples: dict[str, None] = {}
+
+    def add(self, source: str, target: str, place: Place) -> str:
+        lost = map(Coverage.lost_text, self._sides, (source, target))
+        if text := " ".join(filter(None, lost)):
+            self._places.add("text that the vocabulary drops or changes", place)
+            if len(self._examples) < _MOST_EXAMPLES:
+                self._examples |= dict.fromkeys(repr(run[:20]) for run in text.split(" "))
+        return text
+
+    def report(self) -> None:
+        self._places.report("scored")
+        if self._examples:
+            examples = ", ".join(list(self._examples)[:_MOST_EXAMPLES])
+            notify(f"Such text includes {examples}. --jsonl gives each pair's lost_text.")

@@ -1,4 +1,3 @@
-import io
 import json
 import re
 import runpy
@@ -8,18 +7,8 @@ import pytest
 from matplotlib import font_manager
 
 import keras_seq2seq as ks
-from keras_seq2seq.cli import main
 from keras_seq2seq.errors import Notice
 from tests.helpers import ROOT, run_python, without_modules
-
-
-@pytest.fixture
-def run(capsys, monkeypatch):
-    def run(*arguments, stdin=b""):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        return main([str(each) for each in arguments]), *capsys.readouterr()
-
-    return run
 
 
 def test_the_demo_learns_and_reports_from_both_exports(dates_run):
