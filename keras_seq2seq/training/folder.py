@@ -3,13 +3,13 @@
 import hashlib
 import json
 import os
-import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from keras_seq2seq.atomic import UNFINISHED, PathLike, atomic_path, local_path
+from keras_seq2seq.atomic import UNFINISHED, PathLike, atomic_path, discard, local_path
 from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.file_names import CURVE_FILE, HISTORY_FILE, MODEL_FILE, RUN_RECORD
 from keras_seq2seq.text.tokenizer import Tokenizer
@@ -52,7 +52,8 @@ class RunFolder:
             return
         for pattern in (f"{UNFINISHED}*", f"*/{UNFINISHED}*"):  # left by a process that was killed
             for scratch in self.path.glob(pattern):
-                shutil.rmtree(scratch, ignore_errors=True)
+                with suppress(OSError):
+                    discard(scratch)
 
     def unlock(self) -> None:
         self._lock.release(force=True)
@@ -104,7 +105,7 @@ class RunFolder:
         key = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
         wanted = self.path / f"tokenized-{key[:16]}"
         for stale in set(self.path.glob("tokenized-" + "[0-9a-f]" * 16)) - {wanted}:
-            shutil.rmtree(stale)
+            discard(stale)
         return wanted
 
     def start(self, tokenizer: Tokenizer) -> None:
