@@ -1,12 +1,14 @@
 """Checkpoints: raw variables and a run's progress, in .npz files, which carry checksums.
 
 A `.keras` file would not do. It leaves out dropout's random state, and merges LoRA's factors.
+Frozen weights go in a file of their own, named by its contents, which checkpoints share.
 """
 
 import errno
+import hashlib
 import json
 import zipfile
-from collections import Counter
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,14 +17,18 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_seq2seq.atomic import atomic_path
+from keras_seq2seq.atomic import atomic_path, discard
 from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.training.folder import FORMAT_VERSION, RunFolder
-
-Arrays = dict[str, np.ndarray]
+from keras_seq2seq.training.variables import (
+    LOSS_SCALE,
+    Arrays,
+    frozen_weights,
+    state_variables,
+    values_of,
+)
 
 _KEPT = 2
-_LOSS_SCALE = "loss_scale"  # only float16 has it, and a run may change its precision
 
 
 @dataclass
@@ -33,7 +39,7 @@ class Progress:
 
 
 class Checkpoints:
-    """The last two checkpoints, and the weights at the steps that they name as the best."""
+    """The last two checkpoints, and the frozen and the best weights that they name."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._path = folder.path / "checkpoints"
@@ -55,6 +61,7 @@ class Checkpoints:
                 damaged.append(path)
                 continue
             for each in damaged if self._writes else ():
+                discard(each.with_suffix(".damaged"))
                 each.replace(each.with_suffix(".damaged"))
             return progress
         if damaged:
@@ -64,24 +71,30 @@ class Checkpoints:
             )
         return None
 
-    def save(self, arrays: Arrays, progress: Progress) -> None:
+    def save(self, model: keras.Model, arrays: Arrays, progress: Progress) -> None:
+        """`arrays` are the values of the model's `state_variables`."""
         if not self._writes:
             return
-        record = json.dumps({"format_version": FORMAT_VERSION, **asdict(progress)})
-        self._write("step", progress.step, {**arrays, "progress": np.array(record.encode())})
-        for path in self._all("step")[:-_KEPT]:
-            path.unlink()
-        needed = {step for path in self._all("step") for _, step in _best_in(path)}
-        for path in set(self._all("weights")) - {self._file("weights", step) for step in needed}:
-            path.unlink()
+        frozen = {name: arrays[name] for name in frozen_weights(model)}
+        digest = _digest(frozen) if frozen else None
+        if digest and not self._frozen_file(digest).exists():
+            self._write(self._frozen_file(digest), frozen)
+        record = {"format_version": FORMAT_VERSION, "frozen": digest, **asdict(progress)}
+        own = {name: array for name, array in arrays.items() if name not in frozen}
+        own["progress"] = np.array(json.dumps(record).encode())
+        self._write(self._file("step", progress.step), own)
+        self._discard(self._all("step")[:-_KEPT])
 
     def restore(self, model: keras.Model, step: int) -> None:
         variables = state_variables(model)
         path = self._file("step", step)
-        with np.load(path) as stored:
-            odd = sorted(set(variables) ^ set(stored.files) - {"progress"})
+        digest = _record_in(path).get("frozen")
+        frozen = self._frozen(digest, model) if digest else {}
+        with np.load(path) as file:
+            stored = ChainMap(frozen, file)
+            odd = sorted(set(variables) ^ set(stored) - {"progress"})
             odd += [n for n in variables if n in stored and stored[n].shape != variables[n].shape]
-            if odd := [name for name in odd if not name.startswith(_LOSS_SCALE)]:
+            if odd := [name for name in odd if not name.startswith(LOSS_SCALE)]:
                 raise InputError(
                     f"{path} is from another model or optimizer: they differ in {odd[0]}. To go "
                     "on, give what the run started with. For a new run, choose another folder."
@@ -91,7 +104,7 @@ class Checkpoints:
 
     def save_weights(self, weights: Arrays, step: int) -> None:
         if self._writes:
-            self._write("weights", step, weights)
+            self._write(self._file("weights", step), weights)
 
     def mean_weights(self, steps: Iterable[int]) -> Arrays | None:
         """None, with a notice, if a file cannot be read."""
@@ -106,14 +119,54 @@ class Checkpoints:
                 return None
         return {name: summed / len(paths) for name, summed in total.items()}
 
+    def _frozen(self, digest: str, model: keras.Model) -> Arrays:
+        """If their file is lost, a model that has the very same weights replaces it."""
+        path = self._frozen_file(digest)
+        try:
+            with np.load(path) as stored:
+                return dict(stored)
+        except Exception as error:  # as in `newest`
+            if path.exists() and not _is_damage(error):
+                raise
+            problem = f"{path} is {f'damaged ({error})' if path.exists() else 'missing'}."
+        frozen = values_of(frozen_weights(model))
+        if _digest(frozen) != digest:
+            raise InputError(
+                f"{problem} It holds the run's frozen weights. Put it back, or give a model with "
+                "the very same ones."
+            )
+        notify(f"{problem} The model has the same frozen weights, so it is written again.")
+        if self._writes:
+            self._write(path, frozen)
+        return frozen
+
+    def _discard(self, checkpoints: Iterable[Path]) -> None:
+        """The files that only they need go with them."""
+        for path in checkpoints:
+            discard(path)
+        unneeded = {*self._all("weights"), *self._path.glob("frozen-*.npz")}
+        for path in self._all("step"):
+            try:
+                record = _record_in(path)
+            except Exception as error:  # a damaged checkpoint needs nothing
+                if _is_damage(error):
+                    continue
+                return
+            unneeded -= {self._file("weights", step) for _, step in record["best"]}
+            unneeded -= {self._frozen_file(record.get("frozen"))}
+        for path in unneeded:
+            discard(path)
+
+    def _frozen_file(self, digest: str | None) -> Path:
+        return self._path / f"frozen-{digest}.npz"
+
     def _file(self, kind: str, step: int) -> Path:
         return self._path / f"{kind}-{step:09}.npz"
 
     def _all(self, kind: str) -> list[Path]:
         return sorted(self._path.glob(f"{kind}-{'[0-9]' * 9}.npz"))
 
-    def _write(self, kind: str, step: int, arrays: Mapping[str, Any]) -> None:
-        path = self._file(kind, step)
+    def _write(self, path: Path, arrays: Mapping[str, Any]) -> None:
         try:
             with atomic_path(path) as draft:
                 np.savez(draft, **arrays)
@@ -122,60 +175,24 @@ class Checkpoints:
             raise OSError(error.errno, cause, str(path)) from error
 
 
-def learnt_weights(model: keras.Model) -> dict[str, Any]:
-    """The trainable weights, and statistics such as batch normalisation's. Frozen ones are not."""
-    statistics = [
-        variable
-        for layer in model._flatten_layers()
-        if layer is not model.length_statistics
-        for variable in layer._non_trainable_variables
-        if keras.backend.is_float_dtype(variable.dtype)
-    ]
-    return by_name("model", [*model.trainable_weights, *statistics])
+def _digest(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name, array in arrays.items():
+        digest.update(f"{name} {array.shape}".encode())
+        digest.update(array.ravel().view(np.uint8).data)
+    return digest.hexdigest()[:16]
 
 
-def state_variables(model: keras.Model) -> dict[str, keras.Variable]:
-    """The weights, the random state and the optimizer's variables."""
-    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
-    inner = set(map(id, optimizer.variables))
-    metrics = set(map(id, model.metrics_variables))
-    return {
-        **by_name("model", (v for v in model.variables if id(v) not in metrics)),
-        **by_name("optimizer", optimizer.variables),
-        **by_name(_LOSS_SCALE, (v for v in model.optimizer.variables if id(v) not in inner)),
-    }
-
-
-def by_name(group: str, variables: Iterable[keras.Variable]) -> dict[str, keras.Variable]:
-    """Gives names such as "optimizer.momentum.3".
-
-    Whole paths would not do, since Keras numbers layers anew in each process.
-    """
-    seen: Counter[str] = Counter()
-    named = {}
-    for variable in {id(each): each for each in variables}.values():
-        kind = variable.name.rsplit("_", 1)[-1]
-        named[f"{group}.{kind}.{seen[kind]}"] = variable
-        seen[kind] += 1
-    return named
-
-
-def values_of(variables: Mapping[str, keras.Variable]) -> Arrays:
-    return {name: np.asarray(variable.numpy()) for name, variable in variables.items()}
+def _record_in(path: Path) -> dict[str, Any]:
+    with np.load(path) as stored:
+        record = json.loads(stored["progress"].item())
+    check_format_version(str(path), record["format_version"], FORMAT_VERSION)
+    return record
 
 
 def _progress_in(path: Path) -> Progress:
-    with np.load(path) as stored:
-        record = json.loads(stored["progress"].item())
-    check_format_version(str(path), record.pop("format_version"), FORMAT_VERSION)
+    record = _record_in(path)
     return Progress(record["step"], record["history"], [tuple(each) for each in record["best"]])
-
-
-def _best_in(path: Path) -> list[tuple[float, int]]:
-    try:
-        return _progress_in(path).best
-    except Exception:  # a damaged checkpoint needs nothing
-        return []
 
 
 def _is_damage(error: Exception) -> bool:

@@ -17,18 +17,12 @@ from keras_seq2seq.errors import InputError, check_choice, check_positive, notif
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.training.callbacks import Logs
-from keras_seq2seq.training.checkpoints import (
-    Arrays,
-    Checkpoints,
-    Progress,
-    learnt_weights,
-    state_variables,
-    values_of,
-)
+from keras_seq2seq.training.checkpoints import Checkpoints, Progress
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.history import write_history
 from keras_seq2seq.training.signals import HeldSignals
 from keras_seq2seq.training.validation import MONITORS, Validation, validations_since_best
+from keras_seq2seq.training.variables import Arrays, learnt_weights, state_variables, values_of
 from keras_seq2seq.training.workers import Workers
 
 
@@ -218,7 +212,8 @@ class Keeper(keras.callbacks.Callback):
             self._weights[name].assign(value)
 
     def _save(self) -> None:
-        self._checkpoints.save(self._finite(values_of(state_variables(self.model))), self.progress)
+        state = self._finite(values_of(state_variables(self.model)))
+        self._checkpoints.save(self.model, state, self.progress)
         self._saved_at = time.monotonic()
 
     def _save_epoch(self) -> None:

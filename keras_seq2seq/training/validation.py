@@ -10,11 +10,14 @@ from keras_seq2seq.data.dataset import as_dataset
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.data.survey import Placed
+from keras_seq2seq.errors import notify
 from keras_seq2seq.evaluation.metrics import score
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.runtime.options import MAX_MEMORY, MEMORY_ROUNDING
 
 MONITORS = {"val_chrf": 1, "val_bleu": 1, "val_loss": -1}  # the sign that makes more better
 _GREEDY = {"beam_size": 1, "n_best": 1, "temperature": 0.0, "top_k": 0, "top_p": 1.0}
+_BATCH_SIZE = 64
 
 
 class Validation:
@@ -23,6 +26,7 @@ class Validation:
     ) -> None:
         assert model.tokenizer is not None
         self._model, self._tokenizer = model, model.tokenizer
+        self._longest = model._manifest().max_target_length
         encoded = EncodedPairs.encode(pairs, self._tokenizer, limits)
         batches = Batches(encoded, batch_tokens, max_shapes=2, seed=None)
         self._dataset = as_dataset(batches, lambda: batches.starting_at(0))
@@ -36,12 +40,16 @@ class Validation:
                 examples.setdefault(ids.tobytes(), (source, ids, []))[2].append(target)
         self._sources, self._ids, self._references = zip(*examples.values(), strict=True)
         self._outputs: list[str] = []
+        if unfit := sum(self._memory_for(ids) > MAX_MEMORY for ids in self._ids):
+            notify(
+                f"{unfit:,} validation sources are too long to search in {MAX_MEMORY} GiB. BLEU "
+                "and chrF count their outputs as empty."
+            )
 
     def logs(self) -> dict[str, float]:
         """Searches greedily, to save time."""
         logs = self._model.evaluate(self._dataset, verbose=0, return_dict=True)
-        results = self._model.search(self._ids, batch_size=64, **_GREEDY)
-        self._outputs = [result.hypotheses[0].text or "" for result in results]
+        self._outputs = self._search(self._ids)
         lowercase = self._tokenizer._target.lowercase
         scores = score(["bleu", "chrf"], self._outputs, self._references, lowercase)
         logs |= {"bleu": scores["bleu"], "chrf": scores["chrf"]}
@@ -56,6 +64,21 @@ class Validation:
             for label, text in (("source", source), ("output", output), ("target", references[0]))
             if isinstance(text, str)
         ]
+
+    def _search(self, sources: Sequence[np.ndarray]) -> list[str]:
+        """The model's `max_memory` bounds a batch, and is raised as far as one source needs."""
+        needs = {i: self._memory_for(ids) for i, ids in enumerate(sources)}
+        needs = {i: gib for i, gib in needs.items() if gib <= MAX_MEMORY}
+        budget = max([self._model._search_defaults.max_memory, *needs.values()])
+        results = self._model.search(
+            [sources[i] for i in needs], batch_size=_BATCH_SIZE, max_memory=budget, **_GREEDY
+        )
+        texts = {i: each.hypotheses[0].text for i, each in zip(needs, results, strict=True)}
+        return [texts.get(i) or "" for i in range(len(sources))]
+
+    def _memory_for(self, source: np.ndarray) -> float:
+        """In GiB, whatever limit the model learns for the length of its outputs."""
+        return MEMORY_ROUNDING * self._model._footprint.gib(len(source), 1, self._longest, False)
 
 
 def _excerpt(text: str, most: int = 200) -> str:

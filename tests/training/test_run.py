@@ -2,6 +2,7 @@ import csv
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 
@@ -11,50 +12,23 @@ import pytest
 import sacrebleu
 
 import keras_seq2seq as ks
-from keras_seq2seq.data.dates import date_pairs
 from keras_seq2seq.data.packing import PackedRows
 from keras_seq2seq.errors import Notice
+from keras_seq2seq.runtime.footprint import GIB, Footprint
 from keras_seq2seq.training.recipe import Recipe
 from tests.helpers import ROOT, run_python
-
-PAIRS, VALID = date_pairs(72)[:64], date_pairs(72)[64:]
-TOKENIZER = ks.Tokenizer.train(PAIRS + VALID, source_tokens="char", target_tokens="char")
-STEPS = 4  # in an epoch
-
-
-def new_model(width=8, **options):
-    size = dict(num_layers=1, hidden_dim=width, num_heads=1, intermediate_dim=8, dropout=0.2)
-    halves = ks.TransformerEncoder(**size), ks.TransformerDecoder(**size)
-    model = ks.Seq2Seq(*halves, TOKENIZER, **options)
-    model.compile(keras.optimizers.Adam(0.02, use_ema=True, ema_momentum=0.5))
-    return model
-
-
-def new_run(folder, model, pairs=PAIRS, valid=VALID, **options):
-    options = {"batch_tokens": 400, "max_shapes": 1, "monitor": "val_loss", **options}
-    return ks.Run(folder, model, pairs, valid, **options)
-
-
-def fit(run, model, epochs, *callbacks):
-    return model.fit(
-        run.dataset,
-        initial_epoch=run.initial_epoch,
-        epochs=epochs,
-        callbacks=[run.callback, *callbacks],
-        shuffle=False,
-        verbose=0,
-    ).history
-
-
-def at_step(run, step, action):
-    return keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_, **__: run.step == step and action()
-    )
-
-
-def stored(folder, name):
-    with np.load(folder / "checkpoints" / name) as file:
-        return {key: file[key] for key in file.files if key != "progress"}
+from tests.training.drive import watch_trash
+from tests.training.small_runs import (
+    PAIRS,
+    STEPS,
+    TOKENIZER,
+    VALID,
+    at_step,
+    fit,
+    new_model,
+    new_run,
+    stored,
+)
 
 
 @pytest.fixture(scope="module")
@@ -342,3 +316,29 @@ def test_the_stored_run_folder_goes_on(tmp_path, model):
     run = new_run(folder, model, batch_tokens=560)
     expected = json.loads((folder / "next-epoch.json").read_text())
     assert fit(run, model, 2)["val_loss"] == pytest.approx(expected["val_loss"], abs=1e-3)
+
+
+def test_a_run_on_drive_leaves_nothing_in_the_trash(runs, tmp_path, model, monkeypatch):
+    folder = shutil.copytree(runs / "begun", tmp_path / "MyDrive" / "run")
+    (folder / ".unfinished-x").mkdir()
+    (folder / ".unfinished-x" / "cut.npz").write_text("left by a killed process")
+    trash = watch_trash(monkeypatch)
+    fit(new_run(folder, model), model, 4)
+    kinds = {re.match("[a-z]*", name)[0] for name, _ in trash}
+    assert kinds >= {"step", "weights", "model", "history", "learning", "cut"}
+    assert [name for name, size in trash if size] == []
+
+
+def test_no_validation_source_is_too_long_for_the_memory_budget(begun, model, monkeypatch):
+    sources = [source for source, _ in VALID]
+    lengths = sorted(len(TOKENIZER.encode(source)) for source in sources)
+    expected = new_run(begun, model).callback._validation.logs()
+    monkeypatch.setattr(model, "_footprint", Footprint(GIB, 0))
+    with pytest.raises(ValueError, match="max_memory is 3"):
+        model.generate(sources)
+    assert lengths[-1] < 32
+    assert new_run(begun, model).callback._validation.logs() == expected
+
+    monkeypatch.setattr(model, "_footprint", Footprint(32 * GIB // lengths[-1] + 1, 0))
+    with pytest.warns(Notice, match=f"{lengths.count(lengths[-1])} validation sources are too"):
+        assert "val_chrf" in fit(new_run(begun, model), model, 2)
