@@ -110,6 +110,10 @@ class Corpus(Sequence[Pair]):
             position -= each.count
         raise IndexError(f"There is no pair {index} in a corpus of {len(self):,}.")
 
+    def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
+        wanted = range(len(self))[start:stop]
+        return wanted.start + operator.indexOf(islice(self, wanted.start, wanted.stop), value)
+
     def __reversed__(self) -> Iterator[Pair]:
         return iter(self[::-1])
 

@@ -53,8 +53,10 @@ def split_locale(path: Path, wanted: Collection[str] = ()) -> tuple[str, str]:
     The locale is "" unless it is one of `wanted` or has a common language's two-letter code.
     """
     for head, tag, tail in _locale_places(path):
-        common = len(base_language(tag)) == 2 and base_language(tag) in _CODES
-        if common or matching_tags(tag, wanted):
+        language, *details = re.split("[_-]", tag)
+        if any(each in _CODES and each != language for each in details):
+            continue  # a direction, as in fr-en.po
+        if (len(language) == 2 and language in _CODES) or matching_tags(tag, wanted):
             return f"{head}*{tail}", tag
     return str(path), ""
 

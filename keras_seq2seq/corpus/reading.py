@@ -1,15 +1,19 @@
 """What every reader is told, what it gives back, and the limits that it keeps."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
 
 from keras_seq2seq.errors import InputError, check_choice
 
 MAX_LINE = 10_000_000  # characters in a line, a cell or a translation unit
 MAX_NESTING = 200  # levels of XML elements or JSON values
+SAMPLE_SIZE = 10_000_000  # about the bytes of the first rows, which settle a file's layout
 QUOTES = ("csv", "text")
 BLANK_ROW = "no text"  # the one cause to skip a row that gets no notice
 
+T = TypeVar("T")
 Column = int | str  # a number from 1, a name or a language
 Row = tuple[int, Sequence[str] | str]  # a number with its source and targets, or a cause to skip it
 Rows = Callable[[], Iterator[Row]]  # each call starts a pass
@@ -58,6 +62,17 @@ class Reading:
     def columns(self) -> list[Column]:
         """The columns that the user chose."""
         return [column for column in (self.source, *self.targets) if column is not None]
+
+
+def first_rows(rows: Iterable[T], count: int, size: Callable[[T], int]) -> list[T]:
+    """At most `count` rows, and fewer if they are large. A header and two more always fit."""
+    sample, total = [], 0
+    for row in islice(rows, count):
+        sample.append(row)
+        total += size(row)
+        if total > SAMPLE_SIZE and len(sample) >= 3:
+            break
+    return sample
 
 
 def too_long(where: object, what: str = "a line") -> InputError:

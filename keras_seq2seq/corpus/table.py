@@ -7,13 +7,14 @@ from itertools import islice
 
 from keras_seq2seq.corpus.columns import check_not_numbers, chosen_columns, named_columns
 from keras_seq2seq.corpus.languages import named_language
-from keras_seq2seq.corpus.reading import BLANK_ROW, Reading, Row, Rows
+from keras_seq2seq.corpus.reading import BLANK_ROW, Reading, Row, Rows, first_rows
 from keras_seq2seq.errors import InputError, first_few, notify
 from keras_seq2seq.text.pairs import USUAL_NAMES, plain_name, usual_columns
 
 SAMPLE_ROWS = 1000
 TOO_FEW_COLUMNS = "too few columns"
 _HEADER_DEPTH = 10  # how many filled rows are searched for a header
+_CELL_OVERHEAD = 8  # bytes, even of an empty one
 _SOURCE_NAMES = {source for source, _ in USUAL_NAMES}
 
 Cells = tuple[int, Sequence[str]]
@@ -55,7 +56,7 @@ def table_rows(table: Table, reading: Reading) -> Rows:
 
 def filled_rows(rows: Iterator[Row], count: int) -> list[Cells]:
     split = ((number, cells) for number, cells in rows if not isinstance(cells, str))
-    return list(islice((row for row in split if _filled(row[1])), count))
+    return first_rows((row for row in split if not _is_blank(row[1])), count, _size)
 
 
 def find_header(sample: Sequence[Cells], reading: Reading) -> Cells | None:
@@ -89,12 +90,12 @@ def _picked(
             continue
         if isinstance(cells, str):
             yield number, cells
-        elif not (cells and cells[0].strip()) and not _filled(cells):
+        elif _is_blank(cells):
             yield number, [""] if reading.sources_only else BLANK_ROW
         elif len(cells) < needed:
-            padded = [*cells, *[""] * needed]
-            yield number, TOO_FEW_COLUMNS if delimited else [padded[i] for i in columns]
-        elif len(cells) > width and bounded and _filled(cells[width:]):
+            padded = [cells[i] if i < len(cells) else "" for i in columns]
+            yield number, TOO_FEW_COLUMNS if delimited else padded
+        elif len(cells) > width and bounded and not _is_blank(cells[width:]):
             yield number, "more columns than usual"  # a delimiter inside a text
         elif cells == names and not reading.sources_only:
             yield number, "the header's text"
@@ -164,4 +165,12 @@ def _report_header(table: Table, header: Cells, source: int, reading: Reading) -
 
 
 def _filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    return sum(1 for cell in filter(None, cells) if not cell.isspace())
+
+
+def _is_blank(cells: Sequence[str]) -> bool:
+    return not any(map(str.strip, filter(None, cells)))
+
+
+def _size(row: Cells) -> int:
+    return sum(map(len, row[1])) + _CELL_OVERHEAD * len(row[1])

@@ -2,6 +2,7 @@
 
 import hashlib
 import heapq
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from keras_seq2seq.errors import InputError
 _MOST_SOURCES = 1000
 _FEWEST_SOURCES = 10  # a smaller split would choose among epochs at random
 _SHARE = 0.04
+_MOST_CHARACTERS = 100_000_000  # of a split whose size was not asked for
 MOST_REFERENCES = 16  # bounds the memory and the cost of scoring
 
 Placed = tuple[Any, Any, Place]
@@ -43,32 +45,59 @@ def survey(pairs: PlacedPairs, hold_out: int | None) -> Survey:
     # Enough further keys to tell how many distinct sources a small corpus has.
     room = round(wanted / _SHARE) if hold_out is None else wanted + 1
     digest = hashlib.sha256()
-    heap: list[int] = []  # negated, so that the highest key is first
-    lowest: dict[int, list[Placed]] = {}
-    surplus: Counter[int] = Counter()
+    keys = _Lowest(room)
+    lowest = _Lowest(wanted, _MOST_CHARACTERS if hold_out is None else math.inf)
     for pair in pairs:
         for side in map(_as_bytes, pair[:2]):
             digest.update(len(side).to_bytes(8) + side)
-        if not wanted:
-            continue
-        key = _key(pair[0])
-        if len(lowest.get(key, ())) == MOST_REFERENCES:
-            surplus[key] += 1
-        elif key in lowest:
-            lowest[key].append(pair)
-        elif len(heap) < room or key < -heap[0]:
-            lowest[key] = [pair]
-            heapq.heappush(heap, -key)
-            if len(heap) > room:
-                del lowest[-heapq.heappop(heap)]
+        if wanted and keys.admit(key := _key(pair[0])) and lowest.admit(key):
+            lowest.add(key, pair)
+    distinct = len(keys.pairs)
     if hold_out is None:
-        wanted = int(_SHARE * len(lowest)) if _SHARE * len(lowest) >= _FEWEST_SOURCES else 0
-    elif 0 < len(lowest) <= hold_out:
+        wanted = int(_SHARE * distinct) if _SHARE * distinct >= _FEWEST_SOURCES else 0
+    elif 0 < distinct <= hold_out:
         raise InputError(
-            f"Holding out {hold_out:,} sources would leave none of the {len(lowest):,} to train on."
+            f"Holding out {hold_out:,} sources would leave none of the {distinct:,} to train on."
         )
-    held_out = {key: lowest[key] for key in sorted(lowest)[:wanted]}
-    return Survey(digest.hexdigest(), held_out, sum(surplus[key] for key in held_out))
+    held_out = {key: lowest.pairs[key] for key in sorted(lowest.pairs)[:wanted]}
+    return Survey(digest.hexdigest(), held_out, sum(lowest.surplus[key] for key in held_out))
+
+
+class _Lowest:
+    """The lowest keys so far with their pairs, as far as a count and a size of text allow."""
+
+    def __init__(self, count: int, characters: float = math.inf) -> None:
+        self.pairs: dict[int, list[Placed]] = {}
+        self.surplus: Counter[int] = Counter()  # pairs beyond MOST_REFERENCES
+        self._count, self._room = count, characters
+        self._heap: list[int] = []  # negated, so that the highest key is first
+        self._ceiling = math.inf  # a key that was dropped has lost pairs, so it never comes back
+
+    def admit(self, key: int) -> bool:
+        if key < self._ceiling and key not in self.pairs:
+            self.pairs[key] = []
+            heapq.heappush(self._heap, -key)
+            if len(self.pairs) > self._count:
+                self._drop_highest()
+        return key < self._ceiling
+
+    def add(self, key: int, pair: Placed) -> None:
+        if len(self.pairs[key]) == MOST_REFERENCES:
+            self.surplus[key] += 1
+            return
+        self.pairs[key].append(pair)
+        self._room -= _characters(pair)
+        while self._room < 0 and len(self.pairs) > 1:
+            self._drop_highest()
+
+    def _drop_highest(self) -> None:
+        self._ceiling = key = -heapq.heappop(self._heap)
+        self._room += sum(map(_characters, self.pairs.pop(key)))
+        self.surplus.pop(key, None)
+
+
+def _characters(pair: Placed) -> int:
+    return sum(len(side) for side in pair[:2] if isinstance(side, str))
 
 
 def _key(source: Any) -> int:

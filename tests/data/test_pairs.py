@@ -107,6 +107,14 @@ def test_columns_by_name_and_number(write):
     assert pairs == [("dog", "Hund"), ("dog", "Köter")]
 
 
+def test_numbers_are_texts_if_chosen_or_alone(write):
+    path = write("a.tsv", "1.5\ta\tb\n2.5\tc\td\n")
+    assert ks.read_pairs(path, source=2, target=3) == ABCD
+    numbers = [("1.5", "a"), ("2.5", "c")]
+    assert ks.read_pairs(path, source=1, target=2) == numbers
+    assert ks.read_pairs(write("b.tsv", "1.5\ta\n2.5\tc\n")) == numbers
+
+
 def test_a_usual_header_picks_its_columns(write):
     assert ks.read_pairs(write("a.tsv", "id\ttarget\tsource\n1\tb\ta\n")) == [("a", "b")]
 
@@ -158,6 +166,10 @@ def test_skipped_keeps_ten_numbers():
         ({"0": "a\tb\n"}, {"source": "x"}, "no column named 'x'"),
         ({"0": "a\tb\n"}, {"encoding": "base64"}, "'base64' is unknown"),
         ({"0": "1\ta\tb\n2\tc\td\n3\te\tf\n"}, {}, "numbers its rows.*--source and --target"),
+        ({"0": "1.25\ta\tb\n-3e-2\tc\td\n"}, {}, "scores in column 1.*--source and --target"),
+        ({"0": "fit\tx\ty\n0,9\ta\tb\n1\tc\td\n"}, {"target": 3}, "scores in column 1"),
+        ({"0": "a\t95%\tb\nc\t80%\td\n"}, {}, "scores in column 2"),
+        ({"a.jsonl": '[0.9, "a", "b"]\n[0.8, "c", "d"]\n'}, {}, "scores in column 1"),
         ({"0": "en\tde\tfr\na\tb\tc\n"}, {}, "'en', 'de', 'fr'.*--source and --target"),
         ({"a.csv": "a, b;c\nd, e;f\n"}, {}, "as well at ',' as at ';'.*--delimiter"),
         ({"a.gz": gzip.compress(b"a\tb\n" * 99)[:-9]}, {}, "a.gz is damaged or incomplete"),

@@ -27,3 +27,11 @@ def test_the_fingerprint_tells_where_a_text_ends():
     corpora = [[("ab", "c")], [("a", "bc")], [("a", "bc")]]
     first, second, third = (survey(placed_pairs(each), 0).fingerprint for each in corpora)
     assert first != second == third
+
+
+def test_long_texts_make_the_split_smaller(monkeypatch):
+    monkeypatch.setattr("keras_seq2seq.data.survey._MOST_CHARACTERS", 20_000)
+    pairs = [(f"{i:500}", target * 500) for target in "ab" for i in range(1000)]
+    found, asked = survey(placed_pairs(pairs), None), survey(placed_pairs(pairs), 40)
+    assert len(asked.held_out) == 40
+    assert list(found.held_out.items()) == list(asked.held_out.items())[:10]

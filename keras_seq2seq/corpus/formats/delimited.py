@@ -8,7 +8,7 @@ from itertools import islice
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.quoting import quoted_records, quoted_rows
 from keras_seq2seq.corpus.lines import TextFile
-from keras_seq2seq.corpus.reading import MAX_LINE, Reading, Row, Rows
+from keras_seq2seq.corpus.reading import Reading, Row, Rows, first_rows
 from keras_seq2seq.corpus.table import SAMPLE_ROWS, Table, filled_rows, find_header, table_rows
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.text.pairs import usual_columns
@@ -51,12 +51,7 @@ def looks_like_table(file: DataFile, reading: Reading) -> bool:
 
 
 def _sample(text: TextFile) -> list[str]:
-    sample, size = [], 0
-    for line in islice(text.lines(), SAMPLE_ROWS):
-        sample.append(line)
-        if (size := size + len(line)) > MAX_LINE:
-            break
-    return sample
+    return first_rows(text.lines(), SAMPLE_ROWS, len)
 
 
 def _delimiter(text: TextFile, sample: Sequence[str], is_csv: bool) -> str:
@@ -116,8 +111,7 @@ def _shows_quoting(text: TextFile, sample: Sequence[str], delimiter: str) -> boo
     first, proven, enclosed = None, False, 0
     for number, record, cells in islice(records, SAMPLE_ROWS):
         inner = sum(cell.count('"') for cell in cells)
-        bare = [cell for cell in cells if '"' in cell and cell.replace('"', '""') not in record]
-        if not cells or bare or record.count('"') <= 2 * inner:
+        if not cells or _has_bare_quote(record, cells) or record.count('"') <= 2 * inner:
             return False
         lines = [line.split(delimiter) for line in record.split("\n")]
         spans = len(lines) > 1 or len(lines[0]) != len(cells)
@@ -135,4 +129,14 @@ def _shows_quoting(text: TextFile, sample: Sequence[str], delimiter: str) -> boo
             f"{text.name}, line {first}: quotes enclose a cell, and are kept as text. "
             "--quotes csv removes them, and --quotes text keeps them without this notice."
         )
+    return False
+
+
+def _has_bare_quote(record: str, cells: Sequence[str]) -> bool:
+    """Whether a quote in some cell's text was not written doubled."""
+    position = 0
+    for doubled in (cell.replace('"', '""') for cell in cells if '"' in cell):
+        if (position := record.find(doubled, position)) < 0:
+            return True
+        position += len(doubled)
     return False

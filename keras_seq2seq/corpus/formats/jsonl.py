@@ -18,6 +18,7 @@ _ARRAY_OF_RECORDS = re.compile(r"\s*\[(?=\s*[\[{\]])")
 _INDENTED_RECORD = re.compile(r"\s*(?=\{[ \r]*\n)")
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_SHORT = 3000  # characters in a record whose full names cannot pass the limit
 _STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
@@ -42,9 +43,12 @@ def _lines(text: TextFile) -> Iterator[tuple[int, Any]]:
         if line := line.strip():
             _check_nesting(line, text.name, number)
             try:
-                yield number, _DECODER.decode(line.removesuffix(","))
+                record = _DECODER.decode(line.removesuffix(","))
             except json.JSONDecodeError:
-                yield number, Unreadable("invalid JSON")
+                record = Unreadable("invalid JSON")
+            if len(line) > _SHORT:
+                check_names(record, f"{text.name}, line {number}")
+            yield number, record
 
 
 def _spread_records(text: TextFile, opening: str) -> Iterator[tuple[int, Any]]:
@@ -74,9 +78,14 @@ def _spread_records(text: TextFile, opening: str) -> Iterator[tuple[int, Any]]:
                 raise InputError(f"{text.name}, line {line}: invalid JSON: {error.msg}.") from None
             if len(buffer) - start > MAX_LINE:
                 raise too_long(f"{text.name}, line {line}", "a record") from None
-            buffer, start = buffer[start:] + block, 0
+            # Doubling the buffer keeps the repeated parsing linear.
+            held = len(buffer) - start
+            more = islice(blocks, min(held, MAX_LINE - held) // len(block))
+            buffer, start = "".join([buffer[start:], block, *more]), 0
             continue
         _check_nesting(buffer[start:end], text.name, line)
+        if end - start > _SHORT:
+            check_names(record, f"{text.name}, line {line}")
         yield line, record
         start, line = end, line + buffer.count("\n", start, end)
 
@@ -89,3 +98,15 @@ def _check_nesting(record: str, name: str, number: int) -> None:
         depth += _STEPS.get(token[0], 0)
         if depth > MAX_NESTING:
             raise too_deep(f"{name}, line {number}")
+
+
+def check_names(record: Any, where: str) -> None:
+    """A field's full name repeats those of its parents, so names can far outgrow their record."""
+    if _repeated(record, 0) > MAX_LINE:
+        raise too_long(where, "a record with its fields' full names")
+
+
+def _repeated(value: Any, parents: int) -> int:
+    if isinstance(value, dict):
+        return sum(parents + _repeated(each, parents + len(key)) for key, each in value.items())
+    return 0

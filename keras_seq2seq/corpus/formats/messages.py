@@ -5,7 +5,7 @@ from typing import Any
 
 from keras_seq2seq.corpus.columns import named_columns
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats.jsonl import only_object
+from keras_seq2seq.corpus.formats.jsonl import check_names, only_object
 from keras_seq2seq.corpus.formats.records import texts_of
 from keras_seq2seq.corpus.lines import TextFile
 from keras_seq2seq.corpus.reading import Reading, Row, Rows
@@ -52,7 +52,9 @@ def _messages(text: TextFile) -> dict[str, Any]:
     for field in _TEXT_FIELDS:
         if all(isinstance(value, dict) and field in value for value in entries.values()):
             return {key: value[field] for key, value in entries.items()}
-    return flattened(_keyed(entries))
+    entries = _keyed(entries)
+    check_names(entries, text.name)
+    return flattened(entries)
 
 
 def _keyed(value: Any) -> Any:

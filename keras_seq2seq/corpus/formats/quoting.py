@@ -11,7 +11,8 @@ from collections.abc import Iterable, Iterator
 from keras_seq2seq.corpus.reading import MAX_LINE, Row
 
 STRAY_QUOTE = "a stray quote (see --quotes)"
-_QUOTED = re.compile(r' *+"((?:[^"]++|"")*+)("?)')
+_MOST_LINES = 100_000  # that a quote may span
+_QUOTED = re.compile(r' {0,200}+"((?:[^"]++|"")*+)("?)')
 
 
 def quoted_records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, str, list[str]]]:
@@ -22,8 +23,9 @@ def quoted_records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, 
         number, line = row
         cells = _split(line, delimiter) if '"' in line else line.split(delimiter)
         if cells is None and line.count('"') % 2:
-            taken, size = [], len(line)
-            while size < MAX_LINE and (
+            taken: list[tuple[int, str]] = []
+            size = len(line)
+            while (size < MAX_LINE and len(taken) < _MOST_LINES) and (
                 more := returned.popleft() if returned else next(numbered, None)
             ):
                 taken.append(more)

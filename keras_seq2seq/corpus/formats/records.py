@@ -1,18 +1,20 @@
 """Pairs from rows with named fields, as in JSON, Parquet, frames and datasets."""
 
+import bisect
 import datetime
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from keras_seq2seq.corpus.columns import chosen_columns
-from keras_seq2seq.corpus.reading import Reading, Row, Rows
-from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.corpus.columns import check_not_numbers, chosen_columns
+from keras_seq2seq.corpus.reading import Reading, Row, Rows, first_rows
+from keras_seq2seq.errors import InputError, first_few, notify
 from keras_seq2seq.text.pairs import USUAL_NAMES, are_two_columns, flattened, usual_keys
 
 Records = Callable[[], Iterator[tuple[int, Any]]]
 _SAMPLE = 100
+_FIELD_OVERHEAD = 100  # bytes
 
 
 class Unreadable(str):
@@ -21,17 +23,12 @@ class Unreadable(str):
 
 def record_rows(name: str, records: Records, reading: Reading, ordered: bool = True) -> Rows:
     """`ordered` says whether the order of a record's fields is meant, which in JSON it is not."""
-    sample = [each for _, each in islice(records(), _SAMPLE) if not isinstance(each, Unreadable)]
-    rows = [fields for each in sample if (fields := _fields(each, reading)) is not None]
-    if sample and not rows:
-        raise InputError(
-            f"{name}: a row must be a (source, target) pair or have named fields; "
-            f"got {sample[0]!r:.80}."
-        )
-    keys = list(dict.fromkeys(key for fields in rows for key in fields))
-    # A null where other rows nest their fields is no column of its own.
-    keys = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
+    sample = first_rows(_previews(name, records, reading), _SAMPLE, _size)
+    keys = _leaves(list(dict.fromkeys(key for fields in sample for key in fields)))
     chosen = chosen_keys(name, keys, reading) if keys else []
+    if keys[:3] == ["1", "2", "3"]:
+        rows = [list(fields.values()) for fields in sample]
+        check_not_numbers(name, rows, [keys.index(key) for key in chosen], reading)
     by_order = len(keys) == 2 and not (reading.columns or _named(keys, reading) or "1" in keys)
     if by_order and not ordered:
         notify(f"{name}: took {chosen[0]!r} as the source, since it comes first. See --source.")
@@ -51,7 +48,7 @@ def record_rows(name: str, records: Records, reading: Reading, ordered: bool = T
 def chosen_keys(name: str, keys: Sequence[str], reading: Reading) -> list[str]:
     columns = chosen_columns(name, keys, reading, _usual(keys, reading))
     if max(columns) >= len(keys):
-        raise InputError(f"{name} has no column {max(columns) + 1}, only {', '.join(keys)}.")
+        raise InputError(f"{name} has no column {max(columns) + 1}, only {first_few(keys, 30)}.")
     return [keys[i] for i in columns]
 
 
@@ -69,6 +66,41 @@ def texts_of(values: Sequence[Any]) -> list[str] | str:
             return f"a value of type {type(value).__name__} in place of text"
         texts.append(text)
     return texts
+
+
+def _previews(name: str, records: Records, reading: Reading) -> Iterator[dict[str, str]]:
+    """The fields of the first records, each with no more than the start of its text."""
+    found, other = False, None
+    for _, record in islice(records(), _SAMPLE):
+        if isinstance(record, Unreadable):
+            continue
+        if (fields := _fields(record, reading)) is None:
+            other = other or f"{record!r:.80}"
+            continue
+        found = True
+        yield {
+            key: str(value)[:40] if isinstance(value, str | numbers.Number) else ""
+            for key, value in fields.items()
+        }
+    if other and not found:
+        raise InputError(
+            f"{name}: a row must be a (source, target) pair or have named fields; got {other}."
+        )
+
+
+def _size(fields: Mapping[str, str]) -> int:
+    return sum(map(len, fields)) + _FIELD_OVERHEAD * len(fields)
+
+
+def _leaves(keys: Sequence[str]) -> list[str]:
+    """A null where other rows nest their fields is no column of its own."""
+    ordered = sorted(keys)
+
+    def is_parent(key: str) -> bool:
+        child = bisect.bisect_left(ordered, f"{key}.")
+        return child < len(ordered) and ordered[child].startswith(f"{key}.")
+
+    return [key for key in keys if not is_parent(key)]
 
 
 def _named(keys: Sequence[str], reading: Reading) -> Sequence[int] | None:

@@ -9,7 +9,9 @@ from keras_seq2seq.corpus.formats.inline_codes import inline_text
 from keras_seq2seq.corpus.formats.markup import elements, xml_text
 from keras_seq2seq.corpus.languages import base_language, matching_tags, normal_tag
 from keras_seq2seq.corpus.reading import Reading, Row, Rows, TranslatedRows
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, first_few
+
+_MOST_VARIANTS = 100
 
 
 def rows(file: DataFile, reading: Reading) -> Rows:
@@ -35,8 +37,11 @@ def rows(file: DataFile, reading: Reading) -> Rows:
                         "Give the whole tag to --source or --target."
                     )
                 sides.append(variants[found[0]] if found else [""])
-            for source in sides[0] if sides else []:
-                yield line, [source, *(target for side in sides[1:] for target in side)]
+            if sides and len(sides[0]) > _MOST_VARIANTS:  # each would go with every target
+                yield line, f"more than {_MOST_VARIANTS} variants of the source"
+            elif sides:
+                targets = [target for side in sides[1:] for target in side]
+                yield from ((line, [source, *targets]) for source in sides[0])
 
     return TranslatedRows(read, {(wanted[0], target) for target in wanted[1:]})
 
@@ -55,7 +60,7 @@ def _tags(wanted: tuple[str, ...], present: tuple[str, ...]) -> list[list[str]]:
 
 
 def _languages(name: str, tags: Sequence[str], declared: str, reading: Reading) -> list[str]:
-    listed = f"{name} holds the languages {', '.join(tags)}"
+    listed = f"{name} holds the languages {first_few(tags, 200)}"
     for column in reading.columns:
         if not matching_tags(str(column), tags):
             raise InputError(f"{listed}, and not {column!r}. Pick with --source and --target.")
