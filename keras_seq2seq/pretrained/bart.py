@@ -12,7 +12,8 @@ from keras_seq2seq.models.transformer_encoder import TransformerEncoder
 from keras_seq2seq.pretrained import family
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family, Link, dense, norm
-from keras_seq2seq.pretrained.vocabularies import bart_tokenizer, marian_tokenizer
+from keras_seq2seq.pretrained.generation import start_id
+from keras_seq2seq.pretrained.vocabularies import MARIAN_LANGUAGE, bart_tokenizer, marian_tokenizer
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 _BIAS = "final_logits_bias"
@@ -39,7 +40,7 @@ def _model(checkpoint: Checkpoint, tokenizer: Tokenizer, **variant: Any) -> Seq2
         TransformerEncoder(**stack("encoder")),
         TransformerDecoder(**stack("decoder")),
         tokenizer,
-        share_bos_eos=config.get("decoder_start_token_id") == tokenizer.eos_id,
+        share_bos_eos=start_id(checkpoint, tokenizer.eos_id) == tokenizer.eos_id,
         tie_embeddings="inputs" if family.has_own_output_layer(checkpoint) else True,
         scale_embeddings=config.get("scale_embedding", False),
         logit_bias=_BIAS in checkpoint.tensors,
@@ -82,4 +83,5 @@ MARIAN = Family(
     1e-4,
     unused=r".*\.embed_positions\.weight",  # a stored copy of the sinusoids
     by_sentence=True,
+    language=MARIAN_LANGUAGE,
 )

@@ -22,7 +22,10 @@ class Checkpoint:
         self.name, self._revision = name, revision
         self._folder = Path(name) if Path(name).is_dir() else None
         self._tensors: dict[str, tuple[Any, str]] | None = None
-        self.config = self.json("config.json")
+        self.config = _without_nulls(self.json("config.json"))
+        # Older checkpoints keep these settings among the model's.
+        own = self.json("generation_config.json", optional=True)
+        self.generation_config = _without_nulls(own) if own else self.config
 
     def find(self, file: str) -> Path | None:
         if self._folder:
@@ -96,3 +99,7 @@ class Checkpoint:
             f"Hub ({cause}). Check the name and the network, set HF_TOKEN if the model is private "
             "or HF_HUB_OFFLINE=1 if it is cached, or download it elsewhere and give its folder."
         )
+
+
+def _without_nulls(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}

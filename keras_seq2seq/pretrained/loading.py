@@ -1,6 +1,7 @@
 """From a checkpoint to a `Seq2Seq`."""
 
 import dataclasses
+import difflib
 import os
 import re
 
@@ -13,7 +14,7 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.pretrained.bart import BART, MARIAN
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family
-from keras_seq2seq.pretrained.generation import search_defaults
+from keras_seq2seq.pretrained.generation import follow_settings
 from keras_seq2seq.pretrained.t5 import T5
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import Tokenizer
@@ -37,28 +38,44 @@ def from_pretrained(name: PathLike, *, prefix: str = "", revision: str | None = 
         )
     family = FAMILIES[kind]
     try:
-        tokenizer = _with_prefix(family.tokenizer(checkpoint), prefix)
-        model = family.model(checkpoint, tokenizer)
-        defaults = search_defaults(checkpoint, len(tokenizer._target.prefix_ids))
+        tokenizer = family.tokenizer(checkpoint)
+        if family.language and prefix:
+            _check_languages(checkpoint.name, tokenizer, prefix, family.language)
+        forced = checkpoint.generation_config.get("forced_bos_token_id")
+        model = family.model(checkpoint, _with_prefixes(tokenizer, prefix, forced))
     except KeyError as error:
         raise InputError(f"{name}'s configuration or tokenizer lacks {error}.") from error
     _load_weights(checkpoint, family, model)
+    follow_settings(checkpoint, model)
     # T5 learnt to translate from single sentences, and its other tasks from whole texts.
     by_sentence = family.by_sentence or prefix.lower().lstrip().startswith("translate")
-    model.set_search_defaults(**defaults, split_sentences=by_sentence)
+    model.set_search_defaults(split_sentences=by_sentence)
     model._term_style = TermStyle.REPLACED
     model._fine_tuning_rate = family.fine_tuning_rate
     return model
 
 
-def _with_prefix(tokenizer: Tokenizer, prefix: str) -> Tokenizer:
+def _check_languages(name: str, tokenizer: Tokenizer, prefix: str, pattern: str) -> None:
+    """An unknown one would be spelt out, and the model would choose a language itself."""
+    tokens = tokenizer.tokens(range(tokenizer.source_vocab_size), "source")
+    known = sorted(found[1] for each in tokens if (found := re.fullmatch(f"▁?({pattern})", each)))
+    for language in re.findall(pattern, prefix):
+        if language not in known:
+            nearest = difflib.get_close_matches(language, known, max(len(known), 1), cutoff=0)
+            advice = f"It has {first_few(nearest)}." if known else "It has none, so leave it out."
+            raise InputError(f"{name} has no language token {language}. {advice}")
+
+
+def _with_prefixes(tokenizer: Tokenizer, prefix: str, forced: int | None) -> Tokenizer:
+    """`prefix` goes before each source, and the id `forced` before each target."""
     side = tokenizer._source
     # SentencePiece starts every text with a space, so one that ends the prefix would be doubled.
     ids = side.encode_bare(prefix if side.vocabulary.word_start else prefix.rstrip())
     if side.vocabulary.unknown_id in ids:
         raise InputError(f"The vocabulary cannot spell the prefix {prefix!r}.")
     source = dataclasses.replace(side, prefix_ids=(*side.prefix_ids, *ids))
-    return dataclasses.replace(tokenizer, _source=source)
+    target = dataclasses.replace(tokenizer._target, prefix_ids=() if forced is None else (forced,))
+    return dataclasses.replace(tokenizer, _source=source, _target=target)
 
 
 def _load_weights(checkpoint: Checkpoint, family: Family, model: Seq2Seq) -> None:

@@ -10,6 +10,7 @@ from keras_seq2seq.models.transformer_encoder import TransformerEncoder
 from keras_seq2seq.pretrained import family
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family, Link, dense, norm
+from keras_seq2seq.pretrained.generation import end_id, start_id
 from keras_seq2seq.pretrained.vocabularies import added_tokens, filled
 from keras_seq2seq.text import piece_models
 from keras_seq2seq.text.tokenizer import Side, Tokenizer
@@ -22,11 +23,11 @@ def _tokenizer(checkpoint: Checkpoint) -> Tokenizer:
         len(numbered) + 99 - i: f"<extra_id_{i}>" for i in range(100)
     }
     tokens, spare = filled(numbered | added, config["vocab_size"])
-    pad_id, eos_id = config.get("pad_token_id", 0), config.get("eos_token_id", 1)
+    pad_id, eos_id = config.get("pad_token_id", 0), end_id(checkpoint, 1)
     control = [tokens[pad_id], tokens[eos_id], *spare]
     whole = [each for each in added.values() if each not in (*control, "<unk>") and len(each) > 1]
     side = Side(piece_models.renumbered(pieces, tokens, control, whole), suffix_ids=(eos_id,))
-    return Tokenizer(side, side, pad_id, config.get("decoder_start_token_id") or pad_id, eos_id)
+    return Tokenizer(side, side, pad_id, start_id(checkpoint, pad_id), eos_id)
 
 
 def _piece_model(checkpoint: Checkpoint) -> bytes:
@@ -112,5 +113,10 @@ def _feed_forward(layer: str, block: Any) -> Iterator[Link]:
 
 
 T5 = Family(
-    _tokenizer, _model, _links, 5e-4, unused=r".*EncDecAttention\.relative_attention_bias.*"
+    _tokenizer,
+    _model,
+    _links,
+    5e-4,
+    unused=r".*EncDecAttention\.relative_attention_bias.*",
+    language=r"<2[a-zA-Z][^<>\s]*>",  # MADLAD-400's
 )

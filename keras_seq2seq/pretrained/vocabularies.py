@@ -5,9 +5,11 @@ from collections.abc import Mapping
 
 from keras_seq2seq.errors import notify
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
-from keras_seq2seq.pretrained.generation import generation_config
+from keras_seq2seq.pretrained.generation import end_id, start_id
 from keras_seq2seq.text import piece_models
 from keras_seq2seq.text.tokenizer import Side, Tokenizer
+
+MARIAN_LANGUAGE = ">>.+?<<"
 
 
 def added_tokens(checkpoint: Checkpoint) -> dict[int, str]:
@@ -36,22 +38,23 @@ def bart_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     pairs = [each.split(" ") if isinstance(each, str) else each for each in merges]
     vocabulary = piece_models.byte_pairs(tokens, pairs, "<unk>")
 
-    bos_id, eos_id = config["bos_token_id"], config["eos_token_id"]
-    forced = generation_config(checkpoint).get("forced_bos_token_id")
+    bos_id, eos_id = config.get("bos_token_id", 0), end_id(checkpoint, 2)
+    start = start_id(checkpoint, eos_id)
     source = Side(vocabulary, prefix_ids=(bos_id,), suffix_ids=(eos_id,))
-    target = Side(vocabulary, prefix_ids=() if forced is None else (forced,), suffix_ids=(eos_id,))
-    return Tokenizer(source, target, config["pad_token_id"], bos_id, eos_id)
+    target = Side(vocabulary, suffix_ids=(eos_id,))
+    pad_id = config.get("pad_token_id", 1)
+    return Tokenizer(source, target, pad_id, bos_id if start == eos_id else start, eos_id)
 
 
 def marian_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     config = checkpoint.config
-    pad_id, eos_id = config["pad_token_id"], config["eos_token_id"]
+    pad_id, eos_id = config["pad_token_id"], end_id(checkpoint, 0)
     separate = checkpoint.json("tokenizer_config.json", optional=True).get("separate_vocabs")
     joint = config.get("share_encoder_decoder_embeddings", True)
 
     def side(pieces: str, numbering: str, size: int) -> Side:
         tokens, spare = filled({i: token for token, i in checkpoint.json(numbering).items()}, size)
-        languages = [token for token in tokens if re.fullmatch(">>.+<<", token)]
+        languages = [token for token in tokens if re.fullmatch(MARIAN_LANGUAGE, token)]
         control = [tokens[pad_id], tokens[eos_id], *spare]
         model = checkpoint.path(pieces).read_bytes()
         return Side(
@@ -65,4 +68,5 @@ def marian_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
         "target_vocab.json" if separate else "vocab.json",
         size if joint else config.get("decoder_vocab_size") or size,
     )
-    return Tokenizer(source, target, pad_id, config["decoder_start_token_id"], eos_id, joint)
+    start = start_id(checkpoint, config["decoder_start_token_id"])
+    return Tokenizer(source, target, pad_id, start, eos_id, joint)

@@ -67,3 +67,22 @@ JOBS = {
         },
     ),
 }
+
+
+def _variant(case, config=None, generation=None, **more):
+    make = JOBS[case]["make"] | more
+    make["config"] = make["config"] | (config or {})
+    make["generation"] = {"num_beams": 3, "early_stopping": "never", "max_new_tokens": 12}
+    make["generation"] |= {"eagerness_to_end": 0} if case != "gated-t5" else {}
+    make["generation"] |= generation or {}
+    return {"make": make, "generate": {"outputs": {"texts": TEXTS}}}
+
+
+# Settings that no checkpoint above has. Only their outputs are compared.
+VARIANTS = {
+    "start-0": _variant("gated-t5", {"pad_token_id": 32099, "decoder_start_token_id": 0}),
+    "own-start": _variant("bart", generation={"decoder_start_token_id": 3}),
+    "renormalized": _variant(
+        "marian", {"forced_eos_token_id": None}, {"renormalize_logits": True}, pad_bias=7
+    ),
+}

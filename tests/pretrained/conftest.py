@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from tests.helpers import ROOT
-from tests.pretrained.cases import JOBS
+from tests.pretrained.cases import JOBS, VARIANTS
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +14,7 @@ def reference(tmp_path_factory):
     if not python.exists():
         pytest.skip("`make reference` installs Transformers to compare with")
     folder = tmp_path_factory.mktemp("reference")
-    jobs = [{"checkpoint": name, "out": name, **job} for name, job in JOBS.items()]
+    jobs = [{"checkpoint": name, "out": name, **job} for name, job in (JOBS | VARIANTS).items()]
     (folder / "jobs.json").write_text(json.dumps(jobs))
     command = [python, ROOT / "tests" / "pretrained" / "reference.py", "jobs.json"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)

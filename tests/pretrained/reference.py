@@ -42,15 +42,17 @@ def generate(model, tokenizer, texts, **options):
     for start in range(0, len(order), 16):
         chosen = order[start : start + 16]
         batch = tokenizer([texts[i] for i in chosen], padding=True, return_tensors="pt")
-        for i, ids in zip(chosen, model.generate(**batch, **options).tolist(), strict=True):
+        found = model.generate(**batch, **options, return_dict_in_generate=True, output_scores=True)
+        scores = found.get("sequences_scores", torch.zeros(len(chosen))).tolist()  # of a beam
+        for i, ids, score in zip(chosen, found.sequences.tolist(), scores, strict=True):
             text = tokenizer.decode(
                 ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
             )
-            outputs[i] = {"ids": ids, "text": text}
+            outputs[i] = {"ids": ids, "text": text, "score": score}
     return [outputs[i] for i in range(len(texts))]
 
 
-def make_checkpoint(folder, family, tokenizer, config, generation, dtype="float32"):
+def make_checkpoint(folder, family, tokenizer, config, generation, dtype="float32", pad_bias=0):
     """`tokenizer` is the name of a model on the Hub, or pairs to learn a Marian one from."""
     folder.mkdir(parents=True, exist_ok=True)
     if isinstance(tokenizer, str):
@@ -59,7 +61,7 @@ def make_checkpoint(folder, family, tokenizer, config, generation, dtype="float3
         tokenizer = marian_tokenizer(folder, tokenizer)
     ids = {"pad_token_id": tokenizer.pad_token_id, "eos_token_id": tokenizer.eos_token_id}
     ids["decoder_start_token_id"] = ids["eos_token_id" if family == "bart" else "pad_token_id"]
-    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **ids, **config)
+    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **ids | config)
     torch.manual_seed(0)
     model = transformers.AutoModelForSeq2SeqLM.from_config(config)
     for name, weight in model.state_dict().items():
@@ -67,6 +69,7 @@ def make_checkpoint(folder, family, tokenizer, config, generation, dtype="float3
             weight += 0.2 * torch.randn_like(weight)
     if family != "t5":
         model.final_logits_bias[0, tokenizer.eos_token_id] += generation.pop("eagerness_to_end")
+        model.final_logits_bias[0, tokenizer.pad_token_id] += pad_bias
     model.generation_config.update(bad_words_ids=[[tokenizer.pad_token_id]], **generation)
     model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size="20KB")
     tokenizer.save_pretrained(folder)

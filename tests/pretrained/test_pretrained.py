@@ -13,7 +13,7 @@ from keras_seq2seq.exporting import onnx_file
 from keras_seq2seq.text_graph.tokenizer import encode
 from tests.doc_examples import run_examples
 from tests.helpers import assert_exports_agree, run_python
-from tests.pretrained.cases import AWKWARD, JOBS, PAIRS, TEXTS
+from tests.pretrained.cases import AWKWARD, JOBS, PAIRS, TEXTS, VARIANTS
 from tests.text_graph.kit import in_onnx
 
 
@@ -158,9 +158,55 @@ def edit_weights(folder, edit):
         save_file(tensors, folder / "model.safetensors")
 
 
-def edit_config(folder, **changes):
-    config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | changes))
+def edit_config(folder, file="config.json", **changes):
+    config = json.loads((folder / file).read_text())
+    (folder / file).write_text(json.dumps(config | changes))
+
+
+@pytest.mark.filterwarnings("error::keras_seq2seq.errors.Notice")
+@pytest.mark.parametrize("case", VARIANTS)
+def test_unusual_settings_give_the_outputs_of_transformers(reference, case):
+    model = ks.from_pretrained(reference / case)
+    results = model.search(TEXTS, allow_unknown=True, split_sentences=False)
+    for result, theirs in zip(results, expected(reference, case, "outputs"), strict=True):
+        ours = result.hypotheses[0]
+        assert ours.text.strip() == theirs["text"].strip()
+        if case != "own-start":  # there the end is forced, and so costs nothing
+            assert ours.score == pytest.approx(theirs["score"], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"renormalize_logits": True}, "renormalize_logits"),  # it bans repeats too
+        ({"guidance_scale": 2, "num_beam_groups": 1, "min_p": 0.1}, "guidance_scale"),
+        ({"do_sample": True, "typical_p": 1.0, "min_p": 0.1}, "min_p, num_beams"),
+        ({"eos_token_id": [0, 5], "forced_eos_token_id": 5}, "eos_token_id, forced_eos_token_id"),
+        ({"bad_words_ids": [[0], [5, 6]]}, "bad words of several tokens"),
+    ],
+)
+def test_a_setting_that_is_not_followed_is_named(reference, tmp_path, settings, named):
+    folder = shutil.copytree(reference / "marian", tmp_path / "marian")
+    edit_config(folder, "generation_config.json", **settings)
+    with pytest.warns(Notice, match=f"settings for {named}\\. "):
+        model = ks.from_pretrained(folder)
+    assert model.tokenizer.eos_id not in model._manifest().defaults.suppress_tokens
+
+
+def test_any_family_can_force_a_first_token(reference, tmp_path):
+    folder = shutil.copytree(reference / "marian", tmp_path / "marian")
+    edit_config(folder, "generation_config.json", forced_bos_token_id=23)
+    with pytest.warns(Notice, match="forces '.+' to start every output"):
+        assert ks.from_pretrained(folder).tokenizer.encode("Das", "target")[0] == 23
+
+
+def test_a_language_must_be_one_of_the_checkpoint_s(reference):
+    tokenizer = ks.from_pretrained(reference / "marian", prefix=">>deu<< ").tokenizer
+    assert tokenizer.encode("The house") == expected(reference, "marian", "ids")[-2]
+    with pytest.raises(ValueError, match=r"no language token >>de<<\. It has >>deu<<"):
+        ks.from_pretrained(reference / "marian", prefix=">>de<<")
+    with pytest.raises(ValueError, match=r"no language token <2de>\. It has none"):
+        ks.from_pretrained(reference / "gated-t5", prefix="<2de>")
 
 
 @pytest.mark.parametrize(
