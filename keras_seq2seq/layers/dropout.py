@@ -19,7 +19,7 @@ class Dropout(Layer):
     """
 
     def __init__(self, rate: float, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(autocast=False, **kwargs)
         if not 0 <= rate < 1:
             raise InputError(f"dropout must be at least 0 and below 1; got {rate!r}.")
         self.rate = rate

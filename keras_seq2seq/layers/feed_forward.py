@@ -4,36 +4,53 @@ from functools import partial
 from typing import Any
 
 import keras
+from keras import ops
 
 from keras_seq2seq.layers.base import Layer
+from keras_seq2seq.layers.overflow import WideDense
 from keras_seq2seq.tensors import Shape, Tensor
 
 _OWN_ACTIVATIONS = {"gelu_tanh": partial(keras.activations.gelu, approximate=True)}
 
 
 class FeedForward(Layer):
-    """activation(x W₁ + b₁) W₂ + b₂. If `gated`, x W₃ + b₃ multiplies the activation."""
+    """activation(x W₁ + b₁) W₂ + b₂. If `gated`, x W₃ + b₃ multiplies the activation.
+
+    If `wide`, what follows the activation is never computed in float16.
+    """
 
     def __init__(
-        self, intermediate_dim: int, activation: Any, gated: bool, use_bias: bool, **kwargs: Any
+        self,
+        intermediate_dim: int,
+        activation: Any,
+        gated: bool,
+        use_bias: bool,
+        wide: bool,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.use_bias = use_bias
+        self.wide = wide
         if isinstance(activation, str):
             activation = _OWN_ACTIVATIONS.get(activation, activation)
         self.expand = self._dense(intermediate_dim, "expand", activation)
         self.gate = self._dense(intermediate_dim, "gate") if gated else None
 
     def build(self, inputs_shape: Shape) -> None:
-        self.contract = self._dense(inputs_shape[-1], "contract")
+        dense = WideDense if self.wide else keras.layers.Dense
+        self.contract = self._sublayer(
+            dense, inputs_shape[-1], use_bias=self.use_bias, name="contract"
+        )
         self.expand.build(inputs_shape)
         if self.gate:
             self.gate.build(inputs_shape)
         self.contract.build((None, self.expand.units))
 
     def call(self, inputs: Tensor) -> Tensor:
-        hidden = self.expand(inputs)
-        return self.contract(hidden * self.gate(inputs) if self.gate else hidden)
+        hidden = ops.cast(self.expand(inputs), self.contract.compute_dtype)
+        if self.gate:
+            hidden *= ops.cast(self.gate(inputs), hidden.dtype)
+        return self.contract(hidden)
 
     def _dense(self, units: int, name: str, activation: Any = None) -> keras.layers.Dense:
         return self._sublayer(keras.layers.Dense, units, activation, self.use_bias, name=name)

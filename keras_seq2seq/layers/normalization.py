@@ -21,7 +21,7 @@ class RmsNorm(Layer):
     """x / √(mean(x²) + ε) times a gain, in float32. It neither centres nor shifts."""
 
     def __init__(self, epsilon: float, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(autocast=False, **kwargs)  # the inputs may not fit float16
         self.epsilon = epsilon
 
     def build(self, inputs_shape: Shape) -> None:

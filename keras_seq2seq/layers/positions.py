@@ -102,9 +102,7 @@ class RelativePositions(Positions):
     ) -> None:
         super().__init__(max_length, **kwargs)
         self.max_distance = max_distance
-        self.table = self.add_weight(
-            shape=(buckets, num_heads), initializer="zeros", autocast=False, name="table"
-        )
+        self._table_shape = buckets, num_heads
         offsets = np.arange(-max_distance, max_distance + 1)  # from the query to the key
         distances = np.maximum(-offsets, 0) if causal else np.abs(offsets)
         each_way = buckets if causal else buckets // 2
@@ -113,6 +111,11 @@ class RelativePositions(Positions):
         wide = np.minimum(exact + (growth * (each_way - exact) + 1e-9).astype(int), each_way - 1)
         ahead = (offsets > 0) * (buckets - each_way)
         self._buckets = (np.where(distances < exact, distances, wide) + ahead).astype("int32")
+
+    def build(self, inputs_shape: Shape) -> None:
+        self.table = self.add_weight(
+            shape=self._table_shape, initializer="zeros", autocast=False, name="table"
+        )
 
     def call(self, inputs: Tensor) -> Tensor:
         return inputs

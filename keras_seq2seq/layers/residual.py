@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from keras import ops
+
 from keras_seq2seq.layers.base import Layer
 from keras_seq2seq.layers.dropout import Dropout
 from keras_seq2seq.layers.normalization import NORMS
@@ -15,7 +17,7 @@ class Residual(Layer):
     def __init__(
         self, normalize_first: bool, dropout: float, norm: str, epsilon: float, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(autocast=False, **kwargs)  # the block chooses the sum's precision
         self.normalize_first = normalize_first
         self.norm = self._sublayer(NORMS[norm], epsilon=epsilon, name="norm")
         self.dropout = self._sublayer(Dropout, dropout, name="dropout")
@@ -34,5 +36,5 @@ class Residual(Layer):
 
     def leave(self, inputs: Tensor, update: Tensor, training: bool | None = False) -> Tensor:
         """Adds what f returned."""
-        total = inputs + self.dropout(update, training=training)
+        total = inputs + self.dropout(ops.cast(update, inputs.dtype), training=training)
         return total if self.normalize_first else self.norm(total)

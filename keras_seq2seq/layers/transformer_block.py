@@ -7,6 +7,7 @@ from keras_seq2seq.layers.attention import MultiHeadAttention
 from keras_seq2seq.layers.base import Layer
 from keras_seq2seq.layers.feed_forward import FeedForward
 from keras_seq2seq.layers.normalization import NORMS
+from keras_seq2seq.layers.overflow import widened
 from keras_seq2seq.layers.residual import Residual
 from keras_seq2seq.tensors import Shape
 
@@ -52,12 +53,24 @@ class TransformerBlock(Layer):
         self.dropout = dropout
         self.layer_norm_epsilon = layer_norm_epsilon
         self.head_dim = head_dim
+        self._wide = normalize_first and norm == "rms"  # T5's kind, which overflows float16
         self.self_attention = self._attention("self_attention")
         self.self_attention_residual = self._residual("self_attention_residual")
         self.feed_forward = self._sublayer(
-            FeedForward, intermediate_dim, activation, gated, use_bias, name="feed_forward"
+            FeedForward,
+            intermediate_dim,
+            activation,
+            gated,
+            use_bias,
+            self._wide,
+            name="feed_forward",
         )
         self.feed_forward_residual = self._residual("feed_forward_residual")
+
+    @property
+    def compute_dtype(self) -> str:
+        """That of its inputs and sums. Each of its parts has its own."""
+        return widened(super().compute_dtype) if self._wide else super().compute_dtype
 
     def _build_shared_parts(self, inputs_shape: Shape) -> None:
         if len(inputs_shape) != 3 or inputs_shape[-1] is None:
