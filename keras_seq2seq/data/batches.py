@@ -1,6 +1,7 @@
 """An endless sequence of batches, in which batch n depends only on the data, the seed and n."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,7 +22,8 @@ _WORTH_PACKING = 0.95  # of the work that padded rows would be
 class Batches:
     """`make_dataset` describes the arguments. A seed of None keeps the order.
 
-    With `pack=None`, rows are packed if that saves work.
+    With `pack=None`, rows are packed if that saves work. A `batch_size`, the most rows in a batch,
+    takes the place of `batch_tokens`.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class Batches:
         pack: bool | None = False,
         sampler: SubwordSampler | None = None,
         rewritten: CopyPairs | None = None,
+        batch_size: int | None = None,
     ) -> None:
         check_positive(batch_tokens=batch_tokens, max_shapes=max_shapes)
         if seed is not None and seed < 0:
@@ -52,6 +55,8 @@ class Batches:
         work = {each: sum(bucket.work() for bucket in plan) for each, plan in plans.items()}
         self.packed = work[True] < _WORTH_PACKING * work[False] if pack is None else pack
         self.buckets = plans[self.packed]
+        if batch_size:
+            self.buckets = [_with_at_most(batch_size, bucket) for bucket in self.buckets]
         self.steps_per_epoch = sum(bucket.batches for bucket in self.buckets)
 
     def starting_at(self, step: int) -> Iterator[Batch]:
@@ -98,6 +103,12 @@ class Batches:
         # over real tokens, even when devices get unequal shares of them.
         real = target != self.pairs.pad_id
         return x, target, (real / real.mean()).astype(np.float32)
+
+
+def _with_at_most(rows: int, bucket: Bucket) -> Bucket:
+    count = len(bucket.row_starts) - 1
+    batches = -(-count // rows)
+    return replace(bucket, rows=-(-count // batches), batches=batches)
 
 
 def _joined(rows: _Rows) -> list[np.ndarray]:

@@ -59,6 +59,11 @@ def make_dataset(
     sampler = SubwordSampler.of(encoded, tokenizer, subword_sampling, limits)
     order = seed if shuffle else None
     batches = Batches(encoded, batch_tokens, max_shapes, order, bool(pack), sampler)
+    return epoch_after_epoch(batches, start_step)
+
+
+def epoch_after_epoch(batches: Batches, start_step: int = 0) -> tf.data.Dataset:
+    """Each full pass over the dataset goes on where the last one ended."""
     steps = batches.steps_per_epoch
     position = start_step
 

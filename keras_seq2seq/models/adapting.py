@@ -39,6 +39,14 @@ def has_lora(model: "Seq2Seq") -> bool:
     return bool(_lora_layers(model))
 
 
+def restart_lora(model: "Seq2Seq") -> None:
+    """Keras loads merged weights and zeroes both factors, and then neither gets a gradient."""
+    for layer in _lora_layers(model):
+        first, second = layer.lora_kernel_a, layer.lora_kernel_b
+        if not first.numpy().any() and not second.numpy().any():
+            first.assign(keras.initializers.HeUniform()(first.shape))
+
+
 def merged(model: Any) -> Any:
     """The model itself, or a copy with LoRA's updates added to its weights."""
     return _copy(model, model.get_config()) if has_lora(model) else model
@@ -65,6 +73,11 @@ def with_characters(model: Any, characters: Sequence[str]) -> Any:
 
 
 def _copy(model: Any, config: dict[str, Any]) -> Any:
+    if config.get("quantized_layers"):
+        raise InputError(
+            "The weights of a quantized model cannot be changed. Add characters before "
+            "quantize(). To merge LoRA's updates, save the model and load it."
+        )
     copy = type(model).from_config(config)
     adapted = {id(layer._kernel): layer for layer in _lora_layers(model)}
     factors = {id(w) for each in adapted.values() for w in (each.lora_kernel_a, each.lora_kernel_b)}

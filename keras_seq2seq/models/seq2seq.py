@@ -11,15 +11,16 @@ from keras import ops
 
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.data.array_checks import check_arrays
-from keras_seq2seq.errors import InputError, check_format_version
+from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.layers.base import register
 from keras_seq2seq.layers.cudnn import without_cudnn
 from keras_seq2seq.layers.vector_embedding import LengthMask
-from keras_seq2seq.models import adapting, packed_rows
+from keras_seq2seq.models import adapting, cloning, packed_rows, quantized
 from keras_seq2seq.models.attention_map import attention_map
 from keras_seq2seq.models.contracts import Decoder, Encoder, TargetTokens
 from keras_seq2seq.models.distributed import Distributed
 from keras_seq2seq.models.filler_rows import fit_for_cudnn
+from keras_seq2seq.models.fitting import Fitting
 from keras_seq2seq.models.footprint import footprint_of
 from keras_seq2seq.models.keras_generator import KerasGenerator
 from keras_seq2seq.models.length_statistics import LengthStatistics
@@ -43,7 +44,7 @@ FORMAT_VERSION = 2
 
 
 @register
-class Seq2Seq(Distributed, keras.Model):
+class Seq2Seq(Fitting, Distributed, keras.Model):
     """Maps (source ids, target ids) to a logit for each target position and token.
 
     Both are padded on the right. The target is *not* shifted, and ends with the end token.
@@ -185,6 +186,12 @@ class Seq2Seq(Distributed, keras.Model):
         return super().call(fit_for_cudnn(self, inputs), training=training, mask=mask)
 
     def _assert_input_compatibility(self, inputs: Any) -> None:
+        if len(keras.tree.flatten(inputs)) == 1:
+            names = ", ".join(each.name for each in self.inputs)
+            raise InputError(
+                f"A Seq2Seq takes ({names}), as in fit(({names}), target_ids). For an output from "
+                "a source alone, use model.generate(sources)."
+            )
         if not packed_rows.is_packed(inputs):
             super()._assert_input_compatibility(inputs)
 
@@ -234,7 +241,7 @@ class Seq2Seq(Distributed, keras.Model):
         real = ops.cast(ops.not_equal(y, self._space.ids.pad), "float32")
         if training and packed_rows.is_packed(x):
             self.length_statistics.observe(*packed_rows.lengths(x, self._space.ids.pad))
-        elif training:
+        elif training and x is not None:
             names = [*self._space.sources.inputs, "target_ids"]
             *source, target = [x[name] for name in names] if isinstance(x, dict) else x
             source_mask = self._source_mask(source)
@@ -331,6 +338,32 @@ class Seq2Seq(Distributed, keras.Model):
         with atomic_path(filepath) as draft:
             super().save(draft, **kwargs)
 
+    def load_weights(self, *args: Any, **kwargs: Any) -> None:
+        """Keras's `load_weights`, after which LoRA goes on learning."""
+        super().load_weights(*args, **kwargs)
+        adapting.restart_lora(self)
+
+    def export(self, *args: Any, **kwargs: Any) -> None:
+        """Keras's `export`, which writes only the map from (source, target) to logits."""
+        notify(
+            "model.export writes a model that gives logits for a known target and cannot generate. "
+            "For one that can, use export_saved_model(model, path) or export_onnx(model, path)."
+        )
+        with without_cudnn(self):
+            super().export(*args, **kwargs)
+
+    def quantize(self, *args: Any, **kwargs: Any) -> Any:
+        """Keras's `quantize`. For a small, fast export see `export_onnx(quantize="int8")`."""
+        try:
+            return super().quantize(*args, **kwargs)
+        finally:
+            self._traced = KerasGenerator(self)  # an earlier trace reads the old weights
+
+    def _run_through_graph(self, *args: Any, **kwargs: Any) -> Any:
+        if "call_fn" in kwargs:  # which only `keras.models.clone_model` gives
+            cloning.check(self)
+        return super()._run_through_graph(*args, **kwargs)
+
     def get_config(self) -> dict[str, Any]:
         frozen = [i for i, weight in enumerate(self.weights) if not weight.trainable]
         return {
@@ -340,6 +373,7 @@ class Seq2Seq(Distributed, keras.Model):
             "decoder": keras.saving.serialize_keras_object(self.decoder),
             **self._options,
             "frozen_weights": [] if adapting.has_lora(self) else frozen,
+            "quantized_layers": quantized.describe(self),
             "fine_tuning_rate": self._fine_tuning_rate,
             "term_style": str(self._term_style),
             "search_defaults": json.dumps(self._search_defaults.describe()),
@@ -356,7 +390,9 @@ class Seq2Seq(Distributed, keras.Model):
         rate, defaults = config.pop("fine_tuning_rate"), json.loads(config.pop("search_defaults"))
         # Format 1 has no style. Of its models, only the pretrained ones copy.
         style = config.pop("term_style", TermStyle.REPLACED if rate else TermStyle.FORCED)
+        quantized_layers = config.pop("quantized_layers", {})
         model = cls(tokenizer=tokenizer and Tokenizer._from_description(tokenizer), **config)
+        quantized.restore(model, quantized_layers)
         model._fine_tuning_rate, model._term_style = rate, TermStyle(style)
         model._search_defaults = SearchOptions.from_description(defaults, model.tokenizer)
         weights = model.weights

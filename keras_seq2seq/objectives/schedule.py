@@ -1,6 +1,6 @@
 """The learning-rate schedule. It depends on the step alone, so training can go on at any time."""
 
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
@@ -25,6 +25,28 @@ class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
 
     def get_config(self) -> dict[str, Any]:
         return {"peak": self.peak, "warmup_steps": self.warmup_steps}
+
+
+@register
+class ScaledSchedule(keras.optimizers.schedules.LearningRateSchedule):
+    """Another schedule times a factor, as `ReduceLROnPlateau` leaves it."""
+
+    def __init__(self, schedule: Any, factor: float) -> None:
+        if isinstance(schedule, ScaledSchedule):
+            schedule, factor = schedule.schedule, schedule.factor * factor
+        self.schedule: Any = schedule
+        self.factor: float = factor
+
+    def __call__(self, step: Tensor) -> Tensor:
+        return self.factor * self.schedule(step)
+
+    def get_config(self) -> dict[str, Any]:
+        schedule = keras.optimizers.schedules.serialize(self.schedule)
+        return {"schedule": schedule, "factor": self.factor}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(keras.optimizers.schedules.deserialize(config["schedule"]), config["factor"])
 
 
 def transformer_schedule(width: int, normalize_first: bool) -> WarmupSchedule:

@@ -1,0 +1,77 @@
+"""Recognising texts among the `x` and `y` that Keras's methods take."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_seq2seq.corpus.corpus import Corpus
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.pairs import checked_pairs
+
+
+def text_pairs(x: Any, y: Any = None) -> Sequence[Any] | None:
+    """The pairs in sources and targets, or in `x` alone. None if the data is not text."""
+    if y is None and _is_sources_and_targets(x):
+        x, y = x
+    if y is None:
+        return _rows(x)
+    if not is_texts(y):
+        if is_texts(x):
+            raise InputError(f"The sources are texts, so y must be texts too; got {y!r:.80}.")
+        return None
+    if isinstance(x, str | bytes) or not hasattr(x, "__len__"):
+        raise InputError(f"x must be a list with a source for each target; got {x!r:.80}.")
+    targets = _listed(y)
+    if _is_sources_and_targets(x) and _listed(x[1]) == targets:  # as with arrays of ids
+        x = x[0]
+    if len(sources := _listed(x)) != len(targets):
+        raise InputError(f"There are {len(sources):,} sources, but {len(targets):,} targets.")
+    return list(zip(sources, targets, strict=True))
+
+
+def is_texts(data: Any) -> bool:
+    """A list, array, tensor or pandas column, judged by its first item."""
+    if tf.is_tensor(data):
+        return data.dtype == tf.string
+    if isinstance(data, str | bytes | Mapping) or hasattr(data, "columns"):
+        return False
+    sized = hasattr(data, "__len__") and hasattr(data, "__getitem__")
+    if not sized or hasattr(data, "on_epoch_end") or getattr(data, "ndim", 1) != 1:
+        return False
+    return isinstance(next(iter(data), None), str | bytes)
+
+
+def _is_sources_and_targets(x: Any) -> bool:
+    """A list of two tuples is two pairs."""
+    if not isinstance(x, tuple | list) or len(x) != 2 or not is_texts(x[1]):
+        return False
+    return isinstance(x, tuple) or not isinstance(x[1], tuple)
+
+
+def _rows(x: Any) -> Sequence[Any] | None:
+    if isinstance(x, Corpus):
+        return x
+    if isinstance(x, str) or is_texts(x):
+        raise InputError(
+            "Give the targets too, as in fit(sources, targets). For a file, use "
+            "fit(read_pairs(path))."
+        )
+    first = x[0] if isinstance(x, list | tuple) and x else None
+    cells = (
+        first.values()
+        if isinstance(first, dict)
+        else first
+        if isinstance(first, tuple | list)
+        else ()
+    )
+    if isinstance(x, zip) or hasattr(x, "itertuples") or any(isinstance(c, str) for c in cells):
+        return list(checked_pairs(x))
+    return None
+
+
+def _listed(column: Any) -> list[Any]:
+    items = column.numpy() if tf.is_tensor(column) else column
+    items = items.tolist() if isinstance(items, np.ndarray) and items.ndim == 1 else items
+    return [each.decode() if isinstance(each, bytes) else each for each in items]

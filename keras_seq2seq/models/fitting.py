@@ -1,0 +1,135 @@
+"""What Keras's `fit` and its relatives are given, checked and turned into what they take."""
+
+import inspect
+import random
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_seq2seq.corpus.pairs import placed_pairs
+from keras_seq2seq.data.batches import Batches
+from keras_seq2seq.data.dataset import epoch_after_epoch
+from keras_seq2seq.data.encoded import EncodedPairs
+from keras_seq2seq.data.given_texts import is_texts, text_pairs
+from keras_seq2seq.data.pair_encoder import LengthLimits
+from keras_seq2seq.errors import InputError, check_positive
+from keras_seq2seq.models.stock_callbacks import fitted_callbacks
+
+Arguments = dict[str, Any]  # those that the caller gave, by name
+
+
+def _prepared_by(prepare: Callable[[Any, Arguments], None], name: str) -> Callable[..., Any]:
+    """Keras's method of that name, with its signature and help. `prepare` edits the arguments."""
+    stock = getattr(keras.Model, name)
+
+    @wraps(stock)
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        call = inspect.signature(stock).bind(self, *args, **kwargs)
+        prepare(self, call.arguments)
+        return getattr(super(Fitting, self), name)(*call.args[1:], **call.kwargs)
+
+    return method
+
+
+def _fit(model: Any, given: Arguments) -> None:
+    model._assert_compile_called("fit")
+    valid, size = given.get("validation_data"), given.get("batch_size")
+    validates = valid is not None or bool(given.get("validation_split"))
+    given["callbacks"] = fitted_callbacks(model, given.get("callbacks"), validates)
+
+    valid_pairs = text_pairs(valid)
+    if (pairs := _take_pairs(given)) is not None:
+        share = given.pop("validation_split", 0)
+        if share and valid is None:
+            pairs, valid_pairs = _split(pairs, share)
+        seed = random.getrandbits(32) if given.pop("shuffle", True) else None
+        given["x"] = epoch_after_epoch(_batches(model, pairs, given.pop("batch_size", None), seed))
+    if valid_pairs is not None:
+        size = given.pop("validation_batch_size", None) or size
+        given["validation_data"] = epoch_after_epoch(_batches(model, valid_pairs, size))
+    if isinstance(given.get("x"), tf.data.Dataset):
+        given.setdefault("shuffle", False)  # Keras cannot shuffle it, and by default says so
+
+
+def _evaluate(model: Any, given: Arguments) -> None:
+    if (pairs := _take_pairs(given)) is not None:
+        given["x"] = epoch_after_epoch(_batches(model, pairs, given.pop("batch_size", None)))
+
+
+def _one_batch(model: Any, given: Arguments) -> None:
+    if (pairs := _take_pairs(given)) is not None:
+        batches = _batches(model, pairs, len(pairs), max_shapes=1)
+        given["x"], given["y"], given["sample_weight"] = next(batches.starting_at(0))
+
+
+def _predict(model: Any, given: Arguments) -> None:
+    x = given["x"]
+    if isinstance(x, str) or is_texts(x) or text_pairs(x) is not None:
+        raise InputError(
+            "predict gives the logits for arrays of (source ids, target ids). For texts, use "
+            "model.generate(sources) or model.score(pairs)."
+        )
+
+
+class Fitting:
+    """A mixin for a `Seq2Seq`. The loops themselves stay Keras's."""
+
+    fit = _prepared_by(_fit, "fit")
+    evaluate = _prepared_by(_evaluate, "evaluate")
+    train_on_batch = _prepared_by(_one_batch, "train_on_batch")
+    test_on_batch = _prepared_by(_one_batch, "test_on_batch")
+    predict = _prepared_by(_predict, "predict")
+    predict_on_batch = _prepared_by(_predict, "predict_on_batch")
+
+
+def _take_pairs(given: Arguments) -> Sequence[Any] | None:
+    """If the data is text, returns its pairs and leaves no `y`."""
+    if given.get("class_weight") is not None:
+        raise InputError(
+            "Keras's class_weight would take each row of target ids for one class. Give arrays of "
+            "ids, and a sample_weight for each token."
+        )
+    pairs = text_pairs(given.get("x"), given.get("y"))
+    if pairs is not None:
+        if given.get("sample_weight") is not None:
+            raise InputError(
+                "sample_weight needs arrays of ids. With texts, repeat a pair instead."
+            )
+        given["y"] = None
+    return pairs
+
+
+def _split(pairs: Sequence[Any], share: float) -> tuple[Sequence[Any], Sequence[Any]]:
+    """As in Keras, the last ones validate."""
+    cut = int(len(pairs) * (1 - share))
+    if not 0 < cut < len(pairs):
+        raise InputError(
+            f"validation_split={share} of {len(pairs):,} pairs leaves none to train or to validate."
+        )
+    return pairs[:cut], pairs[cut:]
+
+
+def _batches(
+    model: Any,
+    pairs: Sequence[Any],
+    batch_size: int | None,
+    seed: int | None = None,
+    max_shapes: int = 4,
+) -> Batches:
+    """Those of `make_dataset` with its defaults, within the lengths that the model takes."""
+    if model.tokenizer is None:
+        raise InputError(
+            "This model has no tokenizer, so it takes ids and not text: "
+            "fit((source_ids, target_ids), target_ids)."
+        )
+    check_positive(batch_size=batch_size)
+    manifest, usual = model._manifest(), LengthLimits()
+    limits = LengthLimits(
+        min(usual.max_source_length, manifest.max_source_length),
+        min(usual.max_target_length, manifest.max_target_length),
+    )
+    encoded = EncodedPairs.encode(placed_pairs(pairs), model.tokenizer, limits)
+    return Batches(encoded, 2048, max_shapes, seed, batch_size=batch_size)

@@ -1,0 +1,83 @@
+"""Keras's own callbacks, made to work or refused before the first step and not hours later."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+from keras import callbacks
+from keras.optimizers.schedules import LearningRateSchedule
+
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.objectives.schedule import ScaledSchedule
+
+_RISING = ("val_bleu", "val_chrf")  # a run's logs, of which Keras cannot tell which way is better
+
+
+def fitted_callbacks(model: keras.Model, given: Any, validates: bool) -> Any:
+    """Returns what to hand to `fit` in the place of `given`."""
+    ready = isinstance(given, callbacks.CallbackList)  # `fit` gives these no model
+    listed = given.callbacks if ready else keras.tree.flatten(given or [])
+    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+    scheduled = isinstance(getattr(optimizer, "_learning_rate", None), LearningRateSchedule)
+    for each in listed:
+        _check(each, optimizer, scheduled, validates)
+        if getattr(each, "monitor", None) in _RISING and getattr(each, "mode", None) == "auto":
+            each.mode = "max"
+
+    reducers = [each for each in listed if isinstance(each, callbacks.ReduceLROnPlateau)]
+    if not scheduled or not reducers:
+        return given
+
+    def redirect(logs: Any = None) -> None:
+        for each in reducers:
+            each.set_model(_Seen(model, optimizer=_SettableRate(model, optimizer)))
+
+    if ready:
+        redirect()
+        return given
+    return [*listed, callbacks.LambdaCallback(on_train_begin=redirect)]
+
+
+def _check(callback: Any, optimizer: Any, scheduled: bool, validates: bool) -> None:
+    kind = type(callback)  # a subclass may behave otherwise
+    if kind is callbacks.LearningRateScheduler and scheduled:
+        raise InputError(
+            "LearningRateScheduler sets the rate, but this optimizer follows a schedule, as that "
+            "of a bare compile() does. Give it a number: compile(keras.optimizers.Adam(1e-3))."
+        )
+    saves_model = kind is callbacks.ModelCheckpoint and not callback.save_weights_only
+    if saves_model and Path(callback.filepath).suffix != ".keras":
+        raise InputError(f"A Seq2Seq is saved as a .keras file; got {callback.filepath}.")
+    swaps = kind is callbacks.SwapEMAWeights and (validates or callback.swap_on_epoch)
+    if swaps and not any(each.use_ema for each in getattr(optimizer, "optimizers", [optimizer])):
+        raise InputError(
+            "SwapEMAWeights needs an optimizer that averages: "
+            "compile(keras.optimizers.Adam(model.default_schedule(), use_ema=True))."
+        )
+
+
+class _Seen:
+    """A model as a callback sees it: the same, but for its optimizer."""
+
+    def __init__(self, model: keras.Model, optimizer: Any) -> None:
+        self._model, self.optimizer = model, optimizer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+
+class _SettableRate:
+    """Stands for an optimizer with a schedule. Setting today's rate scales all later ones too."""
+
+    def __init__(self, model: keras.Model, optimizer: Any) -> None:
+        self._model, self._optimizer = model, optimizer
+
+    @property
+    def learning_rate(self) -> float:
+        return float(self._optimizer.learning_rate)
+
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        schedule = self._optimizer._learning_rate
+        self._optimizer.learning_rate = ScaledSchedule(schedule, rate / self.learning_rate)
+        self._model.make_train_function(force=True)  # the traced step holds the old schedule
