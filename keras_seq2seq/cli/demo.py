@@ -8,11 +8,12 @@ from pathlib import Path
 
 import keras_seq2seq as ks
 from keras_seq2seq.atomic import atomic_path
-from keras_seq2seq.cli.console import import_tensorflow, log
+from keras_seq2seq.cli.console import import_tensorflow
 from keras_seq2seq.corpus.pairs import Pair
 from keras_seq2seq.data.dates import date_pairs
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.file_names import MODEL_FILE
+from keras_seq2seq.training.status import Status
 
 _HELD_OUT = 1000
 _HELD_OUT_FILE = "held-out-dates.tsv"
@@ -34,12 +35,13 @@ def run(args: argparse.Namespace) -> None:
     with atomic_path(out / _HELD_OUT_FILE) as draft:
         draft.write_text("".join(f"{s}\t{t}\n" for s, t in held_out), encoding="utf-8")
 
-    log(f"Training a small Transformer on {len(pairs):,} dates...")
-    model = _trained_model(pairs, args.steps)
-    log("Exporting both formats and checking them...")
-    model.save(written[0])
-    ks.export_onnx(model, written[1])
-    ks.export_saved_model(model, written[2])
+    with Status() as status:
+        status.begin(f"Training a small Transformer on {len(pairs):,} dates")
+        model = _trained_model(pairs, args.steps, status)
+        status.begin("Exporting both formats and checking them")
+        model.save(written[0])
+        ks.export_onnx(model, written[1])
+        ks.export_saved_model(model, written[2])
 
     sources = [source for source, _ in held_out]
     _report(written[1], held_out, ks.OnnxGenerator(written[1]).generate(sources))
@@ -48,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     print(f'Try your own:  echo "March 3rd, 2031" | {command}')
 
 
-def _trained_model(pairs: Sequence[Pair], steps: int) -> "ks.Seq2Seq":
+def _trained_model(pairs: Sequence[Pair], steps: int, status: Status) -> "ks.Seq2Seq":
     import_tensorflow()
     import keras
 
@@ -62,7 +64,7 @@ def _trained_model(pairs: Sequence[Pair], steps: int) -> "ks.Seq2Seq":
         tokenizer,
     )
     dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=1024, max_shapes=1)
-    train(model, dataset, Recipe(steps=steps, max_shapes=1))
+    train(model, dataset, Recipe(steps=steps, max_shapes=1), status)
     return model
 
 

@@ -13,8 +13,10 @@ from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.file_names import MODEL_FILE
 from keras_seq2seq.text.listed import ListedVocabulary
 from keras_seq2seq.text.tokenizer import KINDS
+from keras_seq2seq.training.status import Status
 
 _ENCODERS = ("transformer", "rnn", "lstm", "gru")
+_FEW_PAIRS = 10_000
 
 # Flags that are passed on under their own names, if they are given.
 _TOKENIZER = ("vocab_size", "source_tokens", "target_tokens", "lowercase")
@@ -87,7 +89,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     number(training, "--epochs", "in the whole run")
     number(training, "--steps", "batches in the whole run")
-    number(training, "--max-minutes", "from this start", float)
+    number(training, "--max-minutes", "from this start until the model is saved", float)
     number(training, "--learning-rate", "the peak (default: suits the model)", float)
     number(training, "--batch-tokens", "default: 2048, or 512 for a pretrained model")
     number(training, "--accumulate", "batches for each update (default: 1)")
@@ -109,8 +111,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from keras_seq2seq.training.folder import RunFolder
-
     if not 0 <= args.seed < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}; got {args.seed}.")
     positive = _given(args, (*_RECIPE, *_SIZES, *_KEEPING, "lora"))
@@ -119,16 +119,25 @@ def run(args: argparse.Namespace) -> None:
         if getattr(args, name) not in (None, False):
             relation = "cannot go with" if args.start else "needs"
             raise InputError(f"--{name.replace('_', '-')} {relation} --from.")
+    with Status() as status:
+        model = _train_in_folder(args, status)
+    print(model)
+
+
+def _train_in_folder(args: argparse.Namespace, status: Status) -> Path:
+    from keras_seq2seq.training.folder import RunFolder
+
+    status.begin("Reading the pairs")
     pairs = data_arguments.read_data(args.data, args)
     valid = args.valid and data_arguments.read_data(args.valid, args)
     folder = RunFolder(args.out)
     try:
         start = {"--from": args.start, "--lora": args.lora}
         folder.require(starting_point=start, tokenizer_options=_given(args, _TOKENIZER))
-        _train(args, folder, pairs, valid)
+        _train(args, folder, pairs, valid, status)
     finally:
         folder.unlock()
-    print(folder.model)
+    return folder.model
 
 
 def start_tensorflow() -> None:
@@ -137,7 +146,8 @@ def start_tensorflow() -> None:
     import_tensorflow()
 
 
-def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> None:
+def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status: Status) -> None:
+    status.begin("Starting TensorFlow")
     start_tensorflow()
     import keras
     import tensorflow as tf
@@ -147,6 +157,7 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> Non
     from keras_seq2seq.training.workers import choose_strategy
 
     keras.utils.set_random_seed(args.seed)
+    status.begin(f"Loading {args.start}" if args.start else "Making the tokenizer and the model")
     with choose_strategy().scope():
         model = (
             _trained_model(args, pairs + (valid or []))
@@ -156,6 +167,7 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> Non
     prepare(model, pairs, args.precision, args.split_sentences)
     defaults: dict[str, Any] = {"batch_tokens": 512} if model._fine_tuning_rate else {}
     defaults["learn_copying"] = folder.learns_copying is not False  # a run goes on as it began
+    status.begin("Preparing the batches")
     run = ks.Run(folder, model, pairs, valid, **defaults | _given(args, _RUN))
     parameters = sum(weight.numpy().size for weight in model.trainable_weights)
     log(
@@ -164,8 +176,13 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any) -> Non
     )
     if run._rewritten:
         log(f"{run._rewritten:,} of the pairs get stand-ins or terms, to teach copying.")
+    if len(pairs) < _FEW_PAIRS and not (args.start or folder.started):
+        log(
+            "That is few pairs for a new model. On natural language, fine-tuning a pretrained one "
+            "does far better: give --from with a model that knows both sides' languages."
+        )
     try:
-        train(model, run, Recipe(**_given(args, _RECIPE)))
+        train(model, run, Recipe(**_given(args, _RECIPE)), status)
     except tf.errors.ResourceExhaustedError as error:
         raise InputError(
             "Memory ran out. Lower --batch-tokens, and --accumulate instead."

@@ -1,14 +1,13 @@
-"""Keras callbacks for progress on stderr and for stopping at a step or a time."""
+"""Keras callbacks for progress on stderr and for stopping at a step."""
 
 import math
-import sys
 import time
 from typing import Any
 
 import keras
 from tqdm import tqdm
 
-from keras_seq2seq.training.workers import Workers
+from keras_seq2seq.training.status import Status
 
 Logs = dict[str, Any] | None
 
@@ -25,55 +24,64 @@ class StepCounter(keras.callbacks.Callback):
 
 
 class ProgressBar(StepCounter):
-    """A bar on a terminal, and a line after every `every` epochs. Keras's own goes to stdout."""
+    """A line after every `every` epochs. In between, a bar on a terminal, or else the status.
 
-    def __init__(self, first_step: int, every: int = 1) -> None:
+    Keras's own bar goes to stdout.
+    """
+
+    def __init__(self, status: Status, first_step: int, every: int, compiling: str) -> None:
         super().__init__(first_step)
-        self._every = every
+        self._status, self._every, self._compiling = status, every, compiling
 
     def on_train_begin(self, logs: Logs = None) -> None:
+        self._status.begin(self._compiling)
         self._started = time.monotonic()
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
-        self._bar = tqdm(
-            total=self.params["steps"],
-            initial=self.step % self.params["steps"],
-            desc=f"epoch {epoch + 1}",
-            unit="step",
-            leave=False,
-            disable=None,
-        )
+        self._name = f"epoch {epoch + 1}"
+        self._bar: tqdm[Any] | None = None
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         super().on_train_batch_end(batch, logs)
+        steps = self.params["steps"]
+        done = (self.step - 1) % steps + 1
+        if self._bar is None:
+            self._bar = tqdm(
+                total=steps,
+                initial=done - 1,
+                desc=self._name,
+                unit="step",
+                leave=False,
+                disable=None,
+            )
         self._bar.set_postfix_str(_describe(logs), refresh=False)
         self._bar.update()
-        if self.model.stop_training or self._bar.n == self._bar.total:
+        line = f"{self._name}: {done:,} of {steps:,} steps, {_describe(logs)}"
+        self._status.doing = line if self._bar.disable else None
+        if self.model.stop_training or done == steps:
             self._bar.close()
+            self._status.doing = f"{self._name}: validating and saving..."
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         last = self.model.stop_training or epoch + 1 == self.params["epochs"]
         if last or (epoch + 1) % self._every == 0:
             seconds, self._started = time.monotonic() - self._started, time.monotonic()
-            line = f"epoch {epoch + 1}: step {self.step}, {_describe(logs)}, {seconds:.0f} s"
-            print(line, file=sys.stderr)
+            self._status.say(f"{self._name}: step {self.step}, {_describe(logs)}, {seconds:.0f} s")
+        self._status.doing = "Saving the model..." if last else f"epoch {epoch + 2}: starting..."
 
 
 class StopAt(StepCounter):
-    def __init__(self, first_step: int, last_step: int | None, minutes: float | None) -> None:
+    def __init__(self, first_step: int, last_step: int | None) -> None:
         super().__init__(first_step)
         self._last_step = last_step or math.inf
-        self._seconds = 60 * (minutes or math.inf)
 
-    def on_train_begin(self, logs: Logs = None) -> None:
-        self._deadline = time.monotonic() + self._seconds
-        self._workers = Workers(self.model.distribute_strategy)
+    @property
+    def reached(self) -> bool:
+        return self.step >= self._last_step
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         super().on_train_batch_end(batch, logs)
-        late = self._seconds < math.inf and self._workers.any(time.monotonic() >= self._deadline)[0]
-        if late or self.step >= self._last_step:
-            self.model.stop_training = True
+        self.model.stop_training |= self.reached
 
 
 def _describe(logs: Logs) -> str:

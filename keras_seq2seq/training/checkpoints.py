@@ -19,6 +19,7 @@ import numpy as np
 
 from keras_seq2seq.atomic import atomic_path, discard
 from keras_seq2seq.errors import InputError, check_format_version, notify
+from keras_seq2seq.training.divergence import LossTrend
 from keras_seq2seq.training.folder import FORMAT_VERSION, RunFolder
 from keras_seq2seq.training.variables import (
     LOSS_SCALE,
@@ -36,10 +37,12 @@ class Progress:
     step: int = 0  # the number of batches done, which is also the position in the data
     history: list[dict[str, float]] = field(default_factory=list)  # the logs of each epoch
     best: list[tuple[float, int]] = field(default_factory=list)  # (score, step), best first
+    trend: LossTrend | None = None
+    sound_step: int = 0  # of the last checkpoint after which the loss was seen to be in order
 
 
 class Checkpoints:
-    """The last two checkpoints, and the frozen and the best weights that they name."""
+    """The last two checkpoints, the last sound one, and the frozen and best weights they name."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._path = folder.path / "checkpoints"
@@ -49,15 +52,7 @@ class Checkpoints:
         """The progress in the newest checkpoint that is whole."""
         damaged = []
         for path in reversed(self._all("step")):
-            try:
-                with zipfile.ZipFile(path) as archive:
-                    if archive.testzip() is not None:
-                        raise zipfile.BadZipFile("a checksum is wrong")
-                progress = _progress_in(path)
-            except Exception as error:  # zipfile, zlib, NumPy and json each have their own
-                if not _is_damage(error):
-                    raise
-                notify(f"{path} is damaged ({error}). Trying the checkpoint before it.")
+            if (progress := _progress_if_whole(path)) is None:
                 damaged.append(path)
                 continue
             for each in damaged if self._writes else ():
@@ -69,6 +64,17 @@ class Checkpoints:
                 f"Every checkpoint in {self._path} is damaged. Train in another folder, --from "
                 "this run's model if it has one."
             )
+        return None
+
+    def go_back(self, step: int) -> Progress | None:
+        """Makes the checkpoint of that step the newest, or else the nearest whole one."""
+        paths, wanted = self._all("step"), self._file("step", step)
+        earlier = [path for path in paths if path <= wanted]
+        for path in [*reversed(earlier), *paths[len(earlier) :]]:
+            if progress := _progress_if_whole(path):
+                if self._writes:
+                    self._discard(each for each in reversed(paths) if each > path)
+                return progress
         return None
 
     def save(self, model: keras.Model, arrays: Arrays, progress: Progress) -> None:
@@ -83,7 +89,7 @@ class Checkpoints:
         own = {name: array for name, array in arrays.items() if name not in frozen}
         own["progress"] = np.array(json.dumps(record).encode())
         self._write(self._file("step", progress.step), own)
-        self._discard(self._all("step")[:-_KEPT])
+        self._discard(set(self._all("step")[:-_KEPT]) - {self._file("step", progress.sound_step)})
 
     def restore(self, model: keras.Model, step: int) -> None:
         variables = state_variables(model)
@@ -114,7 +120,7 @@ class Checkpoints:
             try:
                 with np.load(path) as stored:
                     total = {name: total.get(name, 0) + stored[name] for name in stored.files}
-            except Exception as error:  # as in `newest`
+            except Exception as error:  # as in `_progress_if_whole`
                 notify(f"{path} cannot be read ({error}).")
                 return None
         return {name: summed / len(paths) for name, summed in total.items()}
@@ -125,7 +131,7 @@ class Checkpoints:
         try:
             with np.load(path) as stored:
                 return dict(stored)
-        except Exception as error:  # as in `newest`
+        except Exception as error:  # as in `_progress_if_whole`
             if path.exists() and not _is_damage(error):
                 raise
             problem = f"{path} is {f'damaged ({error})' if path.exists() else 'missing'}."
@@ -190,9 +196,28 @@ def _record_in(path: Path) -> dict[str, Any]:
     return record
 
 
+def _progress_if_whole(path: Path) -> Progress | None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile("a checksum is wrong")
+        return _progress_in(path)
+    except Exception as error:  # zipfile, zlib, NumPy and json each have their own
+        if not _is_damage(error):
+            raise
+        notify(f"{path} is damaged ({error}). Trying another checkpoint.")
+        return None
+
+
 def _progress_in(path: Path) -> Progress:
     record = _record_in(path)
-    return Progress(record["step"], record["history"], [tuple(each) for each in record["best"]])
+    return Progress(
+        record["step"],
+        record["history"],
+        [tuple(each) for each in record["best"]],
+        LossTrend(**record["trend"]) if record.get("trend") else None,
+        record.get("sound_step", 0),
+    )
 
 
 def _is_damage(error: Exception) -> bool:

@@ -18,12 +18,17 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.training.callbacks import Logs
 from keras_seq2seq.training.checkpoints import Checkpoints, Progress
+from keras_seq2seq.training.divergence import BatchLoss, LossTrend
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.history import write_history
 from keras_seq2seq.training.signals import HeldSignals
 from keras_seq2seq.training.validation import MONITORS, Validation, validations_since_best
 from keras_seq2seq.training.variables import Arrays, learnt_weights, state_variables, values_of
 from keras_seq2seq.training.workers import Workers
+
+_NOT_FINITE = "The loss or the weights are NaN or infinite"
+_FILES_AT_THE_END = 4  # a checkpoint, the best weights, and the model, which is slower to write
+_OTHER_SECONDS = 4.0  # to draw the learning curve, and for the process to exit
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Policy:
     checkpoint_minutes: float
     samples: int
     heeds_loss: bool = False  # a new lowest validation loss renews the patience too
+    stops_diverging: bool = False  # a user's own loss may be meant to rise
 
     def __post_init__(self) -> None:
         check_choice("monitor", self.monitor, MONITORS)
@@ -57,7 +63,7 @@ class Keeper(keras.callbacks.Callback):
     ) -> None:
         super().__init__()
         self.policy = policy
-        self._folder, self._own_model, self._validation = folder, model, validation
+        self._folder, self._own_model, self.validation = folder, model, validation
         self._steps_per_epoch = steps_per_epoch
         self._checkpoints = Checkpoints(folder)
         self._signals = HeldSignals()
@@ -71,7 +77,7 @@ class Keeper(keras.callbacks.Callback):
         self.progress = newest or Progress()
 
     def best_score(self) -> float | None:
-        if not (self._validation and self.progress.best):
+        if not (self.validation and self.progress.best):
             return None
         return MONITORS[self.policy.monitor] * self.progress.best[0][0]
 
@@ -81,6 +87,12 @@ class Keeper(keras.callbacks.Callback):
             waited = min(waited, validations_since_best(self.progress.history, "val_loss"))
         return waited >= (self.policy.patience or math.inf)
 
+    def seconds_to_end(self) -> float:
+        """About how long it would take from the last step until the model is saved."""
+        validating = self.validation.seconds if self.validation else 0.0
+        validations = 2 if self.policy.average > 1 else 1  # the mean is validated too
+        return validations * validating + _FILES_AT_THE_END * self._file_seconds + _OTHER_SECONDS
+
     def on_train_begin(self, logs: Logs = None) -> None:
         if self.model is not self._own_model or self.model.steps_per_execution != 1:
             raise InputError("A Run needs the model that it was given, and steps_per_execution=1.")
@@ -89,6 +101,7 @@ class Keeper(keras.callbacks.Callback):
         if not self.model.optimizer.built:
             with self.model.distribute_strategy.scope():
                 self.model.optimizer.build(self.model.trainable_variables)
+        began = time.monotonic()
         newest = self._checkpoints.newest() if self._folder.started else None
         step = newest.step if newest else -1
         if self._workers.any(abs(self._workers.mean([step])[0] - step) > 1e-3)[0]:
@@ -101,6 +114,9 @@ class Keeper(keras.callbacks.Callback):
             self._restore(newest)
             self._say(f"Resuming from step {newest.step}.")
         self._saved_at, self._judged = time.monotonic(), True
+        self._file_seconds = self._saved_at - began  # reading one takes about as long as writing
+        self._saved_step = self._resumed_step = self.progress.step
+        self._batch_loss = BatchLoss(self.model)
         self._signals.hold()
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
@@ -120,8 +136,7 @@ class Keeper(keras.callbacks.Callback):
             self._leave()
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
-        if not math.isfinite((logs or {})["loss"]):
-            self._give_up()
+        self._watch(self._batch_loss.of(batch, float((logs or {})["loss"])))
         self.progress.step += 1
         if self._first_step % self._steps_per_epoch and self._at_end_of_epoch():
             # `fit` counts every epoch from 0, so a resumed one has to be ended for it.
@@ -150,6 +165,13 @@ class Keeper(keras.callbacks.Callback):
                 self._judge(self.progress.history[-1], last=True)
             self._judged = True
             self._save_epoch()
+        elif self.progress.step == self._resumed_step:
+            self._write_history()  # the last start may have failed just before it did
+        if (trend := self.progress.trend) and trend.is_setback(trend.recent):
+            notify(
+                f"The loss has risen from {trend.lowest:.4g} to {trend.recent:,.1f}. The learning "
+                "rate is probably too high."
+            )
         if self.out_of_patience():
             self._say(f"No new best in {self.policy.patience} validations, so the run ends.")
         best = [step for _, step in self.progress.best[: self.policy.average]]
@@ -163,7 +185,7 @@ class Keeper(keras.callbacks.Callback):
         if (weights := self._checkpoints.mean_weights(steps)) is None:
             return False
         self._assign(weights)
-        averaged = self._validation and len(steps) > 1
+        averaged = self.validation and len(steps) > 1
         if averaged and self._score(self._validate()) < self.progress.best[0][0]:
             self._say(f"The mean of {len(steps)} epochs scores below the best of them.")
             return False
@@ -174,14 +196,34 @@ class Keeper(keras.callbacks.Callback):
     def _at_end_of_epoch(self) -> bool:
         return self.progress.step % self._steps_per_epoch == 0
 
+    def _watch(self, loss: float) -> None:
+        """A checkpoint may hold ruined weights that are finite. Only a later loss tells."""
+        if not math.isfinite(loss):
+            self._give_up(_NOT_FINITE)
+        if self.progress.trend is None:
+            guess = math.log(self._own_model._space.vocab_size)
+            start = guess if self.progress.step else max(loss, guess)
+            self.progress.trend = LossTrend(start, loss, loss)
+        trend = self.progress.trend
+        trend.add(loss)
+        if self._has_diverged(trend.recent):
+            self._give_up(f"Training has diverged: the loss is {loss:,.0f}")
+        worst = max(loss, trend.recent)
+        if not (trend.is_setback(worst) or self._has_diverged(worst)):
+            self.progress.sound_step = self._saved_step
+
+    def _has_diverged(self, loss: float) -> bool:
+        trend = self.progress.trend
+        return bool(self.policy.stops_diverging and trend and trend.is_divergence(loss))
+
     def _judge(self, logs: dict[str, Any], last: bool) -> None:
         """Ranks the present weights, and keeps them if they are among the best."""
         weights = self._finite(values_of(self._weights))
-        if self._validation:
+        if self.validation:
             logs.update(self._validate())
-            for line in self._validation.samples(self.policy.samples):
+            for line in self.validation.samples(self.policy.samples):
                 self._say(line)
-        entry = (self._score(logs) if self._validation else 0.0, self.progress.step)
+        entry = (self._score(logs) if self.validation else 0.0, self.progress.step)
         self.progress.best = sorted([*self.progress.best, entry])[::-1][: self.policy.average]
         if entry in self.progress.best:
             self._checkpoints.save_weights(weights, self.progress.step)
@@ -189,12 +231,15 @@ class Keeper(keras.callbacks.Callback):
             self._save_model()  # so that an unfinished run can be used
 
     def _validate(self) -> dict[str, float]:
-        assert self._validation is not None
+        assert self.validation is not None
         try:
-            logs = self._validation.logs()
+            logs = self.validation.logs()
         except SourceError:  # the weights are finite, but so large that the scores are not
-            self._give_up()
-        return dict(zip(logs, self._workers.mean(list(logs.values())), strict=True))
+            self._give_up(_NOT_FINITE)
+        logs = dict(zip(logs, self._workers.mean(list(logs.values())), strict=True))
+        if self._has_diverged(logs["val_loss"]):
+            self._give_up(f"Training has diverged: the validation loss is {logs['val_loss']:,.0f}")
+        return logs
 
     def _score(self, logs: dict[str, float]) -> float:
         return MONITORS[self.policy.monitor] * logs[self.policy.monitor]
@@ -212,13 +257,19 @@ class Keeper(keras.callbacks.Callback):
             self._weights[name].assign(value)
 
     def _save(self) -> None:
+        began = time.monotonic()
         state = self._finite(values_of(state_variables(self.model)))
         self._checkpoints.save(self.model, state, self.progress)
-        self._saved_at = time.monotonic()
+        self._saved_at, self._saved_step = time.monotonic(), self.progress.step
+        self._file_seconds = self._saved_at - began
 
     def _save_epoch(self) -> None:
         self._save()
-        if self._judged and self._folder.writes:
+        if self._judged:
+            self._write_history()
+
+    def _write_history(self) -> None:
+        if self._folder.writes and self.progress.history:
             write_history(self._folder.path, self.progress.history)
 
     def _save_model(self) -> None:
@@ -234,20 +285,34 @@ class Keeper(keras.callbacks.Callback):
 
     def _finite(self, arrays: Arrays) -> Arrays:
         if not all(np.isfinite(array).all() for array in arrays.values()):
-            self._give_up()
+            self._give_up(_NOT_FINITE)
         return arrays
 
-    def _give_up(self) -> NoReturn:
-        failed = self.progress.step + 1
-        message = f"The loss or the weights are NaN or infinite at step {failed}."
+    def _give_up(self, problem: str) -> NoReturn:
+        """Goes back to a checkpoint from which a lower learning rate can succeed."""
+        step = self.progress.step
         self._signals.release()
-        if newest := self._checkpoints.newest():
-            self._restore(newest)
-            if not self._folder.model.exists():
+        if sound := self._checkpoints.go_back(self.progress.sound_step):
+            self._restore(sound)
+            self._write_history()
+            # Only validation vouches for a model from the steps that are undone.
+            if not (self.validation and self._folder.model.exists()):
                 self._save_model()
-            message += f" The last good checkpoint, of step {newest.step}, is kept."
         self._folder.unlock()
-        raise InputError(f"{message} Go on with a lower --learning-rate.")
+        if sound and sound.step < step:
+            advice = (
+                f"The last good checkpoint, of step {sound.step}, is kept. Go on with a lower "
+                "--learning-rate."
+            )
+        elif step:
+            advice = (
+                "No checkpoint is better. Train in another folder, with a lower --learning-rate."
+            )
+        else:
+            advice = (
+                "Nothing was learnt yet, so check the starting model, the data and --precision."
+            )
+        raise InputError(f"{problem} at step {step + 1}. {advice}")
 
     def _leave(self) -> NoReturn:
         self._say(f"Stopped, and saved step {self.progress.step}. The same command goes on.")

@@ -10,8 +10,10 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.objectives.optimizers import default_optimizer
 from keras_seq2seq.objectives.schedule import WarmupSchedule
 from keras_seq2seq.training.callbacks import ProgressBar, StopAt
+from keras_seq2seq.training.deadline import Deadline
 from keras_seq2seq.training.keeper import Policy
 from keras_seq2seq.training.run import Run
+from keras_seq2seq.training.status import Status
 
 _DEFAULT_EPOCHS = 10
 _MIN_DEFAULT_STEPS = 1000  # ten epochs of a small corpus would end during the warm-up
@@ -53,35 +55,54 @@ class Recipe:
         """
         if not (self.has_limit or policy.patience):
             policy = replace(policy, patience=_DEFAULT_PATIENCE, heeds_loss=True)
-        return replace(policy, validation_freq=validation_freq)
+        return replace(policy, validation_freq=validation_freq, stops_diverging=True)
+
+    def limit(self, steps_per_epoch: int) -> str:
+        """Names the one that gives `last_step`."""
+        if not self.has_limit:
+            return "the default length; --epochs or --steps gives more"
+        by_steps = self.steps == self.last_step(steps_per_epoch)
+        return f"--steps {self.steps}" if by_steps else f"--epochs {self.epochs}"
 
 
-def train(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> None:
-    """Compiles and fits. With a bare dataset, nothing is validated or saved."""
-    run = data if isinstance(data, Run) else None
-    dataset: tf.data.Dataset = run.dataset if run else data
-    steps_per_epoch, first_step = len(dataset), run.step if run else 0
+def train(
+    model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe, status: Status | None = None
+) -> None:
+    """Compiles and fits. With a bare dataset, nothing is validated or saved.
+
+    `max_minutes` count from the start of `status`, or else from this call.
+    """
+    status = status or Status()
+    keeper = data.callback if isinstance(data, Run) else None
+    dataset: tf.data.Dataset = data.dataset if isinstance(data, Run) else data
+    steps_per_epoch, first_step = len(dataset), keeper.progress.step if keeper else 0
     last_step = recipe.last_step(steps_per_epoch)
-    compile_for(model, data, recipe)
-
     every = math.ceil(_MIN_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
-    callbacks = [StopAt(first_step, last_step, recipe.max_minutes), ProgressBar(first_step, every)]
-    done = first_step >= (last_step or math.inf)
-    if run:
-        run.callback.policy = recipe.adapt(run.callback.policy, every)
-        callbacks.insert(0, run.callback)
-        done |= run.callback.out_of_patience()
+    compile_for(model, data, recipe)
+    if keeper:
+        keeper.policy = recipe.adapt(keeper.policy, every)
+
+    stop = StopAt(first_step, last_step)
+    deadline = Deadline(recipe.max_minutes, status, keeper) if recipe.max_minutes else None
+    bar = ProgressBar(status, first_step, every, _compiling(model, recipe))
+    done = stop.reached or bool(keeper and keeper.out_of_patience())
     logs = model.fit(
         dataset,
         initial_epoch=first_step // steps_per_epoch,
         epochs=0 if done else math.ceil((last_step or 1e12) / steps_per_epoch),
-        callbacks=callbacks,
+        callbacks=[*filter(None, [keeper] if done else [keeper, stop, deadline, bar])],
         shuffle=False,  # the dataset does it
         verbose=0,
     ).history
+
+    stopped = f"Stopped at step {stop.step}, after {status.elapsed}"
     if done:
-        more = "--patience" if run and run.callback.out_of_patience() else "--epochs or --steps"
+        more = "--patience" if keeper and keeper.out_of_patience() else "--epochs or --steps"
         notify(f"The run had reached its end already. Ask for more {more} to go on.")
+    elif stop.reached:
+        status.say(f"{stopped}: it reached {recipe.limit(steps_per_epoch)}.")
+    elif deadline and deadline.reached:
+        status.say(f"{stopped}: --max-minutes {recipe.max_minutes:g} left no time for more.")
     if unfit := int(max(logs.get("unfit_pairs", [0]))):
         notify(
             f"{unfit:,} pairs taught the model nothing: their targets do not fit the parallel "
@@ -112,3 +133,9 @@ def compile_for(model: Seq2Seq, data: Run | tf.data.Dataset, recipe: Recipe) -> 
             gradient_accumulation_steps=recipe.accumulate if recipe.accumulate > 1 else None,
         )
         model.compile(optimizer, jit_compile=xla or "auto")
+
+
+def _compiling(model: Seq2Seq, recipe: Recipe) -> str:
+    rate = recipe.learning_rate or model.default_schedule().peak
+    how = " with XLA" if model.jit_compile else ""
+    return f"The peak learning rate is {rate:.3g}. Compiling{how}, so the first steps are slow"

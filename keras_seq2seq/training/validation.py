@@ -1,6 +1,8 @@
 """Scoring a model on validation pairs by what it generates."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from keras_seq2seq.data.survey import Placed
 from keras_seq2seq.errors import notify
 from keras_seq2seq.evaluation.metrics import score
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.runtime.options import MAX_MEMORY, MEMORY_ROUNDING
 
 MONITORS = {"val_chrf": 1, "val_bleu": 1, "val_loss": -1}  # the sign that makes more better
@@ -40,6 +43,7 @@ class Validation:
                 examples.setdefault(ids.tobytes(), (source, ids, []))[2].append(target)
         self._sources, self._ids, self._references = zip(*examples.values(), strict=True)
         self._outputs: list[str] = []
+        self.seconds = 0.0  # that `logs` took last, or is expected to take
         if unfit := sum(self._memory_for(ids) > MAX_MEMORY for ids in self._ids):
             notify(
                 f"{unfit:,} validation sources are too long to search in {MAX_MEMORY} GiB. BLEU "
@@ -48,12 +52,31 @@ class Validation:
 
     def logs(self) -> dict[str, float]:
         """Searches greedily, to save time."""
+        began = time.monotonic()
         logs = self._model.evaluate(self._dataset, verbose=0, return_dict=True)
         self._outputs = self._search(self._ids)
         lowercase = self._tokenizer._target.lowercase
         scores = score(["bleu", "chrf"], self._outputs, self._references, lowercase)
         logs |= {"bleu": scores["bleu"], "chrf": scores["chrf"]}
+        self.seconds = time.monotonic() - began
         return {f"val_{name}": float(value) for name, value in logs.items()}
+
+    def estimate_seconds(self) -> None:
+        """Sets `seconds` from a part of the work. It resets the model's metrics."""
+        mean_length = np.mean([len(ids) for ids in self._ids])
+        typical = sorted(self._ids, key=lambda ids: abs(len(ids) - mean_length))
+        typical, batches = typical[: min(_BATCH_SIZE, len(typical) // 4 + 1)], self._dataset.take(2)
+
+        tracing = _seconds(self._model.evaluate, batches, verbose=0)  # another shape may repeat it
+        loss = _seconds(self._model.evaluate, batches, verbose=0)
+        with suppress(SourceError):  # the training will say what is wrong with the weights
+            self._search(typical[:1])  # traces
+            search = _seconds(self._search, typical)
+            self.seconds = (
+                tracing
+                + loss * len(self._dataset) / len(batches)
+                + search * len(self._ids) / len(typical)
+            )
 
     def samples(self, count: int) -> list[str]:
         """Lines that show the first sources, with their latest outputs."""
@@ -79,6 +102,12 @@ class Validation:
     def _memory_for(self, source: np.ndarray) -> float:
         """In GiB, whatever limit the model learns for the length of its outputs."""
         return MEMORY_ROUNDING * self._model._footprint.gib(len(source), 1, self._longest, False)
+
+
+def _seconds(work: Callable[..., object], *args: Any, **kwargs: Any) -> float:
+    began = time.monotonic()
+    work(*args, **kwargs)
+    return time.monotonic() - began
 
 
 def _excerpt(text: str, most: int = 200) -> str:
