@@ -1,10 +1,9 @@
 """`keras.models.clone_model` makes a plain functional model of any other, layer by layer."""
 
-import keras
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.layers.embeddings import TiedProjection
-from keras_seq2seq.models.glancing import Glancing
 
 _INSTEAD = (
     "For a Seq2Seq with new weights, use type(model).from_config(model.get_config()), and for one "
@@ -12,8 +11,11 @@ _INSTEAD = (
 )
 
 
-def check(model: keras.Model) -> None:
-    """Refuses a model in which one layer holds another, since each would be cloned alone."""
-    if any(isinstance(layer, TiedProjection | Glancing) for layer in model.layers):
-        raise InputError(f"clone_model cannot copy layers that share weights. {_INSTEAD}")
+@contextmanager
+def advised() -> Iterator[None]:
+    """A layer that holds another, as a tied output layer does, cannot be made from its config."""
+    try:
+        yield
+    except (TypeError, NotImplementedError) as error:
+        raise InputError(f"clone_model cannot copy these layers one by one. {_INSTEAD}") from error
     notify(f"clone_model gives a plain Keras model, which cannot generate. {_INSTEAD}")

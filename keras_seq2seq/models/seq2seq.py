@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -360,9 +361,9 @@ class Seq2Seq(Fitting, Distributed, keras.Model):
             self._traced = KerasGenerator(self)  # an earlier trace reads the old weights
 
     def _run_through_graph(self, *args: Any, **kwargs: Any) -> Any:
-        if "call_fn" in kwargs:  # which only `keras.models.clone_model` gives
-            cloning.check(self)
-        return super()._run_through_graph(*args, **kwargs)
+        clones = kwargs.keys() >= {"operation_fn", "call_fn"}  # only `clone_model` gives both
+        with cloning.advised() if clones else nullcontext():
+            return super()._run_through_graph(*args, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
         frozen = [i for i, weight in enumerate(self.weights) if not weight.trainable]

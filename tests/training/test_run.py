@@ -332,12 +332,12 @@ def test_a_run_on_drive_leaves_nothing_in_the_trash(runs, tmp_path, model, monke
 def test_no_validation_source_is_too_long_for_the_memory_budget(begun, model, monkeypatch):
     sources = [source for source, _ in VALID]
     lengths = sorted(len(TOKENIZER.encode(source)) for source in sources)
-    expected = new_run(begun, model).callback._validation.logs()
+    expected = new_run(begun, model).callback.validation.logs()
     monkeypatch.setattr(model, "_footprint", Footprint(GIB, 0))
     with pytest.raises(ValueError, match="max_memory is 3"):
         model.generate(sources)
     assert lengths[-1] < 32
-    assert new_run(begun, model).callback._validation.logs() == expected
+    assert new_run(begun, model).callback.validation.logs() == expected
 
     monkeypatch.setattr(model, "_footprint", Footprint(32 * GIB // lengths[-1] + 1, 0))
     with pytest.warns(Notice, match=f"{lengths.count(lengths[-1])} validation sources are too"):
