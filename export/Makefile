@@ -5,9 +5,9 @@ PIP_INSTALL ?= $(PYTHON) -m pip install
 # A folder with include/ and lib/ for ONNX Runtime. Name your own to skip conda.
 CPP_PREFIX ?= cpp/env
 
-.PHONY: test js cpp serving page
+.PHONY: test js cpp serving loader page
 
-test: js cpp serving
+test: js cpp serving loader
 	$(PIP_INSTALL) playwright
 	$(PYTHON) -m pytest --all ../tests/clients
 
@@ -23,6 +23,20 @@ cpp: | $(CPP_PREFIX)
 
 cpp/env:
 	micromamba create --yes --prefix "$(abspath $@)" --channel conda-forge 'onnxruntime-cpp=*=*cpu'
+
+# For the tests: a program round the C++ loader that TF Serving calls.
+loader: serving/loader/run
+
+serving/loader/run: ../tests/clients/run_saved_model.cpp | serving/loader/env
+	$(CXX) -std=c++17 -DNDEBUG $< -o $@ -isystem $|/include \
+		$(addprefix -isystem $|/include/tensorflow/third_party/,. xla xla/third_party/tsl) \
+		-L $|/lib -Wl,-rpath,"$(abspath $|)/lib" -Wl,--copy-dt-needed-entries \
+		-ltensorflow_cc -ltensorflow_framework
+
+# The build on Abseil 20260107 cannot load even a trivial model.
+serving/loader/env:
+	micromamba create --yes --prefix "$(abspath $@)" --channel conda-forge \
+		'libtensorflow_cc=2.19.1=cpu*' libabseil=20250512
 
 serving: | serving/packages
 

@@ -19,7 +19,7 @@ LOST = 'Text {}: The model loses "{}". Export with --protect.'
 # The server converts nothing, so 1 must go as 1.0 to a float. Any other option is an int64.
 DTYPES = {
     **dict.fromkeys(["length_penalty", "repetition_penalty", "temperature", "top_p"], tf.float32),
-    **dict.fromkeys(["split_sentences", "protect", "allow_unknown"], tf.bool),
+    **dict.fromkeys(["split_sentences", "protect"], tf.bool),
     **dict.fromkeys(["text", "prefix"], tf.string),
 }
 

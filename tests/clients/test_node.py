@@ -43,7 +43,7 @@ def test_a_new_file_stores_the_released_rules(characters_onnx):
     assert metadata(characters_onnx, "format_version") == 1
 
 
-@pytest.mark.parametrize("options", [{}, dict(beam_size=2)])
+@pytest.mark.parametrize("options", [{}, dict(beam_size=2, max_memory=0.5)])
 def test_a_character_model(characters_onnx, options):
     assert_follows_the_stored_rules(characters_onnx, [*LINES, "one\rline"], **options)
 

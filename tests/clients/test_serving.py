@@ -1,7 +1,8 @@
-"""The TF Serving examples, against a mock server and a mock `docker`. Neither real one is used."""
+"""The TF Serving examples, against a mock server and a mock `docker`, and the server's loader."""
 
 import json
 import os
+import re
 import runpy
 import sys
 
@@ -83,7 +84,7 @@ def test_lost_characters_are_reported(protocol, mock, characters_saved_model, cl
 @pytest.mark.slow
 @needs_messages
 def test_grpc_takes_some_options_and_defaults_for_the_rest(mock, servable, expected, client):
-    options = dict(beam_size=2, max_length=9, length_penalty=2, protect=False, allow_unknown=True)
+    options = dict(beam_size=2, max_length=9, length_penalty=2, protect=False)
     with mock.grpc_server(servable) as address:
         answer = client("grpc_client.py", address, *TEXTS, "--options", json.dumps(options))
     assert answer[:2] == (0, expected(**options))
@@ -100,6 +101,16 @@ def test_the_warmup_requests_parse_and_run(servable, saved_model):
     request = PredictionLog.FromString(record).predict_log.request
     assert request.model_spec.signature_name == "serving_default"
     assert servable.predict("serving_default", request.inputs)["status"].max() < 2
+
+
+@pytest.mark.slow
+@needs_installed("serving/loader/run", "loader")
+@pytest.mark.parametrize("signature", ["serving_default", "generate_text"])
+def test_the_cpp_loader_runs_it(saved_model, expected, signature):
+    command = SERVING / "loader" / "run", saved_model, signature
+    code, output, errors = run(*command, stdin="\n".join([*TEXTS, "1" * 5000]))
+    assert code == 0, errors
+    assert re.sub("(?m)^[01]\t", "", output) == expected() + "2\t\n"
 
 
 @needs_program("sh")

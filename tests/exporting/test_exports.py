@@ -12,6 +12,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting import onnx_export, saved_model
 from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
+from keras_seq2seq.models.keras_generator import KerasGenerator
 from tests.helpers import run_python, shake, small_transformer, without_modules
 
 TEXTS = ["March 3rd, 2031", "7/4/1976", "Friday, the 13th of May 2011", "", "▁ 二〇二四年 🐕\t"]
@@ -152,6 +153,22 @@ def test_a_mismatch_is_an_error_and_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(ExportError, match="where the model gives"):
         ks.export_saved_model(model, tmp_path / "1")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize(
+    "export", [ks.export_onnx, pytest.param(ks.export_saved_model, marks=pytest.mark.slow)]
+)
+def test_a_gpu_that_multiplies_in_tf32_does_not_fail_the_check(export, tmp_path, monkeypatch):
+    """Simulated: while TF32 is allowed, the model's scores move as far as t5-small's do."""
+    rounds, run = tf.config.experimental.tensor_float_32_execution_enabled, KerasGenerator._run
+
+    def rounded(self, inputs):
+        outputs, error = dict(run(self, inputs)), 7e-3 * rounds()
+        return outputs | {name: outputs[name] + error for name in ("scores", "token_scores")}
+
+    monkeypatch.setattr(KerasGenerator, "_run", rounded)
+    export(shake(small_transformer(stack={"num_layers": 1})), tmp_path / "exported")
+    assert (tmp_path / "exported").exists() and rounds()
 
 
 def test_a_folder_of_other_files_is_not_replaced(model, folder):

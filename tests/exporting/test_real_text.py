@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -230,6 +231,25 @@ def test_a_text_does_not_depend_on_what_a_server_batches_it_with(saved):
     assert first(["a dog", *[""] * 15_000]) == first(["a dog"]) != (2, b"")
 
 
+def test_a_memory_budget_splits_batches_and_refuses_only_what_cannot_fit(onnx, text_file, saved):
+    texts = [f"the {letter} sees cats " * 40 for letter in "abcd"] + ["the a " * 300]
+    length = max(len(onnx.tokenizer.encode(text)) for text in texts[:-1])
+    budget = np.float32(1.5 * onnx._manifest.footprint.gib(length, 4, 40, False))
+    expected = [text.encode() for text in best_texts(onnx, texts[:-1])]
+    in_onnx = text_file._serve([text.encode() for text in texts], max_memory=np.array(budget))
+    served = saved.loaded.generate_text(texts, max_memory=budget)
+    assert in_onnx["text"] == served["text"].numpy()[:, 0].tolist() == [*expected, b""]
+    assert in_onnx["status"][-1] == served["status"][-1] == 2
+
+
+def test_n_best_may_pass_the_beam_size_for_text_as_for_ids(saved):
+    served = saved.loaded.generate_text(["the a sees"], beam_size=2, n_best=4)
+    ids = np.array([saved.tokenizer.encode("the a sees")])
+    expected = saved.loaded.generate_ids(ids, beam_size=2, n_best=4)
+    assert served["status"][0] == expected["status"][0] < 2
+    np.testing.assert_allclose(served["scores"], expected["scores"], atol=1e-5)
+
+
 def test_a_long_source_is_refused_or_cut_with_a_notice():
     stack = {"num_layers": 1, "max_length": 6}
     model = small_transformer(tokenizer=ks.Tokenizer.train(PAIRS), stack=stack)
@@ -240,16 +260,32 @@ def test_a_long_source_is_refused_or_cut_with_a_notice():
     assert any("Sources 0 were cut" in str(each.message) for each in notices)
 
 
-def test_the_saved_model_keeps_tf_serving_s_contract(folder):
-    path = folder / "serving" / "10"
+def meta_graph(path):
     (graph,) = saved_model_pb2.SavedModel.FromString(
         (path / "saved_model.pb").read_bytes()
     ).meta_graphs
+    return graph
+
+
+def test_the_signatures_take_the_inputs_of_the_first_release(folder, tmp_path):
+    """A REST client must send them all, so one more would break it."""
+    sample = ROOT / "tests/samples/format-1/glossary-saved-model.tar.xz"
+    shutil.unpack_archive(sample, tmp_path, filter="data")
+    released, today = map(meta_graph, [tmp_path / "saved_model", folder / "serving" / "10"])
+    for name in ("serving_default", "generate_text", "generate_ids"):
+        assert set(today.signature_def[name].inputs) == set(released.signature_def[name].inputs)
+
+
+def test_the_saved_model_keeps_tf_serving_s_contract(folder):
+    path = folder / "serving" / "10"
+    graph = meta_graph(path)
     functions = graph.graph_def.library.function
     nodes = [*graph.graph_def.node, *(node for each in functions for node in each.node_def)]
     used = {node.op for node in nodes} - {each.signature.name for each in functions}
     core = run_python("-c", _CORE_OPS).split()
     assert used <= set(core)
+    # A product with a transposed table is many times as slow.
+    assert not [node for node in nodes if "MatMul" in node.op and node.attr["transpose_b"].b]
     assert not [op for op in used if "PyFunc" in op or "Xla" in op]
     assert not any(
         "_XlaMustCompile" in each.attr and each.attr["_XlaMustCompile"].b for each in functions

@@ -69,8 +69,8 @@ def test_validation_on_texts(still):
     model, loss = still
     logs = model.fit(PAIRS[:4], validation_data=(SOURCES, TARGETS), verbose=0).history
     assert logs["val_loss"] == [loss]
-    logs = model.fit(SOURCES, TARGETS, validation_split=0.25, verbose=0).history
-    assert logs["val_loss"] == [pytest.approx(mean_loss(model, PAIRS[18:]), rel=1e-3)]
+    logs = model.fit(SOURCES, TARGETS, validation_split=0.04, verbose=0).history
+    assert logs["val_loss"] == [pytest.approx(mean_loss(model, PAIRS[-1:]), rel=1e-4)]
 
 
 def test_fit_on_texts_learns_in_batches_of_the_size_given():

@@ -58,7 +58,7 @@ def test_the_callbacks_that_watch_and_save(tmp_path):
         callbacks.TerminateOnNaN(),
         epochs=9,
     )
-    with open(tmp_path / "log.csv") as file:
+    with (tmp_path / "log.csv").open() as file:
         assert [float(row["loss"]) for row in csv.DictReader(file)] == logs["loss"]
     assert len(logs["loss"]) == 3
     np.testing.assert_array_equal(ks.load_model(tmp_path / "1.keras")(X), model(X))

@@ -212,8 +212,19 @@ def test_bad_steering_sent_straight_to_a_file_is_flagged(runtimes, name, inputs,
 
 
 @pytest.mark.parametrize("name", RUNTIMES[1:])
-def test_a_batch_too_large_for_memory_is_flagged(runtimes, name):
+def test_a_row_too_large_for_its_share_of_the_memory_is_flagged(runtimes, name):
     ids = np.zeros((500, 4000), "int64")
     ids[:, 0], ids[0] = 3, 4
     outputs = runtimes(name)._run({"source_ids": ids, "max_length": np.array(2)})
     assert (outputs["status"] == 2).tolist() == [True] + [False] * 499
+
+
+@pytest.mark.parametrize("name", RUNTIMES[1:])
+def test_the_graph_follows_the_memory_budget(runtimes, name):
+    def status(rows, gib):
+        inputs = {"source_ids": np.full((rows, 300), 4), "max_length": np.array(2)}
+        return runtimes(name)._run(inputs | {"max_memory": np.array(gib, "float32")})["status"]
+
+    one = runtimes(name)._manifest.footprint.gib(300, 4, 2, False)
+    assert status(1, 1.01 * one).max() < 2 == status(1, 0.99 * one).min()
+    assert status(3, 3.01 * one).max() < 2 == status(3, 2.99 * one).min()
