@@ -36,7 +36,7 @@ def distill(teacher, sources, epochs):
         0.0, decay_steps=steps - steps // 20, warmup_target=2.5e-3, warmup_steps=steps // 20
     )
     student.compile(keras.optimizers.Adam(rate, beta_2=0.98, global_clipnorm=1.0), jit_compile=True)
-    student.fit(dataset, epochs=epochs, shuffle=False, verbose=2)
+    student.fit(dataset, epochs=epochs, verbose=2)
     return student
 
 

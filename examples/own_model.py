@@ -31,7 +31,7 @@ def main(path):
     model = ks.Seq2Seq.from_model(build(tokenizer.vocab_size), tokenizer)
     model.compile()
     dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=512)
-    model.fit(dataset, epochs=8, shuffle=False, verbose=2)
+    model.fit(dataset, epochs=8, verbose=2)
 
     ks.export_onnx(model, path)
     print(ks.OnnxGenerator(path).generate(["drawer", "lager", "star"]))

@@ -42,7 +42,6 @@ def train(pairs, valid, folder, epochs, seed):
         initial_epoch=run.initial_epoch,
         epochs=epochs,
         callbacks=[run.callback],
-        shuffle=False,
         verbose=2,
     )
     return model

@@ -91,7 +91,6 @@ def train(
         initial_epoch=first_step // steps_per_epoch,
         epochs=0 if done else math.ceil((last_step or 1e12) / steps_per_epoch),
         callbacks=[*filter(None, [keeper] if done else [keeper, stop, deadline, bar])],
-        shuffle=False,  # the dataset does it
         verbose=0,
     ).history
 

@@ -69,6 +69,7 @@ def test_train_then_export(run, tmp_path, monkeypatch):
     )
     assert (status, out) == (0, f"{tmp_path / 'run' / 'model.keras'}\n")
     assert "val_token_accuracy 1," in err
+    assert "Reading the pairs" in err and "few pairs" in err and "it reached --steps 60" in err
     assert int(ks.load_model(tmp_path / "run").optimizer.iterations) == 60
     status, _, err = run(
         *("train", data, "--delimiter", "  ", "--from", tmp_path / "run", "--add-characters"),
