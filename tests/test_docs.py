@@ -80,6 +80,12 @@ def test_training_md_and_models_md(readme):
     np.testing.assert_allclose(names["weights"].sum(axis=1), 1, atol=1e-4)
 
 
+def test_keras_md(readme):
+    model = ks.Seq2Seq.from_preset("tiny", readme["tokenizer"])
+    run_examples("docs/keras.md", model=model, pairs=PAIRS[:1] * 4)
+    assert model.history.history["val_loss"][-1] < model.history.history["val_loss"][0]
+
+
 def test_data_md(readme):
     given = {
         "source_ids": np.array([[5, 6, 7], [8, 0, 0]]),
@@ -105,7 +111,7 @@ def test_files_md(tmp_path, monkeypatch):
 
 def test_no_other_page_has_examples():
     with_examples = {page.removeprefix("docs/") for page in PAGES if code_blocks(page, "python")}
-    tested = "README data export extending files generation models pretrained text training"
+    tested = "README data export extending files generation keras models pretrained text training"
     assert with_examples == {f"{name}.md" for name in tested.split()}
 
 

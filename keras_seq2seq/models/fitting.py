@@ -13,9 +13,9 @@ from keras_seq2seq.corpus.pairs import placed_pairs
 from keras_seq2seq.data.batches import Batches
 from keras_seq2seq.data.dataset import epoch_after_epoch
 from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.data.given_texts import is_texts, text_pairs
 from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.errors import InputError, check_positive
+from keras_seq2seq.models.given_texts import is_texts, text_pairs
 from keras_seq2seq.models.stock_callbacks import fitted_callbacks
 
 Arguments = dict[str, Any]  # those that the caller gave, by name

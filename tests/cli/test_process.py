@@ -126,7 +126,7 @@ def test_files_on_a_full_disk(dates_run, tmp_path, command):
 
 
 WRITER = """
-import sys, time
+import signal, sys, time
 from keras_seq2seq.atomic import atomic_path
 from keras_seq2seq.cli import export, main
 
@@ -142,6 +142,7 @@ def run(args):
         time.sleep(600)
 
 export.run = run
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 sys.exit(main(["export", "model", "--format", "onnx", "--out", "a.onnx"]))
 """
 

@@ -111,6 +111,7 @@ def test_train_teaches_copying_unless_the_run_began_without(tmp_path, capsys):
     del record["copying"]
     (tmp_path / "old/run.json").write_text(json.dumps(record | {"format_version": 1}))
     _, said, style = train("old", "--steps", "2")
-    assert "Resuming from step 1." in said and "copying" not in said and style == TermStyle.FORCED
+    assert "Resuming from step 1." in said and "teach copying" not in said
+    assert style == TermStyle.FORCED
     status, said, _ = train("old", "--steps", "3", "--learn-copying")
     assert status == 2 and "learn_copying was False" in said

@@ -58,17 +58,15 @@ def _rows(x: Any) -> Sequence[Any] | None:
             "Give the targets too, as in fit(sources, targets). For a file, use "
             "fit(read_pairs(path))."
         )
-    first = x[0] if isinstance(x, list | tuple) and x else None
-    cells = (
-        first.values()
-        if isinstance(first, dict)
-        else first
-        if isinstance(first, tuple | list)
-        else ()
-    )
-    if isinstance(x, zip) or hasattr(x, "itertuples") or any(isinstance(c, str) for c in cells):
+    listed = isinstance(x, list | tuple) and x and _holds_text(x[0])
+    if listed or isinstance(x, zip) or hasattr(x, "itertuples"):
         return list(checked_pairs(x))
     return None
+
+
+def _holds_text(row: Any) -> bool:
+    cells = list(row.values()) if isinstance(row, dict) else row
+    return isinstance(cells, tuple | list) and any(isinstance(cell, str) for cell in cells)
 
 
 def _listed(column: Any) -> list[Any]:
