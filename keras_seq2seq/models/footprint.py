@@ -13,8 +13,8 @@ from keras_seq2seq.runtime.footprint import Footprint
 # `benchmarks/memory.py` compares the result with what ONNX Runtime and TensorFlow take.
 _ACTIVATION = 4 * 4
 _SCORE = 4 * 4
-_CACHED = 4 * 3
-_LOGIT = 4 * 6
+_CACHED = 4 * 4
+_LOGIT = 4 * 8
 _SAMPLED_LOGIT = 4 * 16  # the noise is a hash in 64 bits
 
 

@@ -14,6 +14,8 @@ from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.results import OUTPUTS
 from keras_seq2seq.runtime.sources import pad
 
+_MANY_SCORES = 2**20  # in one head's attention
+
 
 class OnnxGenerator(Generator):
     """Has `generate`, `search` and `score`, like the model that was exported.
@@ -51,7 +53,18 @@ class OnnxGenerator(Generator):
 
     def _run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         no_text = {"text": np.zeros([0, 0], np.uint8)} if self._takes_text else {}
-        return dict(zip(OUTPUTS, self._session.run(OUTPUTS, inputs | no_text), strict=True))
+        outputs = self._session.run(OUTPUTS, inputs | no_text, self._run_options(inputs))
+        return dict(zip(OUTPUTS, outputs, strict=True))
+
+    def _run_options(self, inputs: Mapping[str, np.ndarray]) -> onnxruntime.RunOptions:
+        """Gives memory back after long sources. When a shape comes again, ONNX Runtime plans one
+        block for it, and would hold that beside all the pieces of the first time.
+        """
+        rows, length = inputs[next(iter(self._manifest.sources.inputs))].shape[:2]
+        options = onnxruntime.RunOptions()
+        if rows * length**2 >= _MANY_SCORES:
+            options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        return options
 
     def _serve(self, texts: Sequence[bytes], **inputs: Any) -> dict[str, Any]:
         """Leaves every step to a file that takes text, as a client in another language does."""
