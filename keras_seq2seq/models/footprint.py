@@ -32,7 +32,7 @@ def footprint_of(encoder: Encoder, decoder: Decoder, vocab_size: int) -> Footpri
         )
     encoding, pair = _ACTIVATION * _widest(encoder), _SCORE * _heads(encoder)
     if isinstance(decoder, ParallelDecoder):
-        frame = _ACTIVATION * _widest(decoder) + _LOGIT * vocab_size
+        frame = _ACTIVATION * (_widest(decoder) + vocab_size)
         return Footprint(
             source_position=encoding + decoder.upsampling * frame,
             source_pair=max(pair, decoder.upsampling**2 * _SCORE * _heads(decoder)),
