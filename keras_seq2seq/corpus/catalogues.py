@@ -25,11 +25,15 @@ def catalogue_groups(
     for file in files:
         stem, locale = split_locale(file.unpacked_name, wanted)
         by_stem.setdefault(stem, []).append(Named(file, stem, locale))
-    groups = [
-        group
-        for group in by_stem.values()
-        if len(group) > 1 and group[0].tag and any(holds_messages(e.file, reading) for e in group)
-    ]
+
+    def has_wanted(group: Sequence[Named]) -> bool:
+        return all(named_columns(each, [named.tag for named in group]) for each in wanted)
+
+    def are_catalogues(group: Sequence[Named]) -> bool:
+        asked = bool(wanted) and has_wanted(group)
+        return any(holds_messages(each.file, reading, asked) for each in group)
+
+    groups = [g for g in by_stem.values() if len(g) > 1 and g[0].tag and are_catalogues(g)]
     if not groups:
         return [], []
 
@@ -37,7 +41,7 @@ def catalogue_groups(
     lone = {file for file in files if file not in grouped and holds_messages(file, reading)}
     if not reading.columns and groups[0][0].file not in in_folders:
         reading = direction_as_listed(groups, reading)
-    whole = [g for g in groups if all(named_columns(w, [e.tag for e in g]) for w in wanted)]
+    whole = list(filter(has_wanted, groups))
     chosen = [directed(g, g[0].file not in in_folders, reading) for g in whole or groups]
     unneeded = (grouped | lone).difference(*chosen)
     return chosen, [file for file in files if file in unneeded]

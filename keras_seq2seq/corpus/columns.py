@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from keras_seq2seq.corpus.languages import matching_tags, named_language
 from keras_seq2seq.corpus.reading import Column, Reading
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.text.pairs import plain_name
 
 _NUMBER = re.compile(r"(?i)[-+−]?(\d++([.,]\d*+)?|\.\d++)(e[-+]?\d++)? ?%?")
@@ -55,7 +55,7 @@ def chosen_columns(
 def check_not_numbers(
     name: str, rows: Sequence[Sequence[str]], columns: Sequence[int], reading: Reading
 ) -> None:
-    """Among three or more unnamed columns, one of row numbers or scores is not taken by default."""
+    """Among three or more unnamed columns, one of row numbers or scores is no source by default."""
     wide = [cells for cells in rows if sum(map(bool, cells)) > 2 and len(cells) > max(columns)]
     chosen = reading.source is not None, bool(reading.targets)
     for side, column in enumerate(columns[:2]):
@@ -63,12 +63,12 @@ def check_not_numbers(
         numbers = [text for text in texts if _NUMBER.fullmatch(text)]
         if chosen[side] or len(numbers) < max(2, 0.9 * (len(rows) - 1)):  # one may be a header
             continue
-        if not all(map(str.isdecimal, numbers)):
-            raise unclear_columns(
-                f"{name} has scores in column {column + 1}, and", rows[0], reading
-            )
-        if side == 0:  # a whole number may well be a target
-            raise unclear_columns(f"{name} numbers its rows, and", rows[0], reading)
+        whole = all(map(str.isdecimal, numbers))
+        if side == 0:
+            found = "numbers its rows" if whole else f"has scores in column {column + 1}"
+            raise unclear_columns(f"{name} {found}, and", rows[0], reading)
+        if not whole:  # a number may well be a target
+            notify(f"{name}: took the numbers in column {column + 1} as the targets. See --target.")
 
 
 def unclear_columns(name: str, names: Sequence[str], reading: Reading) -> InputError:

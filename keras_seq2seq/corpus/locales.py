@@ -1,11 +1,12 @@
-"""Which of a project's PO files, one for each locale, serve the languages that were asked for."""
+"""Which of a project's PO or XLIFF files, one for each locale, serve the chosen languages."""
 
 from collections.abc import Sequence
 
 from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats import format_of
 from keras_seq2seq.corpus.formats.bilingual import chosen_languages, source_side
 from keras_seq2seq.corpus.formats.po import declared_languages
-from keras_seq2seq.corpus.languages import base_language, matching_tags
+from keras_seq2seq.corpus.languages import base_language, matching_tags, split_locale
 from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.errors import InputError, notify
 
@@ -15,8 +16,11 @@ def other_locales(files: Sequence[DataFile], reading: Reading) -> list[DataFile]
     wanted = chosen_languages(reading.columns)
     if not wanted:
         return []
-    languages = {file: declared_languages(file) for file in files}
-    named = [file for file in files if languages[file][1]]
+    formats = {file: format_of(file, reading) for file in files}
+    languages = {file: declared_languages(file, reading) for file in files if formats[file] == "po"}
+    named = [file for file in languages if languages[file][1]]
+    unsure = {file for file in files if formats[file] in ("po", "xliff")}.difference(named)
+    by_name = [file for file in _beside_a_wanted_one(files, wanted) if file in unsure]
     sides = {file: source_side(languages[file], reading) for file in named}
     needed = [file for file in named if sides[file] is not None]
 
@@ -25,11 +29,15 @@ def other_locales(files: Sequence[DataFile], reading: Reading) -> list[DataFile]
         side = _msgid_side(guessed, reading)
         needed = [file for file in needed if languages[file][0] or sides[file] == side]
 
-    tags = {languages[file][1] for file in needed}
-    matches = {tag for each in wanted for tag in _loosely_matching(each, tags)}
-    closest = {tag for each in wanted for tag in matching_tags(each, tags)}
-    kept = {file for file in needed if languages[file][1] not in matches - closest}
-    return [file for file in named if file not in kept] if kept else []
+    return by_name + (sorted(set(named) - set(needed), key=lambda f: f.name) if needed else [])
+
+
+def _beside_a_wanted_one(files: Sequence[DataFile], wanted: Sequence[str]) -> list[DataFile]:
+    """Such as fr.po beside de.po, if German is wanted. An en.po says nothing about the others."""
+    names = {file: split_locale(file.unpacked_name) for file in files}
+    fits = {file for file in files if any(matching_tags(w, [names[file][1]]) for w in wanted)}
+    stems = {names[file][0] for file in fits if base_language(names[file][1]) != "en"}
+    return [file for file in files if names[file][0] in stems and file not in fits]
 
 
 def _msgid_side(files: dict[int | None, DataFile], reading: Reading) -> int | None:
@@ -52,7 +60,3 @@ def _msgid_side(files: dict[int | None, DataFile], reading: Reading) -> int | No
             f"English. Took it for {chosen[side][0]}; `inspect` shows whether that is right."
         )
     return side
-
-
-def _loosely_matching(wanted: str, tags: set[str]) -> list[str]:
-    return [tag for tag in tags if matching_tags(wanted, [tag])]

@@ -125,7 +125,7 @@ def _with_catalogues_settled(
     files = [each for each in named if isinstance(each, DataFile)]
     keyed = [file for file in files if not reading.format and file.suffix in CATALOGUE_SUFFIXES]
     groups, unneeded = catalogue_groups(keyed, in_folders, reading)
-    unneeded += other_locales([file for file in files if format_of(file, reading) == "po"], reading)
+    unneeded += other_locales(files, reading)
     if unneeded:
         notify(
             f"Passed over {len(unneeded):,} of the catalogues, as in other languages or without a "

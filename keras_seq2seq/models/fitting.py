@@ -36,11 +36,13 @@ def _prepared_by(prepare: Callable[[Any, Arguments], None], name: str) -> Callab
 
 def _fit(model: Any, given: Arguments) -> None:
     model._assert_compile_called("fit")
-    valid, size = given.get("validation_data"), given.get("batch_size")
+    valid: Any = given.get("validation_data")
+    size = given.get("batch_size")
     validates = valid is not None or bool(given.get("validation_split"))
     given["callbacks"] = fitted_callbacks(model, given.get("callbacks"), validates)
 
-    valid_pairs = text_pairs(valid)
+    unweighted = isinstance(valid, tuple | list) and len(valid) == 3 and valid[2] is None
+    valid_pairs = text_pairs(*valid[:2]) if unweighted else text_pairs(valid)
     if (pairs := _take_pairs(given)) is not None:
         share = given.pop("validation_split", 0)
         if share and valid is None:
@@ -87,7 +89,7 @@ class Fitting:
 
 def _take_pairs(given: Arguments) -> Sequence[Any] | None:
     """If the data is text, returns its pairs and leaves no `y`."""
-    if given.get("class_weight") is not None:
+    if given.get("class_weight"):
         raise InputError(
             "Keras's class_weight would take each row of target ids for one class. Give arrays of "
             "ids, and a sample_weight for each token."

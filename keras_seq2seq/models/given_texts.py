@@ -44,10 +44,10 @@ def is_texts(data: Any) -> bool:
 
 
 def _is_sources_and_targets(x: Any) -> bool:
-    """A list of two tuples is two pairs."""
+    """A list of two tuples of two is two pairs."""
     if not isinstance(x, tuple | list) or len(x) != 2 or not is_texts(x[1]):
         return False
-    return isinstance(x, tuple) or not isinstance(x[1], tuple)
+    return isinstance(x, tuple) or not isinstance(x[1], tuple) or len(x[1]) != 2
 
 
 def _rows(x: Any) -> Sequence[Any] | None:

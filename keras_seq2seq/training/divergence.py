@@ -1,12 +1,23 @@
 """Telling from the loss that training has gone wrong, before it comes to NaN."""
 
+import math
 from dataclasses import dataclass
 
 import keras
 
+from keras_seq2seq.models.parallel_decoder import ParallelDecoder
+from keras_seq2seq.models.seq2seq import Seq2Seq
+
 _DIVERGED = 10  # times the loss at the start
 _NOISE = 1.25  # times the lowest loss
 _SMOOTHING = 0.1
+
+
+def blind_loss(model: Seq2Seq, longest_source: int) -> float:
+    """The most that a token can cost a model that guesses. In CTC it pays for all its frames."""
+    decoder = model.decoder
+    frames = longest_source * decoder.upsampling if isinstance(decoder, ParallelDecoder) else 1
+    return frames * math.log(model._space.vocab_size)
 
 
 @dataclass

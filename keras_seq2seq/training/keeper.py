@@ -60,11 +60,12 @@ class Keeper(keras.callbacks.Callback):
         validation: Validation | None,
         steps_per_epoch: int,
         policy: Policy,
+        blind_loss: float,
     ) -> None:
         super().__init__()
         self.policy = policy
         self._folder, self._own_model, self.validation = folder, model, validation
-        self._steps_per_epoch = steps_per_epoch
+        self._steps_per_epoch, self._blind_loss = steps_per_epoch, blind_loss
         self._checkpoints = Checkpoints(folder)
         self._signals = HeldSignals()
         self._workers = Workers(model.distribute_strategy)
@@ -201,8 +202,7 @@ class Keeper(keras.callbacks.Callback):
         if not math.isfinite(loss):
             self._give_up(_NOT_FINITE)
         if self.progress.trend is None:
-            guess = math.log(self._own_model._space.vocab_size)
-            start = guess if self.progress.step else max(loss, guess)
+            start = self._blind_loss if self.progress.step else max(loss, self._blind_loss)
             self.progress.trend = LossTrend(start, loss, loss)
         trend = self.progress.trend
         trend.add(loss)

@@ -16,6 +16,7 @@ from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.models.packed_rows import can_pack, check_can_pack
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.training.copying import teach_copying
+from keras_seq2seq.training.divergence import blind_loss
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.keeper import Keeper, Policy
 from keras_seq2seq.training.validation import Validation
@@ -129,7 +130,8 @@ class Run:
         folder.require(packing={"pack": batches.packed})
         self._batches, self._held_out = batches, len(found.held_out)
         self._rewritten = len(rewritten.indices) if rewritten else 0
-        self.callback = Keeper(folder, model, validation, batches.steps_per_epoch, policy)
+        blind = blind_loss(model, max(bucket.source_length for bucket in batches.buckets))
+        self.callback = Keeper(folder, model, validation, batches.steps_per_epoch, policy, blind)
         progress = self.callback.progress
         self.dataset = as_dataset(batches, lambda: batches.starting_at(progress.step))
 

@@ -37,6 +37,14 @@ def test_score_keeps_a_line_for_every_target(run, dates_file, tmp_path):
     assert [each["score"] > NO_SCORE for each in found] == [False, True, False, False, True, True]
 
 
+@pytest.mark.parametrize("command", ["score", "generate"])
+def test_a_blank_line_among_records_keeps_its_place(run, dates_file, tmp_path, command):
+    record = '{"source": "7/4/1976", "target": "1976-07-04"}\n'
+    (tmp_path / "a.jsonl").write_text("\n" * 150 + record)
+    *blank, last = run(command, dates_file, tmp_path / "a.jsonl")[1].splitlines()
+    assert len(blank) == 150 and last not in blank
+
+
 def test_score_follows_a_memory_budget(run, dates_file, tmp_path):
     (data := tmp_path / "pairs.tsv").write_text("1 May 2001\t2001\n" + "7 " * 500 + "\t2001\n")
     assert min(map(float, run("score", dates_file, data)[1].split())) > NO_SCORE

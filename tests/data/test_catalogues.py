@@ -40,8 +40,8 @@ def project(write, tmp_path):
         ("de", None, [("Farbe", "color")]),
         ("en", "en-GB", [("color", "colour")]),
         ("en-GB", "en", [("colour", "color")]),
-        ("en", "pt", [("color", "cor")]),
-        ("en", "pt-BR", [("color", "cor!")]),
+        ("en", "pt", [("color", "cor"), ("color", "cor!")]),
+        ("en", "pt-BR", [("color", "cor"), ("color", "cor!")]),
         ("en", ["de", "fr"], [("color", "Farbe"), ("color", "couleur")]),
     ],
 )
@@ -180,6 +180,24 @@ def test_a_folder_of_json_catalogues(write, tmp_path):
         assert read_pairs(tmp_path, source="de", target="kab")[0] == ("a de-DE", "a kab")
     with pytest.raises(InputError, match="fr/a.json, line 2: invalid JSON"), pytest.warns(Notice):
         read_pairs(tmp_path, source="en", target="fr")
+
+
+def test_a_name_does_not_overrule_the_flags(write, tmp_path):
+    for department in ("hr", "it", "sales"):
+        write(f"{department}.po", po("", department))
+    assert len(read_pairs(tmp_path, source="en", target="de")) == 3
+
+
+def test_a_catalogue_may_list_its_languages(write, tmp_path):
+    for tag, save in ("en", "Save"), ("de", "Sichern"):
+        write(f"{tag}.json", json.dumps({"save": save, "languages": {"en": "En", "de": "De"}}))
+    assert read_pairs(tmp_path, source="en", target="de")[0] == ("Save", "Sichern")
+
+
+def test_a_large_object_with_a_source_and_a_target_is_a_record(write):
+    record = json.dumps({"source": "a", "target": "b"} | dict.fromkeys("cdefghijkl", "note"))
+    with pytest.warns(Notice, match="took it for one record"):
+        assert read_pairs(write("en.json", record), write("de.json", record)) == [("a", "b")] * 2
 
 
 def test_files_of_records_are_no_catalogues(write):

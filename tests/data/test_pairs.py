@@ -115,6 +115,12 @@ def test_numbers_are_texts_if_chosen_or_alone(write):
     assert ks.read_pairs(write("b.tsv", "1.5\ta\n2.5\tc\n")) == numbers
 
 
+def test_numbers_may_be_the_targets(write):
+    with pytest.warns(Notice, match="took the numbers in column 2 as the targets"):
+        pairs = ks.read_pairs(write("a.tsv", "minus 3\t-3\tx\na half\t0.5\ty\n"))
+    assert pairs == [("minus 3", "-3"), ("a half", "0.5")]
+
+
 def test_a_usual_header_picks_its_columns(write):
     assert ks.read_pairs(write("a.tsv", "id\ttarget\tsource\n1\tb\ta\n")) == [("a", "b")]
 
@@ -168,7 +174,6 @@ def test_skipped_keeps_ten_numbers():
         ({"0": "1\ta\tb\n2\tc\td\n3\te\tf\n"}, {}, "numbers its rows.*--source and --target"),
         ({"0": "1.25\ta\tb\n-3e-2\tc\td\n"}, {}, "scores in column 1.*--source and --target"),
         ({"0": "fit\tx\ty\n0,9\ta\tb\n1\tc\td\n"}, {"target": 3}, "scores in column 1"),
-        ({"0": "a\t95%\tb\nc\t80%\td\n"}, {}, "scores in column 2"),
         ({"a.jsonl": '[0.9, "a", "b"]\n[0.8, "c", "d"]\n'}, {}, "scores in column 1"),
         ({"0": "en\tde\tfr\na\tb\tc\n"}, {}, "'en', 'de', 'fr'.*--source and --target"),
         ({"a.csv": "a, b;c\nd, e;f\n"}, {}, "as well at ',' as at ';'.*--delimiter"),

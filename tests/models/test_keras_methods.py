@@ -67,8 +67,9 @@ def test_the_other_loops_take_texts(still):
 
 def test_validation_on_texts(still):
     model, loss = still
-    logs = model.fit(PAIRS[:4], validation_data=(SOURCES, TARGETS), verbose=0).history
-    assert logs["val_loss"] == [loss]
+    for valid in (SOURCES, TARGETS), (SOURCES, TARGETS, None), list(zip(*PAIRS, strict=True)):
+        logs = model.fit(PAIRS[:1], validation_data=valid, class_weight={}, verbose=0).history
+        assert logs["val_loss"] == [loss]
     logs = model.fit(SOURCES, TARGETS, validation_split=0.04, verbose=0).history
     assert logs["val_loss"] == [pytest.approx(mean_loss(model, PAIRS[-1:]), rel=1e-4)]
 

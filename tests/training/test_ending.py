@@ -9,13 +9,15 @@ import keras
 import numpy as np
 import pytest
 
+import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.training import status as status_module
 from keras_seq2seq.training.deadline import Deadline
 from keras_seq2seq.training.divergence import BatchLoss
 from keras_seq2seq.training.recipe import Recipe, train
 from keras_seq2seq.training.status import Status
-from tests.training.small_runs import STEPS, at_step, fit, new_model, new_run
+from tests.helpers import make_half
+from tests.training.small_runs import STEPS, TOKENIZER, at_step, fit, new_model, new_run
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +53,20 @@ def test_after_a_divergence_the_run_goes_on_from_before_it(run, model, tmp_path)
 def test_in_python_a_loss_that_has_risen_gives_a_notice(run, model):
     with pytest.warns(Notice, match="The loss has risen from .* probably too high"):
         fit(run, model, 2, at_step(run, 5, blow_up(model, 1000)))
+
+
+def test_long_sources_are_no_divergence_for_the_parallel_decoder(tmp_path):
+    """Its loss for a token grows with the frames, so batches differ a hundredfold."""
+    halves = make_half("Encoder", "transformer", 8), make_half("Decoder", "parallel", 8)
+    model = ks.Seq2Seq(*halves, TOKENIZER)
+    pairs = [("1", "1"), ("12" * 200, "2")]
+    keeper = new_run(tmp_path, model, pairs, None, hold_out=0, max_shapes=2).callback
+    keeper.policy, keeper._saved_step = Recipe().adapt(keeper.policy, 1), 0
+    model.compile(run_eagerly=True)
+    short, long = (model.test_on_batch([pair])[0] for pair in pairs)
+    for loss in short, *[long] * 20:
+        keeper._watch(loss)
+    assert long > 50 * short and not keeper.progress.trend.is_setback(long)
 
 
 def test_a_batch_s_loss_is_recovered_from_the_epoch_s_mean():

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from keras_seq2seq.corpus.languages import base_language, matching_tags, normal_tag
+from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.languages import base_language, matching_tags, normal_tag, split_locale
 from keras_seq2seq.corpus.reading import Column, Reading, Row, Rows, TranslatedRows
 
 _SIDES = {"source": 0, "msgid": 0, "target": 1, "msgstr": 1}
@@ -33,6 +34,13 @@ def directed_rows(units: Callable[[], Iterator[Unit]], reading: Reading) -> Rows
                 yield line, flaw or [texts[source], texts[1 - source]]
 
     return TranslatedRows(read, directions)
+
+
+def locale_in_name(file: DataFile, reading: Reading) -> str:
+    """Only a guess, as hr.po may be a department's, so it never overrules the flags."""
+    wanted = chosen_languages(reading.columns)
+    _, locale = split_locale(file.unpacked_name)
+    return locale if not wanted or any(matching_tags(each, [locale]) for each in wanted) else ""
 
 
 def with_locale(source: str, target: str, locale: str) -> tuple[str, str]:

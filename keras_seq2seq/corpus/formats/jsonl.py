@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats.records import Unreadable, record_rows
+from keras_seq2seq.corpus.formats.records import BLANK, Unreadable, record_rows
 from keras_seq2seq.corpus.lines import TextFile
 from keras_seq2seq.corpus.reading import MAX_LINE, MAX_NESTING, Reading, Rows, too_deep, too_long
 from keras_seq2seq.errors import InputError
@@ -40,15 +40,17 @@ def only_object(text: TextFile) -> dict[str, Any]:
 
 def _lines(text: TextFile) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(text.lines(), start=1):
-        if line := line.strip():
-            _check_nesting(line, text.name, number)
-            try:
-                record = _DECODER.decode(line.removesuffix(","))
-            except json.JSONDecodeError:
-                record = Unreadable("invalid JSON")
-            if len(line) > _SHORT:
-                check_names(record, f"{text.name}, line {number}")
-            yield number, record
+        if not (line := line.strip()):
+            yield number, BLANK
+            continue
+        _check_nesting(line, text.name, number)
+        try:
+            record = _DECODER.decode(line.removesuffix(","))
+        except json.JSONDecodeError:
+            record = Unreadable("invalid JSON")
+        if len(line) > _SHORT:
+            check_names(record, f"{text.name}, line {number}")
+        yield number, record
 
 
 def _spread_records(text: TextFile, opening: str) -> Iterator[tuple[int, Any]]:

@@ -16,16 +16,26 @@ _MOST_FIELDS = 10  # of a record; a larger object may well have messages named "
 _TEXT_FIELDS = ("message", "defaultMessage")  # of browser extensions and of FormatJS
 
 
-def holds_messages(file: DataFile, reading: Reading) -> bool:
-    """Whether it is one object, and not a record with a source and a target of its own."""
+def holds_messages(file: DataFile, reading: Reading, asked_by_locale: bool = False) -> bool:
+    """Whether it is one object, and not a record with a source and a target of its own.
+
+    If the flags name the files' locales, its keys do not matter: an app may list its languages.
+    """
     try:
         keys = list(flattened(only_object(TextFile(file, reading.encoding))))
     except InputError:
         return False
+    if asked_by_locale:
+        return True
     names = [column for column in reading.columns if isinstance(column, str)]
     if len(names) > 1 and all(named_columns(name, keys) for name in names):
         return False
-    return len(keys) > _MOST_FIELDS or not usual_keys(keys)
+    if (is_record := bool(usual_keys(keys))) and len(keys) > _MOST_FIELDS:
+        notify(
+            f"{file.name}: took it for one record, since it has a source and a target. If it is a "
+            "catalogue of messages, give the languages as --source and --target."
+        )
+    return not is_record
 
 
 def matched_rows(files: Sequence[DataFile], reading: Reading) -> Rows:

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows, with_locale
-from keras_seq2seq.corpus.languages import split_locale
+from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows, locale_in_name, with_locale
 from keras_seq2seq.corpus.lines import BLOCK, TextFile
 from keras_seq2seq.corpus.reading import MAX_LINE, Reading, Rows, too_long
 from keras_seq2seq.errors import InputError
@@ -38,14 +37,15 @@ class _Entry:
 
 def rows(file: DataFile, reading: Reading) -> Rows:
     text = TextFile(file, reading.encoding, _CHARSET)
+    locale = locale_in_name(file, reading)
 
     def read() -> Iterator[Unit]:
-        languages, forms = _languages("", file), (0, 1)
+        languages, forms = _languages("", locale), (0, 1)
         for entry in _entries(text):
             if entry.is_header:
                 header = entry["msgstr"]
                 if header.strip():
-                    languages = _languages(header, file)
+                    languages = _languages(header, locale)
                     forms = _plural_forms(header, f"{file.name}, line {entry.line}")
                 continue
             flaw = next((cause for mark, cause in _FLAWS.items() if mark in entry.marks), None)
@@ -60,16 +60,15 @@ def rows(file: DataFile, reading: Reading) -> Rows:
     return directed_rows(read, reading)
 
 
-def declared_languages(file: DataFile) -> tuple[str, str]:
+def declared_languages(file: DataFile, reading: Reading) -> tuple[str, str]:
     """From the header alone. Tags are ASCII, so they show whatever the encoding."""
     start = file.start(BLOCK).decode("ascii", "ignore").replace("\0", "")
     header = _HEADER.search(start)
     strings = (found[2] for found in _LINE.finditer(header[1].strip())) if header else ()
-    return _languages("".join(strings).replace("\\n", "\n"), file)
+    return _languages("".join(strings).replace("\\n", "\n"), locale_in_name(file, reading))
 
 
-def _languages(header: str, file: DataFile) -> tuple[str, str]:
-    _, locale = split_locale(file.unpacked_name)
+def _languages(header: str, locale: str) -> tuple[str, str]:
     return with_locale(_value(header, "X-Source-Language"), _value(header, "Language"), locale)
 
 

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from keras_seq2seq.corpus.columns import check_not_numbers, chosen_columns
-from keras_seq2seq.corpus.reading import Reading, Row, Rows, first_rows
+from keras_seq2seq.corpus.reading import BLANK_ROW, Reading, Row, Rows, first_rows
 from keras_seq2seq.errors import InputError, first_few, notify
 from keras_seq2seq.text.pairs import USUAL_NAMES, are_two_columns, flattened, usual_keys
 
@@ -19,6 +19,9 @@ _FIELD_OVERHEAD = 100  # bytes
 
 class Unreadable(str):
     """Stands for a record that could not be parsed, and says why."""
+
+
+BLANK = Unreadable(BLANK_ROW)
 
 
 def record_rows(name: str, records: Records, reading: Reading, ordered: bool = True) -> Rows:
@@ -35,7 +38,9 @@ def record_rows(name: str, records: Records, reading: Reading, ordered: bool = T
 
     def read() -> Iterator[Row]:
         for number, record in records():
-            if isinstance(record, Unreadable):
+            if record is BLANK and reading.sources_only:
+                yield number, [""]
+            elif isinstance(record, Unreadable):
                 yield number, str(record)
             elif (fields := _fields(record, reading)) is None or not chosen:
                 yield number, "no fields"
@@ -71,7 +76,7 @@ def texts_of(values: Sequence[Any]) -> list[str] | str:
 def _previews(name: str, records: Records, reading: Reading) -> Iterator[dict[str, str]]:
     """The fields of the first records, each with no more than the start of its text."""
     found, other = False, None
-    for _, record in islice(records(), _SAMPLE):
+    for record in islice((each for _, each in records() if each is not BLANK), _SAMPLE):
         if isinstance(record, Unreadable):
             continue
         if (fields := _fields(record, reading)) is None:

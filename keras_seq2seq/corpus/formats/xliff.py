@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element
 
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows, with_locale
+from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows, locale_in_name, with_locale
 from keras_seq2seq.corpus.formats.inline_codes import inline_text, is_break
 from keras_seq2seq.corpus.formats.markup import elements, xml_text
-from keras_seq2seq.corpus.languages import split_locale
 from keras_seq2seq.corpus.reading import Reading, Rows
 
 _UNFINISHED = re.compile(r"^(new|initial)$|^needs-|rejected|fuzzy")
@@ -18,7 +17,7 @@ _FINISHED = ("translated", "reviewed", "signed-off", "final")
 
 def rows(file: DataFile, reading: Reading) -> Rows:
     text = xml_text(file, reading)
-    _, locale = split_locale(file.unpacked_name)
+    locale = locale_in_name(file, reading)
 
     def read() -> Iterator[Unit]:
         break_ids = set()
