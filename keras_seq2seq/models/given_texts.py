@@ -15,8 +15,12 @@ def text_pairs(x: Any, y: Any = None) -> Sequence[Any] | None:
     """The pairs in sources and targets, or in `x` alone. None if the data is not text."""
     if y is None and _is_sources_and_targets(x):
         x, y = x
+    if isinstance(x, list) and not x:
+        raise InputError("There is no data: x is an empty list.")
     if y is None:
         return _rows(x)
+    if isinstance(y, str):
+        raise InputError("Give a list of sources and a list of targets, even for one pair.")
     if not is_texts(y):
         if is_texts(x):
             raise InputError(f"The sources are texts, so y must be texts too; got {y!r:.80}.")

@@ -187,7 +187,8 @@ class Seq2Seq(Fitting, Distributed, keras.Model):
         return super().call(fit_for_cudnn(self, inputs), training=training, mask=mask)
 
     def _assert_input_compatibility(self, inputs: Any) -> None:
-        if len(keras.tree.flatten(inputs)) == 1:
+        given = keras.tree.flatten(inputs)
+        if len(given) == 1 or any(isinstance(each, str) for each in given[:1]):
             names = ", ".join(each.name for each in self.inputs)
             raise InputError(
                 f"A Seq2Seq takes ({names}), as in fit(({names}), target_ids). For an output from "
@@ -356,9 +357,12 @@ class Seq2Seq(Fitting, Distributed, keras.Model):
     def quantize(self, *args: Any, **kwargs: Any) -> Any:
         """Keras's `quantize`. For a small, fast export see `export_onnx(quantize="int8")`."""
         try:
-            return super().quantize(*args, **kwargs)
+            report = super().quantize(*args, **kwargs)
         finally:
             self._traced = KerasGenerator(self)  # an earlier trace reads the old weights
+        if config := self.get_compile_config():  # the optimizer's state is for the old weights too
+            self.compile_from_config(config)
+        return report
 
     def _run_through_graph(self, *args: Any, **kwargs: Any) -> Any:
         clones = kwargs.keys() >= {"operation_fn", "call_fn"}  # only `clone_model` gives both

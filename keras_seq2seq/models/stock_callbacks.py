@@ -5,10 +5,9 @@ from typing import Any
 
 import keras
 from keras import callbacks
-from keras.optimizers.schedules import LearningRateSchedule
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.objectives.schedule import ScaledSchedule
+from keras_seq2seq.objectives.schedule import scale_rate, schedule_of
 
 _RISING = ("val_bleu", "val_chrf")  # a run's logs, of which Keras cannot tell which way is better
 
@@ -18,7 +17,7 @@ def fitted_callbacks(model: keras.Model, given: Any, validates: bool) -> Any:
     ready = isinstance(given, callbacks.CallbackList)  # `fit` gives these no model
     listed = given.callbacks if ready else keras.tree.flatten(given or [])
     optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
-    scheduled = isinstance(getattr(optimizer, "_learning_rate", None), LearningRateSchedule)
+    scheduled = schedule_of(model) is not None
     for each in listed:
         _check(each, optimizer, scheduled, validates)
         if getattr(each, "monitor", None) in _RISING and getattr(each, "mode", None) == "auto":
@@ -78,6 +77,4 @@ class _SettableRate:
 
     @learning_rate.setter
     def learning_rate(self, rate: float) -> None:
-        schedule = self._optimizer._learning_rate
-        self._optimizer.learning_rate = ScaledSchedule(schedule, rate / self.learning_rate)
-        self._model.make_train_function(force=True)  # the traced step holds the old schedule
+        scale_rate(self._model, rate / self.learning_rate)

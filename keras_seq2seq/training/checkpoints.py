@@ -39,6 +39,7 @@ class Progress:
     best: list[tuple[float, int]] = field(default_factory=list)  # (score, step), best first
     trend: LossTrend | None = None
     sound_step: int = 0  # of the last checkpoint after which the loss was seen to be in order
+    rate_factor: float = 1.0  # by which `ReduceLROnPlateau` has scaled a schedule
 
 
 class Checkpoints:
@@ -217,6 +218,7 @@ def _progress_in(path: Path) -> Progress:
         [tuple(each) for each in record["best"]],
         LossTrend(**record["trend"]) if record.get("trend") else None,
         record.get("sound_step", 0),
+        record.get("rate_factor", 1.0),
     )
 
 

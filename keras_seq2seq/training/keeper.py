@@ -15,6 +15,7 @@ import numpy as np
 
 from keras_seq2seq.errors import InputError, check_choice, check_positive, notify
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.objectives.schedule import rate_factor, scale_rate
 from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.training.callbacks import Logs
 from keras_seq2seq.training.checkpoints import Checkpoints, Progress
@@ -170,8 +171,9 @@ class Keeper(keras.callbacks.Callback):
             self._write_history()  # the last start may have failed just before it did
         if (trend := self.progress.trend) and trend.is_setback(trend.recent):
             notify(
-                f"The loss has risen from {trend.lowest:.4g} to {trend.recent:,.1f}. The learning "
-                "rate is probably too high."
+                f"The loss was once {trend.lowest:.4g}, and has lately been about "
+                f"{trend.recent:,.0f}. The learning rate was probably too high. Train in another "
+                "folder, with a lower one."
             )
         if self.out_of_patience():
             self._say(f"No new best in {self.policy.patience} validations, so the run ends.")
@@ -258,6 +260,7 @@ class Keeper(keras.callbacks.Callback):
 
     def _save(self) -> None:
         began = time.monotonic()
+        self.progress.rate_factor = rate_factor(self.model)
         state = self._finite(values_of(state_variables(self.model)))
         self._checkpoints.save(self.model, state, self.progress)
         self._saved_at, self._saved_step = time.monotonic(), self.progress.step
@@ -281,6 +284,7 @@ class Keeper(keras.callbacks.Callback):
 
     def _restore(self, progress: Progress) -> None:
         self._checkpoints.restore(self.model, progress.step)
+        scale_rate(self.model, progress.rate_factor / rate_factor(self.model))
         vars(self.progress).update(vars(progress))  # in place, since the dataset reads it
 
     def _finite(self, arrays: Arrays) -> Arrays:

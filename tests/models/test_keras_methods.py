@@ -92,6 +92,9 @@ def test_fit_on_a_dataset_gives_no_warning(still):
     ("call", "message"),
     [
         (lambda m: m.fit(SOURCES), r"Give the targets too"),
+        (lambda m: m.fit([], []), "no data"),
+        (lambda m: m.fit("A dog", "Ein Hund"), "even for one pair"),
+        (lambda m: m((SOURCES, TARGETS)), r"model.generate\(sources\)"),
         (lambda m: m.fit("train.tsv"), r"fit\(read_pairs\(path\)\)"),
         (lambda m: m.fit(SOURCES, TARGETS[1:]), "24 sources, but 23 targets"),
         (lambda m: m.fit(SOURCES, np.ones(24)), "y must be texts too"),
@@ -196,6 +199,8 @@ def test_keras_s_export_gives_logits_and_points_to_ours(tmp_path):
 def test_a_quantized_model_generates_and_loads_again(mode, kind, tmp_path):
     halves = make_half("Encoder", "transformer", 16), make_half("Decoder", kind, 16)
     model = shake(ks.Seq2Seq(*halves, vocab_size=12), 0.1)
+    model.compile(run_eagerly=True)
+    model.train_on_batch(X, X[1])
     exact = model(X).numpy()
     model.generate([[3, 4]], max_length=3)  # the trace of the float weights must not be used again
     model.quantize(mode)
@@ -203,6 +208,7 @@ def test_a_quantized_model_generates_and_loads_again(mode, kind, tmp_path):
     model.save(tmp_path / "model.keras")
     loaded = ks.load_model(tmp_path / "model.keras")
     np.testing.assert_array_equal(loaded(X), model(X))
+    assert len(loaded.optimizer.variables) == len(model.optimizer.variables)
     assert loaded.search([[3, 4]], max_length=3) == model.search([[3, 4]], max_length=3)
 
 

@@ -17,7 +17,7 @@ from keras_seq2seq.training.divergence import BatchLoss
 from keras_seq2seq.training.recipe import Recipe, train
 from keras_seq2seq.training.status import Status
 from tests.helpers import make_half
-from tests.training.small_runs import STEPS, TOKENIZER, at_step, fit, new_model, new_run
+from tests.training.small_runs import PAIRS, STEPS, TOKENIZER, at_step, fit, new_model, new_run
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +51,19 @@ def test_after_a_divergence_the_run_goes_on_from_before_it(run, model, tmp_path)
 
 
 def test_in_python_a_loss_that_has_risen_gives_a_notice(run, model):
-    with pytest.warns(Notice, match="The loss has risen from .* probably too high"):
+    with pytest.warns(Notice, match="The loss was once .* too high. Train in another folder"):
         fit(run, model, 2, at_step(run, 5, blow_up(model, 1000)))
+
+
+def test_a_rate_that_was_reduced_stays_so_after_a_resume(tmp_path):
+    schedule = ks.WarmupSchedule(0.01, 1)
+    reducing = keras.callbacks.ReduceLROnPlateau("loss", factor=0.5, patience=1, min_delta=1e9)
+    for epochs, callbacks in (3, [reducing]), (4, []):
+        model = new_model()
+        model.compile(keras.optimizers.SGD(schedule), run_eagerly=True)
+        run = new_run(tmp_path, model, PAIRS[:8], None, hold_out=0)
+        fit(run, model, epochs, *callbacks)
+    assert float(model.optimizer.learning_rate) == pytest.approx(0.5 * float(schedule(run.step)))
 
 
 def test_long_sources_are_no_divergence_for_the_parallel_decoder(tmp_path):
