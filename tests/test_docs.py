@@ -82,8 +82,9 @@ def test_training_md_and_models_md(readme):
 
 def test_keras_md(readme):
     model = ks.Seq2Seq.from_preset("tiny", readme["tokenizer"])
-    run_examples("docs/keras.md", model=model, pairs=PAIRS[:1] * 4)
-    assert model.history.history["val_loss"][-1] < model.history.history["val_loss"][0]
+    run_examples("docs/keras.md", model=model, pairs=PAIRS)
+    (validated,) = model.history.history["val_loss"]
+    assert model.evaluate(PAIRS[-1:], verbose=0)[0] == pytest.approx(validated)
 
 
 def test_data_md(readme):
