@@ -118,15 +118,17 @@ def test_lora_resumes_keeps_learning_and_is_merged(reference, tmp_path, capsys):
     for steps in (10, 20):
         assert main([*map(str, command), "--steps", str(steps)]) == 0
         with np.load(run / "checkpoints" / f"step-{steps:09}.npz") as checkpoint:
-            factors.append({name: checkpoint[f"model.{name}.0"] for name in ("kernel", "a", "b")})
+            factors.append({name: checkpoint[f"model.{name}.0"] for name in ("a", "b")})
     assert "Resuming from step 10." in capsys.readouterr().err
     first, second = factors
-    np.testing.assert_array_equal(first["kernel"], second["kernel"])
+    (frozen,) = run.glob("checkpoints/frozen-*.npz")  # named by its contents, which never changed
+    with np.load(frozen) as weights:
+        kernel = weights["model.kernel.0"]
     assert np.abs(second["b"] - first["b"]).max() > 0.01 < np.abs(second["a"] - first["a"]).max()
 
     model = ks.load_model(run)
     query = model.encoder.blocks[0].self_attention.query_dense
-    merged = second["kernel"] + 4 * second["a"] @ second["b"]
+    merged = kernel + 4 * second["a"] @ second["b"]
     assert not query.lora_enabled and all(each.trainable for each in query.weights)
     np.testing.assert_allclose(query.kernel, merged, atol=1e-6)
     assert "€" in model.tokenizer.tokens([model.tokenizer.vocab_size - 1])
