@@ -1,5 +1,6 @@
 """Small models, and a teacher-forced scorer that shares no code with the search."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -81,6 +82,13 @@ def assert_exports_agree(model, sources, folder, **options):
             assert [h.text for h in have.hypotheses] == [h.text for h in want.hypotheses]
             assert abs(have.hypotheses[0].score - want.hypotheses[0].score) < 1e-3
     return exports
+
+
+def released_saved_model(folder):
+    """Unpacks the first release's sample there."""
+    sample = ROOT / "tests/samples/format-1/glossary-saved-model.tar.xz"
+    shutil.unpack_archive(sample, folder, filter="data")
+    return folder / "saved_model"
 
 
 def run_python(*arguments):

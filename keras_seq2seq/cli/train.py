@@ -170,11 +170,10 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
     status.begin("Preparing the batches")
     run = ks.Run(folder, model, pairs, valid, **defaults | _given(args, _RUN))
     parameters = sum(weight.numpy().size for weight in model.trainable_weights)
+    held_out = f", {run._held_out:,} sources held out" if run._held_out else ""
     log(
         f"{len(pairs):,} pairs, {len(run.dataset):,} steps an epoch, "
-        f"{parameters:,} trainable parameters"
-        + f", {run._held_out:,} sources held out"
-        * bool(run._held_out)
+        f"{parameters:,} trainable parameters{held_out}"
     )
     if run._rewritten:
         log(f"{run._rewritten:,} of the pairs get stand-ins or terms, to teach copying.")

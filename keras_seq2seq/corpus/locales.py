@@ -4,23 +4,22 @@ from collections.abc import Sequence
 
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import format_of
-from keras_seq2seq.corpus.formats.bilingual import chosen_languages, source_side
+from keras_seq2seq.corpus.formats.bilingual import chosen_languages, locale_in_name, source_side
 from keras_seq2seq.corpus.formats.po import declared_languages
-from keras_seq2seq.corpus.languages import base_language, matching_tags, split_locale
+from keras_seq2seq.corpus.languages import base_language, split_locale
 from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.errors import InputError, notify
 
 
 def other_locales(files: Sequence[DataFile], reading: Reading) -> list[DataFile]:
     """The files to pass over. Only their headers are read, so their faults block nothing."""
-    wanted = chosen_languages(reading.columns)
-    if not wanted:
+    if not chosen_languages(reading.columns):
         return []
     formats = {file: format_of(file, reading) for file in files}
     languages = {file: declared_languages(file, reading) for file in files if formats[file] == "po"}
     named = [file for file in languages if languages[file][1]]
     unsure = {file for file in files if formats[file] in ("po", "xliff")}.difference(named)
-    by_name = [file for file in _beside_a_wanted_one(files, wanted) if file in unsure]
+    by_name = [file for file in _beside_a_wanted_one(files, reading) if file in unsure]
     sides = {file: source_side(languages[file], reading) for file in named}
     needed = [file for file in named if sides[file] is not None]
 
@@ -32,10 +31,10 @@ def other_locales(files: Sequence[DataFile], reading: Reading) -> list[DataFile]
     return by_name + (sorted(set(named) - set(needed), key=lambda f: f.name) if needed else [])
 
 
-def _beside_a_wanted_one(files: Sequence[DataFile], wanted: Sequence[str]) -> list[DataFile]:
+def _beside_a_wanted_one(files: Sequence[DataFile], reading: Reading) -> list[DataFile]:
     """Such as fr.po beside de.po, if German is wanted. An en.po says nothing about the others."""
     names = {file: split_locale(file.unpacked_name) for file in files}
-    fits = {file for file in files if any(matching_tags(w, [names[file][1]]) for w in wanted)}
+    fits = {file for file in files if locale_in_name(file, reading)}
     stems = {names[file][0] for file in fits if base_language(names[file][1]) != "en"}
     return [file for file in files if names[file][0] in stems and file not in fits]
 

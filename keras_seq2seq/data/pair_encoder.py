@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_seq2seq.corpus.places import Place, Skipped
 from keras_seq2seq.errors import InputError, check_choice, check_positive, first_few, notify
+from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources
 from keras_seq2seq.text.listed import ListedVocabulary
 from keras_seq2seq.text.tokenizer import Tokenizer
@@ -28,6 +29,14 @@ class LengthLimits:
             max_source_length=self.max_source_length, max_target_length=self.max_target_length
         )
         check_choice("too_long", self.too_long, TOO_LONG)
+
+    def within(self, manifest: Manifest) -> "LengthLimits":
+        """No more than that model takes."""
+        return LengthLimits(
+            min(self.max_source_length, manifest.max_source_length),
+            min(self.max_target_length, manifest.max_target_length),
+            self.too_long,
+        )
 
     def of(self, side: str) -> int:
         return self.max_source_length if side == "source" else self.max_target_length

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from keras_seq2seq.data.packing import PackedRows
+from keras_seq2seq.objectives.optimizers import inner_optimizer
 from keras_seq2seq.objectives.stock_losses import token_weights
 from keras_seq2seq.tensors import Tensor
 
@@ -32,7 +33,7 @@ class Distributed:
         strategy = self.distribute_strategy
         if strategy.num_replicas_in_sync == 1:
             return super()._make_function(step)  # type: ignore[misc]
-        _sum_gradients_first(getattr(self.optimizer, "inner_optimizer", self.optimizer))
+        _sum_gradients_first(inner_optimizer(self))
 
         def step_on_share(data: Any) -> Any:
             data, growth = _equal_share(data, self._space.ids.pad)

@@ -128,10 +128,6 @@ def _batches(
             "fit((source_ids, target_ids), target_ids)."
         )
     check_positive(batch_size=batch_size)
-    manifest, usual = model._manifest(), LengthLimits()
-    limits = LengthLimits(
-        min(usual.max_source_length, manifest.max_source_length),
-        min(usual.max_target_length, manifest.max_target_length),
-    )
+    limits = LengthLimits().within(model._manifest())
     encoded = EncodedPairs.encode(placed_pairs(pairs), model.tokenizer, limits)
     return Batches(encoded, 2048, max_shapes, seed, batch_size=batch_size)

@@ -7,7 +7,7 @@ import keras
 from keras import callbacks
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.objectives.schedule import scale_rate, schedule_of
+from keras_seq2seq.objectives.optimizers import inner_optimizer, scale_rate, schedule_of
 
 _RISING = ("val_bleu", "val_chrf")  # a run's logs, of which Keras cannot tell which way is better
 
@@ -16,7 +16,7 @@ def fitted_callbacks(model: keras.Model, given: Any, validates: bool) -> Any:
     """Returns what to hand to `fit` in the place of `given`."""
     ready = isinstance(given, callbacks.CallbackList)  # `fit` gives these no model
     listed = given.callbacks if ready else keras.tree.flatten(given or [])
-    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+    optimizer = inner_optimizer(model)
     scheduled = schedule_of(model) is not None
     for each in listed:
         _check(each, optimizer, scheduled, validates)
@@ -29,7 +29,7 @@ def fitted_callbacks(model: keras.Model, given: Any, validates: bool) -> Any:
 
     def redirect(logs: Any = None) -> None:
         for each in reducers:
-            each.set_model(_Seen(model, optimizer=_SettableRate(model, optimizer)))
+            each.set_model(_Seen(model, optimizer=_SettableRate(model)))
 
     if ready:
         redirect()
@@ -68,12 +68,12 @@ class _Seen:
 class _SettableRate:
     """Stands for an optimizer with a schedule. Setting today's rate scales all later ones too."""
 
-    def __init__(self, model: keras.Model, optimizer: Any) -> None:
-        self._model, self._optimizer = model, optimizer
+    def __init__(self, model: keras.Model) -> None:
+        self._model = model
 
     @property
     def learning_rate(self) -> float:
-        return float(self._optimizer.learning_rate)
+        return float(inner_optimizer(self._model).learning_rate)
 
     @learning_rate.setter
     def learning_rate(self, rate: float) -> None:

@@ -1,4 +1,4 @@
-"""The default optimizers."""
+"""The default optimizers, and access to a compiled model's own."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from keras_seq2seq.layers.base import register
-from keras_seq2seq.objectives.schedule import WarmupSchedule
+from keras_seq2seq.objectives.schedule import ScaledSchedule, WarmupSchedule
 from keras_seq2seq.tensors import Tensor
 
 _AVERAGED_SHARE = 1 / 20  # of the steps so far
@@ -39,3 +39,26 @@ def default_optimizer(
     if averaging:
         return AveragingAdam(schedule, use_ema=True, ema_momentum=0.995, **kwargs)
     return keras.optimizers.Adam(schedule, **kwargs)
+
+
+def inner_optimizer(model: keras.Model) -> Any:
+    """Its optimizer, without the `LossScaleOptimizer` that float16 puts round it."""
+    return getattr(model.optimizer, "inner_optimizer", model.optimizer)
+
+
+def schedule_of(model: keras.Model) -> Any:
+    """None if its optimizer's rate is a number."""
+    rate = getattr(inner_optimizer(model), "_learning_rate", None)
+    return rate if isinstance(rate, keras.optimizers.schedules.LearningRateSchedule) else None
+
+
+def rate_factor(model: keras.Model) -> float:
+    schedule = schedule_of(model)
+    return schedule.factor if isinstance(schedule, ScaledSchedule) else 1.0
+
+
+def scale_rate(model: keras.Model, factor: float) -> None:
+    """Scales a schedule's rate at all steps."""
+    if factor != 1 and (schedule := schedule_of(model)):
+        inner_optimizer(model).learning_rate = ScaledSchedule(schedule, factor)
+        model.make_train_function(force=True)  # the traced step holds the old schedule

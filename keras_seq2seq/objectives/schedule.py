@@ -49,28 +49,6 @@ class ScaledSchedule(keras.optimizers.schedules.LearningRateSchedule):
         return cls(keras.optimizers.schedules.deserialize(config["schedule"]), config["factor"])
 
 
-def schedule_of(model: keras.Model) -> Any:
-    """None if its optimizer's rate is a number."""
-    rate = getattr(_inner(model.optimizer), "_learning_rate", None)
-    return rate if isinstance(rate, keras.optimizers.schedules.LearningRateSchedule) else None
-
-
-def rate_factor(model: keras.Model) -> float:
-    schedule = schedule_of(model)
-    return schedule.factor if isinstance(schedule, ScaledSchedule) else 1.0
-
-
-def scale_rate(model: keras.Model, factor: float) -> None:
-    """Scales a schedule's rate at all steps."""
-    if factor != 1 and (schedule := schedule_of(model)):
-        _inner(model.optimizer).learning_rate = ScaledSchedule(schedule, factor)
-        model.make_train_function(force=True)  # the traced step holds the old schedule
-
-
-def _inner(optimizer: Any) -> Any:
-    return getattr(optimizer, "inner_optimizer", optimizer)
-
-
 def transformer_schedule(width: int, normalize_first: bool) -> WarmupSchedule:
     """At width 512 this is close to the original paper's 7e-4 after 4,000 steps."""
     peak = min(0.4 / width, 5e-3)

@@ -54,9 +54,10 @@ class ProgressBar(StepCounter):
                 leave=False,
                 disable=None,
             )
-        self._bar.set_postfix_str(_describe(logs), refresh=False)
+        described = _describe(logs)
+        self._bar.set_postfix_str(described, refresh=False)
         self._bar.update()
-        line = f"{self._name}: {done:,} of {steps:,} steps, {_describe(logs)}"
+        line = f"{self._name}: {done:,} of {steps:,} steps, {described}"
         self._status.doing = line if self._bar.disable else None
         if self.model.stop_training or done == steps:
             self._bar.close()

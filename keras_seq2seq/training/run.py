@@ -83,11 +83,7 @@ class Run:
             raise InputError("A Run needs a model with a tokenizer.")
         if hold_out is not None and (hold_out < 0 or valid is not None):
             raise InputError("Give validation pairs, or a number to hold out that is 0 or more.")
-        limits = LengthLimits(
-            min(max_source_length, manifest.max_source_length),
-            min(max_target_length, manifest.max_target_length),
-            too_long,
-        )
+        limits = LengthLimits(max_source_length, max_target_length, too_long).within(manifest)
         folder = folder if isinstance(folder, RunFolder) else RunFolder(folder)
         pairs = list(pairs) if hasattr(pairs, "__next__") else pairs  # it is read twice
 

@@ -7,6 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_seq2seq.objectives.optimizers import inner_optimizer
+
 Arrays = dict[str, np.ndarray]
 
 LOSS_SCALE = "loss_scale"  # only float16 has it, and a run may change its precision
@@ -34,7 +36,7 @@ def frozen_weights(model: keras.Model) -> dict[str, keras.Variable]:
 
 def state_variables(model: keras.Model) -> dict[str, keras.Variable]:
     """The weights, the random state and the optimizer's variables."""
-    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+    optimizer = inner_optimizer(model)
     inner = set(map(id, optimizer.variables))
     metrics = set(map(id, model.metrics_variables))
     return {

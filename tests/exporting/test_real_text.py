@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +20,15 @@ from keras_seq2seq.errors import Notice
 from keras_seq2seq.exporting.passes.graphs import all_nodes
 from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
 from keras_seq2seq.text.terms import TermStyle
-from tests.helpers import ROOT, make_half, run_python, shake, small_transformer, without_modules
+from tests.helpers import (
+    ROOT,
+    make_half,
+    released_saved_model,
+    run_python,
+    shake,
+    small_transformer,
+    without_modules,
+)
 
 PAIRS = [(f"the {a} dog sees {a} cats. 狗在跑。", f"der {a} Hund sieht {a} Katzen") for a in "abcd"]
 GLOSSARY = {"dog": "Hund", "hot dog": "Würstchen", "dog sees": "guckt", "猫": "Katze", "cat": "猫"}
@@ -269,9 +276,7 @@ def meta_graph(path):
 
 def test_the_signatures_take_the_inputs_of_the_first_release(folder, tmp_path):
     """A REST client must send them all, so one more would break it."""
-    sample = ROOT / "tests/samples/format-1/glossary-saved-model.tar.xz"
-    shutil.unpack_archive(sample, tmp_path, filter="data")
-    released, today = map(meta_graph, [tmp_path / "saved_model", folder / "serving" / "10"])
+    released, today = map(meta_graph, [released_saved_model(tmp_path), folder / "serving" / "10"])
     for name in ("serving_default", "generate_text", "generate_ids"):
         assert set(today.signature_def[name].inputs) == set(released.signature_def[name].inputs)
 

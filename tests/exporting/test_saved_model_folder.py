@@ -8,16 +8,14 @@ import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.exporting.saved_model_folder import check_replaceable, keep_users_files
 from keras_seq2seq.exporting.warmup import WARMUP_FILE
-from tests.helpers import ROOT, small_transformer
+from tests.helpers import released_saved_model, small_transformer
 
 OWN = ["assets.extra/notes.txt", "assets/lists/names.txt", "variables/.keep"]
 
 
 @pytest.fixture
 def earlier(tmp_path):
-    sample = ROOT / "tests/samples/format-1/glossary-saved-model.tar.xz"
-    shutil.unpack_archive(sample, tmp_path, filter="data")
-    return tmp_path / "saved_model"
+    return released_saved_model(tmp_path)
 
 
 def contents(folder):

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import zipfile
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.data.dates import date_pairs
 from keras_seq2seq.exporting.saved_model_generator import SavedModelGenerator
-from tests.helpers import ROOT, run_python, small_transformer
+from tests.helpers import ROOT, released_saved_model, run_python, small_transformer
 
 PAIRS = date_pairs(40)
 SAMPLES = ROOT / "tests" / "samples" / "format-1"
@@ -134,8 +133,7 @@ def test_a_glossary_that_was_stored_as_ids_keeps_its_outputs(tmp_path):
     assert model._search_defaults.glossary.terms == {"hot dog": "Würstchen"}
     assert_outputs(model, SAMPLES / "glossary.json")
     pytest.importorskip("tensorflow_text")
-    shutil.unpack_archive(SAMPLES / "glossary-saved-model.tar.xz", tmp_path, filter="data")
-    assert_outputs(SavedModelGenerator(tmp_path / "saved_model"), SAMPLES / "glossary.json")
+    assert_outputs(SavedModelGenerator(released_saved_model(tmp_path)), SAMPLES / "glossary.json")
 
 
 def test_an_older_file_refuses_only_an_option_that_it_cannot_follow():

@@ -22,11 +22,12 @@ def holds_messages(file: DataFile, reading: Reading, asked_by_locale: bool = Fal
     If the flags name the files' locales, its keys do not matter: an app may list its languages.
     """
     try:
-        keys = list(flattened(only_object(TextFile(file, reading.encoding))))
+        entries = only_object(TextFile(file, reading.encoding))
     except InputError:
         return False
     if asked_by_locale:
         return True
+    keys = list(flattened(entries))
     names = [column for column in reading.columns if isinstance(column, str)]
     if len(names) > 1 and all(named_columns(name, keys) for name in names):
         return False
