@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from keras_seq2seq.runtime.options import NO_SCORE
+from keras_seq2seq.search.branching import branch
 from keras_seq2seq.search.candidates import CandidateSelector
 from keras_seq2seq.search.contract import DecoderState, Hypotheses, Request, SpecialIds, Step
 from keras_seq2seq.search.finished import Finished, StoppingCriteria
@@ -63,7 +64,7 @@ def beam_search(step: Step, state: DecoderState, request: Request, ids: SpecialI
             return _keep(grown, topk.parents, places, true_rows(go_on), fast_until), stored
 
         is_fast = selector.allows_fast_path(scores, position, live.fast_until)
-        live, finished = tf.cond(is_fast, fast_path, full_step)
+        live, finished = branch(is_fast, fast_path, full_step)
         result = length, live, per_hypothesis, finished
         return tf.nest.map_structure(_assume_shape, result, shapes)
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from keras_seq2seq.runtime.options import MAX_LENGTH, NO_SCORE
 from keras_seq2seq.search import constraints, sampling
+from keras_seq2seq.search.branching import branch
 from keras_seq2seq.search.contract import Request, SpecialIds
 from keras_seq2seq.search.indexing import flat_places, gather_each, top
 from keras_seq2seq.search.live import Beams, Candidates, ProcessorState, TopK
@@ -63,7 +64,7 @@ class CandidateSelector:
         return tf.where(closed, 0, tf.reduce_min(tf.where(live, by_row, _NEVER)))
 
     def select(self, scores: TokenScores, beams: Beams, position: Tensor) -> Candidates:
-        candidates = tf.cond(
+        candidates = branch(
             self._processors.apply_at(position),
             lambda: self._among_all_tokens(scores.log_probs, beams, position),
             lambda: self._among_top_tokens(scores, beams, position),
@@ -112,7 +113,7 @@ class CandidateSelector:
             drawn = beams.state.sample_log_probs
             return sampling.perturb(log_probs, parents, drawn, context.needed, options, keys)
 
-        both = tf.cond(options.sampling, perturbed, lambda: (parents + log_probs, log_probs))
+        both = branch(options.sampling, perturbed, lambda: (parents + log_probs, log_probs))
         return [tf.ensure_shape(each, log_probs.shape) for each in both]
 
     def _best_places(
@@ -137,7 +138,7 @@ class CandidateSelector:
             _, places = top(by_row, self._count)
             return places, tf.zeros([rows, tf.shape(places)[1], terms], tf.int32), places >= 0
 
-        places, progress, may_stop = tf.cond(self._processors.constrained, in_banks, highest)
+        places, progress, may_stop = branch(self._processors.constrained, in_banks, highest)
         places.set_shape([None, None])
         progress.set_shape([None, None, None])
         return places, progress, may_stop

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import tensorflow as tf
 
 from keras_seq2seq.runtime.options import NO_SCORE
+from keras_seq2seq.search.branching import branch
 from keras_seq2seq.search.indexing import multi_hot, top
 from keras_seq2seq.tensors import Tensor
 
@@ -40,7 +41,7 @@ def perturb(
     temperature = tf.where(options.temperature > 0, tf.maximum(options.temperature, 1e-4), 1.0)
     logits = (log_probs - tf.reduce_max(log_probs, axis=1, keepdims=True)) / temperature
     allowed = log_probs > NO_SCORE / 2
-    allowed &= tf.cond(
+    allowed &= branch(
         (options.top_k > 0) | (options.top_p < 1),
         lambda: (logits >= _cutoff(logits, options)) | (multi_hot(needed, vocab_size) > 0),
         lambda: allowed,

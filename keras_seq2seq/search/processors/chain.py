@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from keras_seq2seq.runtime.option_kinds import Processor
 from keras_seq2seq.runtime.options import options_of_kind
+from keras_seq2seq.search.branching import branch
 from keras_seq2seq.search.constraints import Terms, next_tokens
 from keras_seq2seq.search.contract import Request, SpecialIds
 from keras_seq2seq.search.indexing import count, gather_rows
@@ -66,4 +67,4 @@ class LogitsProcessors:
 
 
 def _when(condition: Tensor, changed: Callable[[], Tensor], unchanged: Tensor) -> Tensor:
-    return tf.ensure_shape(tf.cond(condition, changed, lambda: unchanged), unchanged.shape)
+    return tf.ensure_shape(branch(condition, changed, lambda: unchanged), unchanged.shape)

@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from keras_seq2seq.runtime.options import NO_SCORE
+from keras_seq2seq.search.branching import branch
 from keras_seq2seq.search.indexing import count, multi_hot
 from keras_seq2seq.search.processors.context import Context
 from keras_seq2seq.tensors import Tensor
@@ -20,4 +21,4 @@ def process(log_probs: Tensor, size: Tensor, context: Context) -> Tensor:
         banned, needed = (multi_hot(x, log_probs.shape[-1]) for x in (repeats, context.needed))
         return tf.where(banned > needed, NO_SCORE, log_probs)
 
-    return tf.cond(context.position >= size, blocked, lambda: log_probs)
+    return branch(context.position >= size, blocked, lambda: log_probs)
