@@ -25,7 +25,7 @@ class Batches:
     """`make_dataset` describes the arguments. A seed of None keeps the order.
 
     With `pack=None`, rows are packed if that saves work. A `batch_size`, the most rows in a batch,
-    takes the place of `batch_tokens`.
+    takes the place of `batch_tokens`. Without `few_shapes`, a batch is only as wide as its rows.
     """
 
     def __init__(
@@ -60,6 +60,7 @@ class Batches:
         if batch_size:
             self.buckets = [_with_at_most(batch_size, bucket) for bucket in self.buckets]
         self.steps_per_epoch = sum(bucket.batches for bucket in self.buckets)
+        self.few_shapes = True
         self._last_plan: tuple[int, _Plan] = -1, []
 
     def at(self, step: int) -> Batch:
@@ -94,8 +95,10 @@ class Batches:
 
         by_row = (zip(*map(pair, bucket.row(row)), strict=True) for row in rows)
         sources, targets = zip(*by_row, strict=True)
-        source_shape = bucket.rows, bucket.source_length
-        target_shape = bucket.rows, bucket.target_length
+        widths = [bucket.source_length, bucket.target_length]
+        if not self.few_shapes:
+            widths = [max(sum(map(len, row)) for row in side) for side in (sources, targets)]
+        source_shape, target_shape = ((bucket.rows, width) for width in widths)
         source_arrays = self.pairs.sources.batch(_joined(sources), *source_shape)
         target = pad(_joined(targets), target_shape, self.pairs.pad_id, np.int64)
         x = (*source_arrays, target)

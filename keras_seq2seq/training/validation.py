@@ -44,7 +44,7 @@ class Validation:
         self._logged = [x for x in SCORES if x in ("bleu", "chrf") or f"val_{x}" == monitor]
         self._longest = manifest_of(model).max_target_length
         encoded = EncodedPairs.encode(pairs, self._tokenizer, limits)
-        batches = Batches(encoded, batch_tokens, max_shapes=2, seed=None)
+        self._batches = batches = Batches(encoded, batch_tokens, max_shapes=2, seed=None)
         self._dataset = from_step(batches, lambda: 0)
         self._first_batches = from_step(batches, lambda: 0, min(2, batches.steps_per_epoch))
 
@@ -68,7 +68,7 @@ class Validation:
     def logs(self) -> dict[str, float]:
         """The mean of all workers' results. It searches greedily, to save time."""
         began = time.monotonic()
-        logs = self._model.evaluate(self._dataset, verbose=0, return_dict=True)
+        logs = self._evaluate(self._dataset)
         try:
             self._outputs = self._search(self._ids)
         except SourceError as error:  # the weights are finite, but so large that the scores are not
@@ -87,8 +87,8 @@ class Validation:
         typical = sorted(self._ids, key=lambda ids: abs(len(ids) - mean_length))
         typical, batches = typical[: min(_BATCH_SIZE, len(typical) // 4 + 1)], self._first_batches
 
-        tracing = _seconds(self._model.evaluate, batches, verbose=0)  # another shape may repeat it
-        loss = _seconds(self._model.evaluate, batches, verbose=0)
+        tracing = _seconds(self._evaluate, batches)  # another shape may repeat it
+        loss = _seconds(self._evaluate, batches)
         with suppress(SourceError):  # the training will say what is wrong with the weights
             self._search(typical[:1])  # traces
             search = _seconds(self._search, typical)
@@ -107,6 +107,11 @@ class Validation:
             for label, text in (("source", source), ("output", output), ("target", references[0]))
             if isinstance(text, str)
         ]
+
+    def _evaluate(self, dataset: Any) -> dict[str, float]:
+        """Only a compiler needs few shapes, and in those a third of the positions are padding."""
+        self._batches.few_shapes = bool(self._model.jit_compile)
+        return self._model.evaluate(dataset, verbose=0, return_dict=True)
 
     def _search(self, sources: Sequence[np.ndarray]) -> list[str]:
         """The model's `max_memory` bounds a batch, and is raised as far as one source needs."""
@@ -128,9 +133,9 @@ class Validation:
         )
 
 
-def _seconds(work: Callable[..., object], *args: Any, **kwargs: Any) -> float:
+def _seconds(work: Callable[[Any], object], argument: Any) -> float:
     began = time.monotonic()
-    work(*args, **kwargs)
+    work(argument)
     return time.monotonic() - began
 
 
