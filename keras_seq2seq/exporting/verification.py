@@ -8,11 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.errors import ExportError, InputError
+from keras_seq2seq.models.generators import traced_generator
+from keras_seq2seq.models.interface import network_of
+from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, SearchOptions, Status
 from keras_seq2seq.runtime.rows import Row, RowMaker
-from keras_seq2seq.runtime.sources import TokenSources, VectorSources
+from keras_seq2seq.runtime.sources import TokenSources, VectorSources, pad
+from keras_seq2seq.text.tokenizer import sides_of
 
 Serve = Callable[..., Mapping[str, Any]]  # from optional inputs to the probes' text and score
 
@@ -47,10 +51,9 @@ def verify(model: Generator, exported: Generator) -> None:
     _compare_outputs(model.run(inputs), exported.run(inputs))
 
 
-def verify_scores(model: Generator, exported: Generator) -> None:
+def verify_scores(model: Seq2Seq, exported: Generator) -> None:
     """For a file that rounds. It may choose other tokens, but must score them as the model does."""
     given = probe_inputs(exported.manifest) | length_cap(exported.manifest)
-    _check_finite(model.run(_default_options(exported.manifest) | given))
     _check_finite(exported.run(given))
     errors = _token_errors if exported.manifest.autoregressive else _path_errors
     if not (error := np.abs(errors(model, exported)).mean()) <= _INT8_TOLERANCE:
@@ -133,25 +136,34 @@ def _random_sources(manifest: Manifest) -> list[np.ndarray]:
     return [random.choice(choices, length) for length in lengths]
 
 
-def _token_errors(model: Generator, exported: Generator) -> list[float]:
-    """The model is forced along the outputs of the file's beam search."""
-    sources = _probe_sources(exported.manifest)
+def _token_errors(model: Seq2Seq, exported: Generator) -> list[float]:
+    """One pass forces the model along the file's outputs, so no search need be traced."""
+    manifest, network = exported.manifest, network_of(model)
+    sources = _probe_sources(manifest)
     options = vars(SearchOptions(max_length=_PROBE_OUTPUT_LENGTH, max_memory=MAX_MEMORY))
     found = [result.hypotheses[0] for result in exported.search(sources, **options)]
-    forced = model.search(sources, prefixes=[each.ids for each in found], **options)
+    lead = sides_of(manifest.tokenizer).target.prefix_ids if manifest.tokenizer else ()
+    rows = [[*lead, *each.ids, manifest.eos_id] for each in found]
+    target = pad(rows, (len(rows), max(map(len, rows))), manifest.pad_id, np.int32)
+    target = target[:, : len(lead) + manifest.max_target_length]
+    source = [tf.constant(each) for each in probe_inputs(manifest).values()]
+    with network.generating():
+        log_probs = tf.nn.log_softmax(network.logits(source, tf.constant(target)))
+    forced = tf.gather(log_probs, target, batch_dims=2).numpy()[:, len(lead) :]
     return [
         have - want
-        for each, result in zip(found, forced, strict=True)
-        for have, want in zip(each.token_scores, result.hypotheses[0].token_scores, strict=False)
+        for each, row in zip(found, forced, strict=True)
+        for have, want in zip(each.token_scores, row, strict=False)
     ]
 
 
-def _path_errors(model: Generator, exported: Generator) -> list[float]:
+def _path_errors(model: Seq2Seq, exported: Generator) -> list[float]:
     """A parallel decoder cannot be forced. Its best path's score is compared, for each position."""
     sources = _probe_sources(exported.manifest)
+    both = exported, traced_generator(model, tokenizer=exported.tokenizer)
     have, want = (
         np.array([r.hypotheses[0].score * (len(r.hypotheses[0].ids) + 1) for r in results])
-        for results in (each.search(sources, max_memory=MAX_MEMORY) for each in (exported, model))
+        for results in (each.search(sources, max_memory=MAX_MEMORY) for each in both)
     )
     return list((have - want) / list(map(len, sources)))
 

@@ -5,7 +5,6 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.verification import verify_scores
-from keras_seq2seq.models.generators import generator_of
 from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
 from tests.helpers import make_half, shake, small_transformer, token_log_probs
 
@@ -45,7 +44,7 @@ def test_a_file_whose_scores_are_not_the_models_is_refused(model, path):
     weights = model.get_weights()
     try:
         with pytest.raises(ExportError, match="log-probabilities change by"):
-            verify_scores(generator_of(shake(model, 0.1)), OnnxFileGenerator(path))
+            verify_scores(shake(model, 0.1), OnnxFileGenerator(path))
     finally:
         model.set_weights(weights)
 

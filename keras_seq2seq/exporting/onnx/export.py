@@ -63,9 +63,11 @@ def export_onnx(
             exported = OnnxFileGenerator(draft)
         except InputError as error:
             raise ExportError(str(error)) from error
-        original = traced_generator(model, tokenizer=manifest.tokenizer)
         with exact_products():
-            (verify_scores if quantize else verify)(original, exported)
+            if quantize:
+                verify_scores(model, exported)
+            else:
+                verify(traced_generator(model, tokenizer=manifest.tokenizer), exported)
         if text:  # against its own search, which in 8 bits is not quite the model's
             probes = [each.encode() for each in probe_texts(manifest)]
             verify_text(exported, manifest, partial(exported.serve, probes))
