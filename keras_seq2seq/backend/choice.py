@@ -1,5 +1,6 @@
 """Which Keras backends there are here, and starting one. Importing this starts none."""
 
+import atexit
 import gc
 import importlib
 import importlib.util
@@ -43,6 +44,7 @@ def start_keras(backend: str) -> None:
     if "keras" not in sys.modules:
         os.environ["KERAS_BACKEND"] = backend
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # or Python goes through them all again as it ends
     saved = os.dup(2)
     try:
         with Path(os.devnull).open("wb") as nowhere:

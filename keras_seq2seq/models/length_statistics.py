@@ -31,7 +31,9 @@ class LengthStatistics(Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.counts = keras.Variable(
-            np.zeros((len(_EDGES), len(_EDGES)), "float32"),
+            "zeros",
+            shape=(len(_EDGES), len(_EDGES)),
+            dtype="float32",
             trainable=False,
             synchronization="on_read",  # each device counts its own pairs, as for a metric
             aggregation="sum",

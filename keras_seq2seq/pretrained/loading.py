@@ -2,11 +2,13 @@
 
 import os
 import re
+from functools import partial
 
 import keras
 import numpy as np
 
 from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.backend.keras_variables import with_blank_weights
 from keras_seq2seq.errors import InputError, first_few
 from keras_seq2seq.models.interface import network_of, settings_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
@@ -69,7 +71,7 @@ def from_pretrained(
     try:
         tokenizer = family.tokenizer(checkpoint)
         tokenizer = as_imported(checkpoint, tokenizer, prefix, source_language, target_language)
-        model = family.model(checkpoint, tokenizer)
+        model = with_blank_weights(partial(family.model, checkpoint, tokenizer))
     except KeyError as error:
         raise InputError(f"{name}'s configuration or tokenizer lacks {error}.") from error
     _load_weights(checkpoint, family, model)
