@@ -6,7 +6,7 @@ Names are imported on first use, so that what needs no TensorFlow does not wait 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from keras_seq2seq.errors import missing_part as _missing_part
+from keras_seq2seq.errors import explaining_missing as _explaining_missing
 from keras_seq2seq.version import __version__ as __version__
 
 _MODULES = {
@@ -26,6 +26,7 @@ _MODULES = {
     "TransformerEncoder": "models.encoders.transformer",
     "TransformerEncoderBlock": "layers.transformer_encoder_block",
     "WarmupSchedule": "objectives.schedule",
+    "export_litert": "exporting.functions",
     "export_onnx": "exporting.functions",
     "export_saved_model": "exporting.functions",
     "from_pretrained": "pretrained.loading",
@@ -39,6 +40,7 @@ __all__ = list(_MODULES)
 if TYPE_CHECKING:
     from keras_seq2seq.corpus.pairs import read_pairs as read_pairs
     from keras_seq2seq.data.dataset import make_dataset as make_dataset
+    from keras_seq2seq.exporting.functions import export_litert as export_litert
     from keras_seq2seq.exporting.functions import export_onnx as export_onnx
     from keras_seq2seq.exporting.functions import export_saved_model as export_saved_model
     from keras_seq2seq.layers.embeddings import (
@@ -71,10 +73,8 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    try:
+    with _explaining_missing(name):
         return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(_missing_part(name, error), name=error.name) from error
 
 
 def __dir__() -> list[str]:

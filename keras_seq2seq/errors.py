@@ -1,7 +1,8 @@
 """The ways in which the package tells a user that something is wrong."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -48,6 +49,10 @@ def first_few(numbers: Sequence[object], count: int = 10) -> str:
 
 def missing_part(what: str, error: ModuleNotFoundError) -> str:
     package = (error.name or "a package").split(".")[0]
+    if package == "ai_edge_litert":
+        return (
+            f"{what} needs ai-edge-litert, which is not installed. Install keras-seq2seq[litert]."
+        )
     return (
         f"{what} needs {package}, which is not installed. Install keras-seq2seq with its "
         "dependencies, by `pip install .` in its folder. Only training with KERAS_BACKEND=jax or "
@@ -55,7 +60,15 @@ def missing_part(what: str, error: ModuleNotFoundError) -> str:
     )
 
 
-def first_line(error: BaseException) -> str:
+@contextmanager
+def explaining_missing(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(missing_part(what, error), name=error.name) from error
+
+
+def first_line(error: BaseException | str) -> str:
     return str(error).strip().split("\n")[0][:200]
 
 

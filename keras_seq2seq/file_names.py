@@ -6,3 +6,4 @@ HISTORY_FILE = "history.csv"
 CURVE_FILE = "learning-curve.png"
 CARD_FILE = "README.md"
 ONNX_FILE = "model.onnx"  # where a repository on the Hub has its export
+EXPORT_SUFFIXES = (".onnx", ".tflite")

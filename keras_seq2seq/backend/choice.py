@@ -6,8 +6,8 @@ import importlib
 import importlib.util
 import os
 import sys
-from pathlib import Path
 
+from keras_seq2seq.backend.quiet import native_logs_hidden
 from keras_seq2seq.errors import InputError, missing_part, notify
 
 # By the name under which each is imported, and which KERAS_BACKEND takes.
@@ -40,23 +40,17 @@ def choose_backend() -> str:
 
 
 def start_keras(backend: str) -> None:
-    """Imports it without the lines that TensorFlow's C++ side prints whatever the log level."""
+    """Imports it quietly."""
     if "keras" not in sys.modules:
         os.environ["KERAS_BACKEND"] = backend
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)  # or Python goes through them all again as it ends
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
+    with native_logs_hidden():
         if backend == "tensorflow":
             tensorflow = importlib.import_module("tensorflow")
             tensorflow.get_logger().setLevel("ERROR")
             tensorflow.config.list_physical_devices()  # without a GPU, looking logs an error
         importlib.import_module("keras")
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
 
 
 def check_backend(backend: str) -> None:

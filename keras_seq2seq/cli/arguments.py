@@ -6,7 +6,7 @@ from typing import Any
 from keras_seq2seq.runtime.option_kinds import Number, Option, Switch, Text
 from keras_seq2seq.runtime.options import OPTIONS, options_of_kind
 
-_ANY_MODEL = "a run folder, a .keras file, an ONNX file or a SavedModel"
+_ANY_MODEL = "a run folder, a .keras file or an export: ONNX, LiteRT or SavedModel"
 
 
 def flag(name: str) -> str:

@@ -7,11 +7,17 @@ import keras_seq2seq as ks
 from keras_seq2seq.atomic import local_path
 from keras_seq2seq.backend.choice import choose_backend, start_keras
 from keras_seq2seq.errors import InputError, check_positive
-from keras_seq2seq.file_names import CARD_FILE, MODEL_FILE, ONNX_FILE, RUN_RECORD
+from keras_seq2seq.file_names import CARD_FILE, EXPORT_SUFFIXES, MODEL_FILE, ONNX_FILE, RUN_RECORD
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.hub import is_on_hub, locate
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.metadata import data_files, onnx_metadata, saved_model_metadata
+from keras_seq2seq.runtime.metadata import (
+    data_files,
+    is_litert,
+    litert_metadata,
+    onnx_metadata,
+    saved_model_metadata,
+)
 from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.runtime.summary import summary_of
 
@@ -35,6 +41,10 @@ def open_generator(name: str, workers: int | None = 1) -> Generator:
         from keras_seq2seq.models.generators import generator_of
 
         generator = generator_of(model, workers)
+    elif _format_of(path) == "litert":
+        from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
+
+        generator = LiteRtGenerator(path, workers)
     else:
         from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
 
@@ -57,7 +67,8 @@ def summarize(name: str) -> dict[str, Any]:
 
         manifest, files = manifest_of(model), [path / MODEL_FILE if path.is_dir() else path]
     else:
-        manifest = Manifest.from_metadata(onnx_metadata(path), name)
+        read = litert_metadata if format == "litert" else onnx_metadata
+        manifest = Manifest.from_metadata(read(path), name)
         files = [path, *data_files(path)]
     size = sum(each.stat().st_size for each in files)
     return {"format": format, "bytes": size, **summary_of(manifest)}
@@ -67,8 +78,9 @@ def is_model(name: str) -> bool:
     """As against data, which may have a model lying beside it."""
     path = Path(name)
     if not path.is_dir():
-        return is_on_hub(name) or path.suffix in (".keras", ".onnx")
-    names = {each.name for each in path.glob("[!.]*") if each.suffix != ".onnx"} - {CARD_FILE}
+        return is_on_hub(name) or path.suffix in (".keras", *EXPORT_SUFFIXES)
+    names = {each.name for each in path.glob("[!.]*") if each.suffix not in EXPORT_SUFFIXES}
+    names.discard(CARD_FILE)
     is_run = RUN_RECORD in names and not names.isdisjoint([MODEL_FILE, "checkpoints"])
     return is_run or names == {MODEL_FILE} or _format_of(path) == "saved_model"
 
@@ -93,7 +105,9 @@ def _find(name: str, *usual_files: str) -> Path:
 def _format_of(path: Path) -> str:
     if (path / "saved_model.pb").is_file():
         return "saved_model"
-    return "keras" if path.is_dir() or path.suffix == ".keras" else "onnx"
+    if path.is_dir() or path.suffix == ".keras":
+        return "keras"
+    return "litert" if path.suffix == ".tflite" or is_litert(path) else "onnx"
 
 
 def _load(path: Path, searches: bool) -> "ks.Seq2Seq":

@@ -12,6 +12,7 @@ from keras_seq2seq.cli.streaming import naming_places, progress_bar
 from keras_seq2seq.errors import InputError, check_choice, notify
 from keras_seq2seq.evaluation.scores import SCORES, score_name
 from keras_seq2seq.runtime.hub import is_on_hub
+from keras_seq2seq.runtime.metadata import is_litert
 from keras_seq2seq.runtime.notices import LineNotices
 from keras_seq2seq.text.tokenizer import sides_of
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:  # these import sacreBLEU, without which other commands work
     from keras_seq2seq.evaluation.examples import Example
     from keras_seq2seq.evaluation.system import System
 
-MODEL_HELP = "a run folder, a .keras file, an ONNX file, a SavedModel or a file of outputs"
+MODEL_HELP = "a run folder, a .keras file, an export or a file of outputs"
 
 _ALWAYS = ("bleu", "chrf", "exact_match")
 _ONNX_START = b"\x08"  # the tag of its first field. No text starts with a backspace.
@@ -81,7 +82,7 @@ def _holds_outputs(name: str) -> bool:
     path = Path(name)
     if not (is_on_hub(name) or path.exists() or "://" in name):
         raise InputError(f"There is no model at {path}, nor a file of outputs.")
-    if path.is_file() and not is_model(name):
+    if path.is_file() and not (is_model(name) or is_litert(path)):
         with path.open("rb") as file:
             return file.read(1) != _ONNX_START
     return path.is_fifo()

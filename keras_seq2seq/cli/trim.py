@@ -7,6 +7,7 @@ from keras_seq2seq.cli import data_arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.cli.models import open_model, output_file
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.file_names import EXPORT_SUFFIXES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.out.endswith(".onnx"):
+    if args.out.endswith(EXPORT_SUFFIXES):
         raise InputError(f"trim writes a .keras file, which you can then export; got {args.out}.")
-    if args.model.endswith(".onnx") or Path(args.model, "saved_model.pb").is_file():
+    if args.model.endswith(EXPORT_SUFFIXES) or Path(args.model, "saved_model.pb").is_file():
         raise InputError(f"{args.model} is an export. Trim the model that it was exported from.")
     out = output_file(args.out)
     pairs = data_arguments.read_data(args.data, args)

@@ -7,11 +7,20 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.errors import explaining_missing
 
 if TYPE_CHECKING:
     from keras_seq2seq.models.seq2seq import Seq2Seq
 
 FORMATS: dict[str, "ExportFormat"] = {}
+
+_FILE_FLAGS: dict[str, dict[str, Any]] = {
+    "text": {
+        "action": "store_true",
+        "help": "an ONNX or LiteRT file from UTF-8 to UTF-8, tokenizer inside",
+    },
+    "quantize": {"choices": ["int8"], "help": "8-bit matrices in an ONNX or LiteRT file"},
+}
 
 
 class ExportFormat:
@@ -55,11 +64,7 @@ class SavedModel(ExportFormat):
 class Onnx(ExportFormat):
     name = "onnx"
     flags = {
-        "text": {
-            "action": "store_true",
-            "help": "an ONNX file from UTF-8 to UTF-8, tokenizer inside",
-        },
-        "quantize": {"choices": ["int8"], "help": "8-bit matrices in an ONNX file"},
+        **_FILE_FLAGS,
         "target": {
             "choices": ["onnxruntime"],
             "help": "also use operators that only this runtime has",
@@ -70,4 +75,16 @@ class Onnx(ExportFormat):
         from keras_seq2seq.exporting.onnx.export import export_onnx
 
         export_onnx(model, path, **options)
+        return path
+
+
+class LiteRt(ExportFormat):
+    name = "litert"
+    flags = _FILE_FLAGS
+
+    def export(self, model: "Seq2Seq", path: PathLike, **options: Any) -> PathLike:
+        with explaining_missing("Exporting to LiteRT"):
+            from keras_seq2seq.exporting.litert.export import export_litert
+
+        export_litert(model, path, **options)
         return path

@@ -76,6 +76,44 @@ def export_saved_model(
     return Path(_export("saved_model", model, path, next_version=next_version, **defaults))
 
 
+@takes_options()
+def export_litert(
+    model: Seq2Seq,
+    path: PathLike,
+    *,
+    text: bool = False,
+    quantize: str | None = None,
+    **defaults: Unpack[Options],
+) -> None:
+    """Writes one LiteRT (TensorFlow Lite) file with the encoder and the search loop.
+
+    It needs the extra `litert`. The file is run and compared with the model before it takes its
+    name.
+
+    >>> from ai_edge_litert.interpreter import Interpreter
+    >>> import numpy as np
+    >>> import keras_seq2seq as ks
+    >>> model = ks.load_model("model.keras")  # from the example in help(ks.Seq2Seq)
+    >>> ks.export_litert(model, "model.tflite")
+    >>> generate = Interpreter("model.tflite").get_signature_runner()
+    >>> found = generate(source_ids=np.array([model.tokenizer.encode("dog")], np.int64))
+    >>> model.tokenizer.decode(found["output_ids"][0, 0])
+    'Hund'
+
+    Args:
+        model: The model.
+        path: Where to write. An earlier file there is replaced.
+        text: Put the tokenizer and the rules for text inside too: UTF-8 in, UTF-8 out.
+        quantize: "int8" stores the matrices, and multiplies by them, in 8 bits.
+
+    The search options are fixed in the file. It cannot sample. `protect` and `glossary` need
+    `text`, and `n_best` cannot go with that.
+
+    {options}
+    """
+    _export("litert", model, path, text=text, quantize=quantize, **defaults)
+
+
 def _export(format: str, model: Seq2Seq, path: PathLike, **options: Any) -> PathLike:
     if backend.can_search:
         return FORMATS[format].export(model, path, **options)

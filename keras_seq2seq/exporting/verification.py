@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -14,6 +14,7 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, SearchOptions, Status
+from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.runtime.rows import Row, RowMaker
 from keras_seq2seq.runtime.sources import TokenSources, VectorSources, pad
 from keras_seq2seq.text.tokenizer import sides_of
@@ -26,6 +27,13 @@ _TOLERANCE = 1e-3  # on scores; float32 kernels differ by about 1e-5
 _TIE = 1e-4
 _INT8_TOLERANCE = 0.5  # on the mean error in a log-probability; t5-small's is about 0.2
 _AWKWARD_TEXTS = ("Ä  1，猫！", " Go {a}. <b>1½</b>\n")
+
+
+class _Best(NamedTuple):
+    """Each probe's best output, and its score."""
+
+    outputs: list[Any]
+    scores: list[float]
 
 
 @contextmanager
@@ -56,11 +64,25 @@ def verify_scores(model: Seq2Seq, exported: Generator) -> None:
     given = probe_inputs(exported.manifest) | length_cap(exported.manifest)
     _check_finite(exported.run(given))
     errors = _token_errors if exported.manifest.autoregressive else _path_errors
-    if not (error := np.abs(errors(model, exported)).mean()) <= _INT8_TOLERANCE:
-        raise ExportError(
-            f"In 8 bits the model's log-probabilities change by {error:.2f} on average, and "
-            f"{_INT8_TOLERANCE} is allowed, so the file was not kept. Export without quantizing."
-        )
+    _check_rounding(errors(model, exported))
+
+
+def verify_fixed(model: Generator, exported: Generator, serve: Serve | None, rounds: bool) -> None:
+    """For a file whose options are fixed. One that takes text has a way to `serve` it."""
+    manifest = exported.manifest
+    if serve:
+        texts = probe_texts(manifest)
+        want = _best_texts(model.search(texts, **vars(manifest.defaults)))
+        have = _served_texts(serve([text.encode() for text in texts]))
+    else:
+        sources = probe_inputs(manifest)
+        expected = model.run(_default_options(manifest) | sources)
+        _check_finite(expected)
+        want, have = _best_ids(expected), _best_ids(exported.run(sources))
+    if rounds:
+        _check_rounding(np.subtract(have.scores, want.scores))
+    else:
+        _compare(want, have)
 
 
 def verify_text(model: Generator, manifest: Manifest, serve: Serve) -> None:
@@ -71,14 +93,7 @@ def verify_text(model: Generator, manifest: Manifest, serve: Serve) -> None:
     options: dict[str, Any] = vars(manifest.defaults) | {
         name: int(value) for name, value in cap.items()
     }
-    expected = [each.hypotheses[0] for each in model.search(sources, **options)]
-    served = serve(**cap)
-    _compare(
-        [(each.text or "").rstrip("\0") for each in expected],
-        [each.score for each in expected],
-        [text.decode("utf-8").rstrip("\0") for text in served["text"]],
-        served["score"].tolist(),
-    )
+    _compare(_best_texts(model.search(sources, **options)), _served_texts(serve(**cap)))
 
 
 def length_cap(manifest: Manifest) -> dict[str, np.ndarray]:
@@ -177,15 +192,18 @@ def _check_finite(outputs: Mapping[str, np.ndarray]) -> None:
         raise ExportError("The model gives no finite scores. Did training diverge?")
 
 
-def _compare(
-    expected: Sequence[Any],
-    expected_scores: Sequence[float],
-    got: Sequence[Any],
-    scores: Sequence[float],
-) -> None:
+def _check_rounding(errors: Any) -> None:
+    if not (error := np.abs(errors).mean()) <= _INT8_TOLERANCE:
+        raise ExportError(
+            f"In 8 bits the model's log-probabilities change by {error:.2f} on average, and "
+            f"{_INT8_TOLERANCE} is allowed, so the file was not kept. Export without quantizing."
+        )
+
+
+def _compare(expected: _Best, got: _Best) -> None:
     """One output may differ, if its score ties with the model's. More is no coincidence."""
     ties_allowed = 1
-    for want, want_score, have, score in zip(expected, expected_scores, got, scores, strict=True):
+    for want, want_score, have, score in zip(*expected, *got, strict=True):
         tolerance = _TOLERANCE if want == have else _TIE
         ties_allowed -= want != have
         if ties_allowed < 0 or not np.isclose(score, want_score, rtol=tolerance, atol=tolerance):
@@ -196,16 +214,21 @@ def _compare(
 
 
 def _compare_outputs(expected: Mapping[str, np.ndarray], got: Mapping[str, np.ndarray]) -> None:
-    def rows(outputs: Mapping[str, np.ndarray]) -> list[tuple[list[int], int]]:
-        best = zip(
-            outputs["output_ids"][:, 0],
-            outputs["output_lengths"][:, 0],
-            outputs["status"],
-            strict=True,
-        )
-        return [(ids[:length].tolist(), int(status)) for ids, length, status in best]
-
     _check_finite(expected)
-    _compare(
-        rows(expected), expected["scores"][:, 0].tolist(), rows(got), got["scores"][:, 0].tolist()
-    )
+    _compare(_best_ids(expected), _best_ids(got))
+
+
+def _best_ids(outputs: Mapping[str, np.ndarray]) -> _Best:
+    ids, lengths, scores = (outputs[x][:, 0] for x in ("output_ids", "output_lengths", "scores"))
+    rows = zip(ids, lengths, outputs["status"], strict=True)
+    return _Best([(row[:n].tolist(), int(status)) for row, n, status in rows], scores.tolist())
+
+
+def _best_texts(results: Sequence[Result]) -> _Best:
+    best = [each.hypotheses[0] for each in results]
+    return _Best([(each.text or "").rstrip("\0") for each in best], [each.score for each in best])
+
+
+def _served_texts(served: Mapping[str, Any]) -> _Best:
+    texts = [text.decode("utf-8").rstrip("\0") for text in served["text"]]
+    return _Best(texts, served["score"].tolist())

@@ -80,7 +80,8 @@ class TiedProjection(Layer):
     def call(self, features: Tensor) -> Tensor:
         if (columns := self.embedding.columns()) is None:
             columns = ops.transpose(ops.cast(self.embedding.table, features.dtype))
-        features = features if self.scale == 1 else features * self.scale
+        if self.scale != 1:  # LiteRT's converter would move a scalar into a copy of the table
+            features = features * ops.full(features.shape[-1:], self.scale, features.dtype)
         logits = ops.matmul(features, ops.cast(columns, features.dtype))
         return logits if self.bias is None else logits + self.bias
 

@@ -1,4 +1,4 @@
-"""What a caller must know about a model to generate with it. Both exports store it."""
+"""What a caller must know about a model to generate with it. Every export stores it."""
 
 import dataclasses
 import json
@@ -36,7 +36,7 @@ from keras_seq2seq.text.tokenizer import (
     tokenizer_from_description,
 )
 
-IDS_FORMAT, TEXT_FORMAT = 1, 2  # the versions of an ONNX file that takes ids, and text
+IDS_FORMAT, TEXT_FORMAT = 1, 2  # the versions of a file that takes ids, and text
 
 # The further inputs of a search from left to right, with their ranks. Empty ones ask for nothing.
 _FIRST_ARRAY_INPUTS = {"suppress_ids": 1, "prefix_ids": 2, "constraint_ids": 3, "row_seeds": 1}
@@ -78,6 +78,7 @@ class Manifest:
     footprint: Footprint | None = None  # a file that lacks `max_memory` has none
     sizes: Sizes | None = None  # an older file has none
     provenance: Provenance = Provenance()
+    frozen: bool = False  # the file follows its defaults, and has no inputs for others
 
     @property
     def rewriter(self) -> Rewriter:
@@ -106,6 +107,11 @@ class Manifest:
             if name in self.fixed_options and value != getattr(self.defaults, name):
                 raise InputError(
                     f"{name}={value!r:.40} cannot apply to this model's decoder. Leave {name} out."
+                )
+            if self.frozen and value != (own := getattr(self.defaults, name)):
+                raise InputError(
+                    f"A LiteRT file's options are fixed, and this one has {name}={own!r:.40}. "
+                    f"For {value!r:.40}, export the model again with that."
                 )
             if name in self.lacks and value != getattr(self.defaults, name):
                 raise InputError(

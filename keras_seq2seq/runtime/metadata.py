@@ -1,7 +1,9 @@
 """Reading an export's metadata, and nothing of its graph or its weights."""
 
 import json
+import mmap
 import re
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -10,6 +12,8 @@ from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.errors import InputError
 
 METADATA_FILE = Path("assets.extra", "keras_seq2seq.json")
+LITERT_ENTRY = b"keras_seq2seq"  # the name of that JSON among a LiteRT file's metadata
+LITERT_IDENTIFIER = b"TFL3"  # its bytes 4 to 8
 
 _METADATA_PROPS, _KEY, _VALUE = 14, 1, 2  # the numbers of these fields in onnx.proto
 _VARINT, _BYTES = 0, 2  # protobuf's wire types
@@ -34,6 +38,30 @@ def onnx_metadata(path: Path) -> dict[str, str]:
         except ValueError:
             raise InputError(f"{path} is not an ONNX file, or only part of one.") from None
     return metadata
+
+
+def is_litert(path: Path) -> bool:
+    if not path.is_file():  # such as a pipe, which can be read only once
+        return False
+    with path.open("rb") as file:
+        return file.read(8)[4:] == LITERT_IDENTIFIER
+
+
+def litert_metadata(path: Path) -> dict[str, str]:
+    from ai_edge_litert.schema_py_generated import Model
+
+    damaged = InputError(f"{path} is not a LiteRT file, or only part of one.")
+    if not is_litert(path):
+        raise damaged
+    with path.open("rb") as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    try:
+        model = Model.GetRootAs(content)
+        entries = map(model.Metadata, range(model.MetadataLength()))
+        own = [model.Buffers(each.Buffer()) for each in entries if each.Name() == LITERT_ENTRY]
+        return json.loads(own[0].DataAsNumpy().tobytes()) if own else {}
+    except (struct.error, AttributeError, TypeError, ValueError):
+        raise damaged from None
 
 
 def data_files(path: Path) -> list[Path]:

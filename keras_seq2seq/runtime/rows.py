@@ -47,6 +47,7 @@ class Row:
     gap: str | None = None  # what follows it, if it was split off
     truncated: bool = False
     rewritten: Rewritten = Rewritten("")  # its `required` are the first of `constraints`
+    text: str = ""  # before it was rewritten
 
 
 class Sizes(NamedTuple):
@@ -160,8 +161,9 @@ class RowMaker:
 
     def _row(self, source: Any, prefix: Ids, given: list[Ids], seed: int, gap: str | None) -> Row:
         manifest, options = self.manifest, self.options
-        rewritten = Rewritten("")
+        rewritten, text = Rewritten(""), ""
         if isinstance(source, str):
+            text = source
             rewritten = manifest.rewriter.rewrite(source, options.glossary, options.protect)
             if prefix or given:
                 rewritten = rewritten._replace(only_spans=False)
@@ -184,7 +186,7 @@ class RowMaker:
                 f"tokens in all. The limits are {MAX_TERMS} and {MAX_TERM_TOKENS}. Split it."
             )
         prepared = prepared[: self._longest_source]
-        row = Row(prepared, prefix, given, seed, gap, too_long, rewritten)
+        row = Row(prepared, prefix, given, seed, gap, too_long, rewritten, text)
         if excess := self._excess(row):
             raise refusal(excess)
         return row

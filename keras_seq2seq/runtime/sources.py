@@ -105,3 +105,13 @@ def pad(rows: Sequence[Any], shape: tuple[int, ...], value: int, dtype: type) ->
     for i, row in enumerate(rows):
         padded[i, : len(row)] = row
     return padded
+
+
+def to_byte_rows(texts: Sequence[bytes]) -> np.ndarray:
+    """What an ONNX or LiteRT file takes for texts."""
+    octets = [np.frombuffer(text, np.uint8) for text in texts]
+    return pad(octets, (len(texts), max(map(len, texts), default=0)), 0, np.uint8)
+
+
+def from_byte_rows(rows: np.ndarray) -> list[bytes]:
+    return [row.tobytes().rstrip(b"\0") for row in rows]

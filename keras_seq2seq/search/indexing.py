@@ -38,7 +38,10 @@ def count(flags: Tensor) -> Tensor:
 
 
 def multi_hot(ids: Tensor, vocab_size: int) -> Tensor:
-    """[rows, n] ids to [rows, vocabulary] floats, 1 at each of a row's ids and 0 elsewhere."""
+    """[rows, n] ids to [rows, vocabulary] floats, 1 at each of a row's ids and 0 elsewhere.
+
+    LiteRT adds where a scatter repeats a place. So there an id that occurs twice gets 2.
+    """
     rows = tf.shape(ids)[0]
     places = tf.reshape(ids + tf.range(rows)[:, None] * vocab_size, [-1, 1])
     marks = tf.tensor_scatter_nd_update(

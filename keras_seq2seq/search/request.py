@@ -64,7 +64,7 @@ def make_request(
 
     # A blank source is searched only to score a whole target.
     wanted = valid & (~sources.blank | (count(tf.equal(prefixes, manifest.eos_id)) > 0))
-    column = tf.ones([batch, 1], tf.int32)
+    *before, after = (tf.fill([batch, 1], token) for token in (*lead, pad_id))
     unknown_id = (
         sides_of(manifest.tokenizer).target.vocabulary.unknown_id if manifest.tokenizer else pad_id
     )
@@ -76,7 +76,7 @@ def make_request(
         suppress_ids=tf.concat(
             [suppress_ids[0], [tf.where(options.allow_unknown, pad_id, unknown_id)]], 0
         ),
-        prefix_ids=tf.concat([*(column * i for i in lead), prefixes, column * pad_id], 1),
+        prefix_ids=tf.concat([*before, prefixes, after], 1),
         constraint_ids=tf.where(wanted[:, None, None], constraint_ids, pad_id),
         row_seeds=tf.where(valid, seeds, tf.constant(0, tf.int64)),
         lead=len(lead),
@@ -138,7 +138,9 @@ def _check_options(
         valid &= in_range
     for name in table.options_of_kind(SearchSwitch):
         setattr(options, name, inputs.get(name, getattr(manifest.defaults, name)))
-    options.sampling = (options.temperature > 0) | (options.top_k > 0) | (options.top_p < 1)
+    options.sampling = tf.constant(manifest.defaults.sampling)
+    if "temperature" in inputs:
+        options.sampling = (options.temperature > 0) | (options.top_k > 0) | (options.top_p < 1)
     options.beam_size = tf.where(options.sampling, options.n_best, options.beam_size)
     # Up to twice the beam can finish, which leaves a choice when some spell the same text.
     enough = options.n_best <= 2 * options.beam_size

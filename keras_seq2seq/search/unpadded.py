@@ -19,7 +19,7 @@ class Unpadded:
         self._places = tf.reshape(tf.cumsum(tf.cast(kept, tf.int32)) - 1, tf.shape(mask))
         heads = tf.range(num_heads)
         self._by_head = tf.expand_dims(self._places * num_heads, 1) + tf.expand_dims(heads, 1)
-        in_first_head = self._real + self._real // length * length * (num_heads - 1)
+        in_first_head = self._real // length * length * num_heads + self._real % length
         self._by_row = tf.expand_dims(in_first_head, 1) + heads * length
 
     def rows(self, padded: Tensor) -> Tensor:

@@ -45,7 +45,7 @@ class GraphRewriter:
         special = self._special_marks(texts)
         bare = texts.blanked(special, ord(rules.NO_SPAN))
         spans = patterns.kinds(SPANS, bare)
-        kept, numbers = spans * ints(protect), tf.zeros_like(spans)
+        kept, numbers = tf.where(protect, spans, 0), tf.zeros_like(spans)
         opens = written = numbers > 0
         if self._glossary:
             found = terms.find(
@@ -99,7 +99,7 @@ class GraphRewriter:
 
     def _special_marks(self, texts: Stream) -> Tensor:
         if not self._rewriter.special_tokens:
-            return tf.zeros_like(texts.is_end)
+            return tf.fill([texts.size], False)
         if self._rewriter.source.side.lowercase:
             texts = Stream(recased(folded, texts.symbols))
         trie = Automaton.of_words(dict.fromkeys(self._rewriter.special_tokens, 1))

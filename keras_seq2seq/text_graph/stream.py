@@ -24,7 +24,8 @@ class Stream:
     @classmethod
     def of(cls, *parts: Ranges) -> "Stream":
         """Each row joins its sequence of each part."""
-        return cls(arrays.interleaved(*parts, arrays.symbol_where(parts[0].lengths >= 0, END)))
+        ends = arrays.symbol_where(tf.ones_like(parts[0].lengths), END)
+        return cls(arrays.interleaved(*parts, ends))
 
     @cached_property
     def size(self) -> Tensor:

@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.exporting.litert.conversion import builtin_graph
+from keras_seq2seq.exporting.litert.writing import write_litert
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.options import SearchOptions
 from keras_seq2seq.runtime.rows import RowMaker
@@ -42,14 +45,36 @@ def traced(manifest):
     return run
 
 
+def in_tensorflow(function, folder):
+    return lambda *inputs: {name: each.numpy() for name, each in function(*inputs).items()}
+
+
+def in_litert(function, folder):
+    specs = tf.nest.flatten(function.input_signature)
+    specs = [tf.TensorSpec(each.shape, each.dtype, f"x{i}") for i, each in enumerate(specs)]
+    flat = tf.function(lambda *x: function.python_function(x[:2], x[2:4], x[4]), autograph=False)
+    graph = builtin_graph(flat.get_concrete_function(*specs), tf.Module())
+    write_litert(graph, {}, folder / "steps.tflite")
+    runner = Interpreter(str(folder / "steps.tflite")).get_signature_runner()
+
+    def run(texts, outputs, switches):
+        inputs = zip(specs, [*texts, *outputs, switches], strict=True)
+        return runner(**{spec.name: np.array(x, spec.dtype.as_numpy_dtype) for spec, x in inputs})
+
+    return run
+
+
 def padded(rows):
     return [pad(rows, (len(rows), max(map(len, rows))), 0, np.int32), list(map(len, rows))]
 
 
 def spelt(rows):
-    return [bytes(row[row >= 0].tolist()).decode() for row in rows.numpy()]
+    return [bytes(row[row >= 0].tolist()).decode() for row in rows]
 
 
+@pytest.mark.parametrize(
+    "runtime", [in_tensorflow, pytest.param(in_litert, marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize(
     ("kind", "style"),
     [
@@ -62,13 +87,13 @@ def spelt(rows):
         ("byte_pairs", TermStyle.REPLACED),
     ],
 )
-def test_the_graph_does_what_python_does(kind, style):
+def test_the_graph_does_what_python_does(kind, style, runtime, tmp_path):
     tokenizer = tokenizer_of(kind)
     numbers = tokenizer.vocab_size, tokenizer.pad_id, tokenizer.eos_id, 4096, 64
     sources, rule = TokenSources.of(tokenizer), LengthRule(2, 10)
     manifest = Manifest(tokenizer, sources, *numbers, rule, SearchOptions(), (), style)
     manifest = manifest.with_defaults({"glossary": GLOSSARY})
-    run, lost_text = traced(manifest), manifest.rewriter.source.lost_text
+    run, lost_text = runtime(traced(manifest), tmp_path), manifest.rewriter.source.lost_text
 
     @seeded
     @given(TEXTS, st.lists(OUTPUT, min_size=4), st.booleans(), st.booleans())
@@ -87,12 +112,12 @@ def test_the_graph_does_what_python_does(kind, style):
         octets = [list(text.encode()) for text in texts]
         got = run(padded(octets), padded(list(outputs.values())), [split, protect])
 
-        assert set(got.pop("source_prefix_ids").numpy().flat) == {tokenizer.pad_id}  # its own
+        assert set(got.pop("source_prefix_ids").flat) == {tokenizer.pad_id}  # its own
         for name, expected in maker.graph_inputs(
             [*rows, *filter(None, map(maker.rival, rows))]
         ).items():
             if name in got:
-                assert got[name].numpy().tolist() == expected.tolist(), name
+                assert got[name].tolist() == expected.tolist(), name
         assert spelt(got["text"]) == [
             sentences.join(
                 [maker.text_of(row, outputs[id(row)]) for row in own], [r.gap for r in own]

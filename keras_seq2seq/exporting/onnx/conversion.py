@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from keras_seq2seq.backend.tf2onnx_graphs import to_onnx
 from keras_seq2seq.errors import ExportError
+from keras_seq2seq.exporting import byte_rows
 from keras_seq2seq.exporting.onnx import text_io
 from keras_seq2seq.exporting.onnx.passes.graphs import Weights
 from keras_seq2seq.exporting.onnx.passes.norms import norms_marked
@@ -55,7 +56,7 @@ def convert(model: Seq2Seq, manifest: Manifest, text: bool) -> tuple[onnx.ModelP
     specs, optional = input_specs(manifest), manifest.option_inputs(manifest.defaults)
     if text:
         optional = text_io.optional_inputs(manifest)
-        specs = text_io.REQUIRED | specs_of(optional)
+        specs = byte_rows.REQUIRED | specs_of(optional)
     specs |= {name: tf.TensorSpec(v.shape, v.dtype, name) for name, v in variables.items()}
 
     @tf.function(autograph=False)

@@ -6,14 +6,14 @@ from typing import Unpack
 
 import onnx
 
-from keras_seq2seq.atomic import PathLike, atomic_path, local_path
+from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.errors import ExportError, InputError, check_choice
 from keras_seq2seq.exporting.onnx.conversion import convert
 from keras_seq2seq.exporting.onnx.tuning import tune
 from keras_seq2seq.exporting.onnx.writing import write_onnx
+from keras_seq2seq.exporting.single_file import checked_manifest
 from keras_seq2seq.exporting.verification import (
     exact_products,
-    probe_inputs,
     probe_texts,
     verify,
     verify_scores,
@@ -21,12 +21,10 @@ from keras_seq2seq.exporting.verification import (
 )
 from keras_seq2seq.models.copying import merged
 from keras_seq2seq.models.generators import traced_generator
-from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
 from keras_seq2seq.runtime.metadata import data_files
 from keras_seq2seq.runtime.options import Options
-from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.version import __version__
 
 
@@ -42,15 +40,7 @@ def export_onnx(
     """`ks.export_onnx` describes it. It needs Keras on TensorFlow."""
     check_choice("quantize", quantize, (None, "int8"))
     check_choice("target", target, (None, "onnxruntime"))
-    if local_path(path).is_dir():
-        raise InputError(f"{path} is a folder. Name the file, such as {Path(path, 'model.onnx')}.")
-    if Path(path).suffix == ".keras":
-        raise InputError(f"{path} is the name of a Keras model. End it in .onnx.")
-    manifest = manifest_of(model).with_defaults(defaults)
-    manifest.defaults.check_work()
-    if text and not (manifest.tokenizer and isinstance(manifest.sources, TokenSources)):
-        raise InputError("A file that takes text needs a model with a tokenizer for its sources.")
-    probe_inputs(manifest)  # refuses defaults that can serve nothing
+    manifest = checked_manifest(model, path, ".onnx", text, defaults)
     model, path = merged(model), Path(path).resolve()
     with atomic_path(path) as draft:
         proto, weights = convert(model, manifest, text)

@@ -5,17 +5,15 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from keras_seq2seq.exporting import byte_rows
 from keras_seq2seq.runtime import framing
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.options import MAX_TEXT_BYTES
 from keras_seq2seq.search.indexing import not_empty
 from keras_seq2seq.search.request import rows_that_fit
 from keras_seq2seq.tensors import Tensor
-from keras_seq2seq.text_graph.arrays import Ranges, indices, ints
+from keras_seq2seq.text_graph.arrays import indices
 from keras_seq2seq.text_graph.batching import Tensors
 from keras_seq2seq.text_graph.pipeline import Pipeline
-
-REQUIRED = {"text": tf.TensorSpec([None, None], tf.uint8, "text")}
 
 
 def optional_inputs(manifest: Manifest) -> dict[str, np.ndarray]:
@@ -30,7 +28,7 @@ def generate(search: Callable[[Tensors], Tensors], manifest: Manifest, inputs: T
     given_ids = tf.shape(inputs["source_ids"])[0] > 0
     batch = tf.shape(inputs["text"])[0]
     batch = tf.where(given_ids, tf.shape(inputs["source_ids"])[0], batch)
-    texts = _unpadded(inputs["text"]).only(~given_ids)
+    texts = byte_rows.unpadded(inputs["text"]).only(~given_ids)
     pipeline = Pipeline(manifest, texts.take(_first(texts.lengths, batch)), inputs)
     options = {name: inputs[name] for name in manifest.option_inputs(manifest.defaults)}
 
@@ -43,21 +41,9 @@ def generate(search: Callable[[Tensors], Tensors], manifest: Manifest, inputs: T
         return search(options | rows_that_fit(own, options, manifest))
 
     found = pipeline.search(search_rows, padding=tf.shape(inputs["source_ids"])[1])
-    status, lengths = pipeline.status(found["status"]), found["output_lengths"][:, 0]
-    spelt = pipeline.spelt(found["output_ids"][:, 0], lengths)
-    by_text = {
-        "output_text": tf.cast(pipeline.joined(spelt, status).padded(0), tf.uint8),
-        "score": pipeline.score(found["scores"][:, 0], lengths, status),
-        "status": status,
-        "lost_text": tf.cast(pipeline.lost_text(status).padded(0), tf.uint8),
-    }
+    by_text = byte_rows.outputs(pipeline, found)
+    by_text["lost_text"] = tf.cast(pipeline.lost_text(by_text["status"]).padded(0), tf.uint8)
     return found | {name: each[:batch] for name, each in by_text.items()}
-
-
-def _unpadded(octets: Tensor) -> Ranges:
-    octets = not_empty(ints(octets), 0, axes=2)
-    places = tf.minimum(tf.range(tf.shape(octets)[1]), MAX_TEXT_BYTES) + 1
-    return Ranges.of_rows(octets, tf.reduce_max(tf.where(octets > 0, places, 0), 1))
 
 
 def _first(values: Tensor, count: Tensor) -> Tensor:

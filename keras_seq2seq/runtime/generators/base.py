@@ -188,16 +188,12 @@ class Generator(ABC):
         served = {index: own for index, own in enumerate(by_source) if not isinstance(own, str)}
         owners = [index for index, own in served.items() for _ in own]
         rows = [row for own in served.values() for row in own]
-        rivals = {i: rival for i, row in enumerate(rows) if (rival := maker.rival(row))}
-        searched = [*rows, *rivals.values()]
-        found: dict[int, Result] = {}
-        for indices, outputs in self._run_all(maker, searched, batch_size):
-            for place, i in enumerate(indices):
-                found[i] = read_result(outputs, place, partial(maker.text_of, searched[i]))
+
+        def done(indices: Iterable[int]) -> None:
             if progress:
-                progress(sum(1 / len(by_source[owners[i]]) for i in indices if i < len(rows)))
-        for place, i in enumerate(rivals, start=len(rows)):
-            found[i] = better(found[i], found[place], rows[i].rewritten.allowance)
+                progress(sum(1 / len(by_source[owners[i]]) for i in indices))
+
+        found = self._results(maker, rows, batch_size, done)
         in_order = (self._concluded(maker, row, found[i], owners[i]) for i, row in enumerate(rows))
         return [
             Result.failed(own)
@@ -207,6 +203,24 @@ class Generator(ABC):
             else join_results(list(islice(in_order, len(own))), [row.gap or "" for row in own])
             for own in by_source
         ]
+
+    def _results(
+        self, maker: RowMaker, rows: Sequence[Row], batch_size: int, done: Callable[..., None]
+    ) -> list[Result]:
+        """One for each row. `done` is told the indices of each batch."""
+        rivals = {i: rival for i, row in enumerate(rows) if (rival := maker.rival(row))}
+        searched = [*rows, *rivals.values()]
+        found: dict[int, Result] = {}
+        for indices, results in self._run_all(maker, searched, batch_size, self._by_ids):
+            found.update(zip(indices, results, strict=True))
+            done(i for i in indices if i < len(rows))
+        for place, i in enumerate(rivals, start=len(rows)):
+            found[i] = better(found[i], found[place], rows[i].rewritten.allowance)
+        return [found[i] for i in range(len(rows))]
+
+    def _by_ids(self, maker: RowMaker, rows: Sequence[Row]) -> list[Result]:
+        outputs = self.run(maker.graph_inputs(rows))
+        return [read_result(outputs, i, partial(maker.text_of, row)) for i, row in enumerate(rows)]
 
     def _concluded(self, maker: RowMaker, row: Row, result: Result, index: int) -> Result:
         if result.status == Status.INVALID_INPUT:
@@ -222,12 +236,16 @@ class Generator(ABC):
         return Result(result.hypotheses[: maker.options.n_best], result.status, row.truncated, lost)
 
     def _run_all(
-        self, maker: RowMaker, rows: Sequence[Row], batch_size: int
-    ) -> Iterator[tuple[list[int], Mapping[str, np.ndarray]]]:
-        """Yields each batch's indices with its outputs."""
+        self,
+        maker: RowMaker,
+        rows: Sequence[Row],
+        batch_size: int,
+        search: Callable[[RowMaker, Sequence[Row]], list[Result]],
+    ) -> Iterator[tuple[list[int], list[Result]]]:
+        """Yields each batch's indices with its results."""
 
-        def searched(batch: list[int]) -> tuple[list[int], Mapping[str, np.ndarray]]:
-            return batch, self.run(maker.graph_inputs([rows[i] for i in batch]))
+        def searched(batch: list[int]) -> tuple[list[int], list[Result]]:
+            return batch, search(maker, [rows[i] for i in batch])
 
         if self._chosen is not None and rows:
             wanted = min(workers_for(len(rows)), maker.most_workers(rows))

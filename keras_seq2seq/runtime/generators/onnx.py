@@ -15,7 +15,7 @@ from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import onnx_metadata
 from keras_seq2seq.runtime.results import OUTPUTS
-from keras_seq2seq.runtime.sources import pad
+from keras_seq2seq.runtime.sources import from_byte_rows, to_byte_rows
 
 ON_CPU = ("CPUExecutionProvider",)
 _MANY_SCORES = 2**20  # in one head's attention
@@ -78,11 +78,9 @@ class OnnxFileGenerator(Generator):
 
     def serve(self, texts: Sequence[bytes], **inputs: Any) -> dict[str, Any]:
         """Leaves every step to a file that takes text, as a client in another language does."""
-        octets = [np.frombuffer(text, np.uint8) for text in texts]
-        padded = pad(octets, (len(texts), max(map(len, texts), default=0)), 0, np.uint8)
         names = ["output_text", "lost_text", "score", "status"]
-        *spelt, score, status = self._session.run(names, {"text": padded, **inputs})
-        text, lost_text = ([row.tobytes().rstrip(b"\0") for row in each] for each in spelt)
+        *spelt, score, status = self._session.run(names, {"text": to_byte_rows(texts), **inputs})
+        text, lost_text = map(from_byte_rows, spelt)
         return {"text": text, "lost_text": lost_text, "score": score, "status": status}
 
 

@@ -19,6 +19,6 @@ def process(log_probs: Tensor, size: Tensor, context: Context) -> Tensor:
         differences = count((earlier != latest[:, None, :]) & (back > 0))
         repeats = tf.where(tf.equal(differences, 0), earlier[:, :, 0], context.special_ids.pad)
         banned, needed = (multi_hot(x, log_probs.shape[-1]) for x in (repeats, context.needed))
-        return tf.where(banned > needed, NO_SCORE, log_probs)
+        return tf.where((banned > 0) & (needed < 1), NO_SCORE, log_probs)
 
     return branch(context.position >= size, blocked, lambda: log_probs)

@@ -1,0 +1,1 @@
+"""The export to LiteRT, formerly TensorFlow Lite."""

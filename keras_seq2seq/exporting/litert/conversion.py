@@ -1,0 +1,111 @@
+"""From a model's search to a LiteRT graph, through TensorFlow's converter."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
+
+from keras_seq2seq.backend.litert_converter import to_litert
+from keras_seq2seq.errors import InputError, first_line
+from keras_seq2seq.exporting import byte_rows
+from keras_seq2seq.exporting.litert.graphs import Editor
+from keras_seq2seq.models.encoders.transformer import is_stock
+from keras_seq2seq.models.interface import network_of
+from keras_seq2seq.models.network import Network
+from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.search.contract import Hypotheses, Request
+from keras_seq2seq.search.graph import generate, input_specs
+from keras_seq2seq.search.request import rows_that_fit
+from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text_graph.batching import Tensors
+from keras_seq2seq.text_graph.pipeline import Pipeline
+
+Search = Callable[[Tensors], Tensors]
+
+_SLICE_MASKS = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
+
+
+def convert(model: Seq2Seq, manifest: Manifest, text: bool) -> schema.ModelT:
+    network, owner = network_of(model), tf.Module()
+    owner.weights = [each.value for each in network.weights]
+    specs = input_specs(manifest)
+    specs = byte_rows.REQUIRED if text else {name: specs[name] for name in manifest.sources.inputs}
+
+    def whole(*tensors: Tensor) -> Tensors:
+        inputs = dict(zip(specs, tensors, strict=True))
+        # A number that is no input has its default, and the search leaves out what that rules out.
+        given = manifest.option_inputs(manifest.defaults)
+        arrays = {name: tf.constant(value) for name, value in given.items() if value.ndim}
+        search = partial(generate, partial(_search, network), manifest, rule=manifest.length_rule)
+        if text:
+            return _from_text(search, manifest, inputs["text"], arrays)
+        return search(arrays | inputs)
+
+    function = tf.function(whole, input_signature=list(specs.values()), autograph=False)
+    return builtin_graph(function.get_concrete_function(), owner)
+
+
+def builtin_graph(function: Any, owner: tf.Module) -> schema.ModelT:
+    """Converts a concrete function, whose variables `owner` holds."""
+    try:
+        converted = to_litert(function, owner)
+    except Exception as error:  # the converter's own class is private
+        cause = first_line(str(error).split("error: ", 1)[-1])
+        raise InputError(f"LiteRT cannot express this model: {cause}") from error
+    graph = schema.ModelT.InitFromPackedBuf(converted)
+    _use_only_builtins(Editor(graph))
+    return graph
+
+
+def _search(network: Network, source: Sequence[Tensor], request: Request) -> Hypotheses:
+    """The converter takes a Keras RNN only for a batch of known size, so rows go in one by one."""
+    if is_stock(network.encoder):
+        return network.search(source, request)
+
+    def encoded(row: Tensor) -> Tensor:
+        return network.encode([tf.gather(each, tf.reshape(row, [1])) for each in source])[0]
+
+    def add_row(memory: Tensor) -> list[Tensor]:
+        return [tf.concat([memory, encoded(tf.shape(memory)[0])], 0)]
+
+    mask = network.memory_mask(source)
+    with network.generating():
+        nothing = tf.zeros([0, tf.shape(mask)[1], network.encoder.hidden_dim])
+        (memory,) = tf.while_loop(
+            lambda memory: tf.shape(memory)[0] < tf.shape(mask)[0],
+            add_row,
+            [nothing],
+            [tf.TensorShape([None, None, network.encoder.hidden_dim])],
+        )
+        return network.decoding.search(memory, mask, request)
+
+
+def _from_text(search: Search, manifest: Manifest, text: Tensor, arrays: Tensors) -> Tensors:
+    pipeline = Pipeline(manifest, byte_rows.unpadded(text), switches={})
+    found = pipeline.search(
+        lambda rows: search(arrays | rows_that_fit(pipeline.search_inputs(rows), arrays, manifest))
+    )
+    outputs = byte_rows.outputs(pipeline, found)
+    return {name: each[: tf.shape(text)[0]] for name, each in outputs.items()}
+
+
+def _use_only_builtins(editor: Editor) -> None:
+    """The converter cannot make a slice that adds an axis, though the interpreter runs one."""
+    lacking = set()
+    for _, operator in editor.operators("CUSTOM"):
+        if (name := editor.custom_name(operator)) != "StridedSlice":
+            lacking.add(name)
+            continue
+        attributes = flexbuffers.Loads(operator.customOptions.tobytes())
+        options = schema.StridedSliceOptionsT(*(attributes[f"{x}_mask"] for x in _SLICE_MASKS))
+        editor.rewrite(operator, "STRIDED_SLICE", options)
+    if lacking:
+        raise InputError(
+            f"LiteRT has no built-in operator for this model's {', '.join(sorted(lacking))}. "
+            "Export it as a SavedModel."
+        )
+    editor.drop_unused()
