@@ -1,6 +1,6 @@
-"""Times ONNX files on one sentence at a time, text in and text out.
+"""Times ONNX and LiteRT files on one sentence at a time, text in and text out.
 
-python benchmarks/latency.py test.en teacher.onnx student.onnx
+python benchmarks/latency.py test.en teacher.onnx student.onnx student.tflite
 """
 
 import argparse
@@ -13,9 +13,17 @@ import keras_seq2seq as ks
 from keras_seq2seq.corpus.lines import read_lines
 
 
+def opened(path, threads):
+    if not path.endswith(".tflite"):
+        return ks.OnnxGenerator(path, threads=threads)
+    from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
+
+    return LiteRtGenerator(path, threads=threads)
+
+
 def milliseconds_per_source(paths, sources, threads, rounds=3):
     """The files take turns, and each gets the median of its rounds."""
-    generators = [ks.OnnxGenerator(path, threads=threads) for path in paths]
+    generators = [opened(path, threads) for path in paths]
     times = [[] for _ in paths]
     for generator in generators:
         generator.search(sources[:20], batch_size=1)  # warm-up

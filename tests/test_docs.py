@@ -56,6 +56,12 @@ def test_the_readme_and_export_md_give_the_model_s_output(readme, capsys):
     assert served["text"][0, 0].numpy().decode() == expected
 
 
+@pytest.mark.slow
+def test_litert_md(readme, capsys):
+    run_examples("docs/litert.md", **readme)
+    assert capsys.readouterr().out == readme["model"].generate(["A dog runs."])[0] + "\n"
+
+
 def test_generation_md(readme):
     (best, *_) = run_examples("docs/generation.md", **readme)["result"].hypotheses
     assert [best.text] == ks.OnnxGenerator("model.onnx").generate(["A dog runs."])
@@ -113,7 +119,8 @@ def test_files_md(tmp_path, monkeypatch):
 
 def test_no_other_page_has_examples():
     with_examples = {page.removeprefix("docs/") for page in PAGES if code_blocks(page, "python")}
-    tested = "README data export extending files generation keras models pretrained text training"
+    tested = "README data export extending files generation keras litert models pretrained text"
+    tested += " training"
     assert with_examples == {f"{name}.md" for name in tested.split()}
 
 

@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import keras
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
+from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.backend.litert_converter import to_litert
 from keras_seq2seq.errors import InputError, first_line
 from keras_seq2seq.exporting import byte_rows
 from keras_seq2seq.exporting.litert.graphs import Editor
-from keras_seq2seq.models.encoders.transformer import is_stock
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.network import Network
 from keras_seq2seq.models.seq2seq import Seq2Seq
@@ -63,7 +64,7 @@ def builtin_graph(function: Any, owner: tf.Module) -> schema.ModelT:
 
 def _search(network: Network, source: Sequence[Tensor], request: Request) -> Hypotheses:
     """The converter takes a Keras RNN only for a batch of known size, so rows go in one by one."""
-    if is_stock(network.encoder):
+    if not any(isinstance(each, keras.layers.RNN) for each in all_layers(network.encoder)):
         return network.search(source, request)
 
     def encoded(row: Tensor) -> Tensor:
