@@ -1,6 +1,6 @@
 """Times our exports, CTranslate2 and Transformers in turn, on the same weights and sentences.
 
-python benchmarks/generation_speed.py DATA runs/tiny --folder build/generation
+python benchmarks/generation_speed.py DATA --folder build/generation
 
 DATA holds wmt/newstest2014.{en,de} and multi30k/raw/{train,test2016}.{en,de}. The peers run in the
 environment that `make peers` sets up. docs/performance.md describes the method.
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import sacrebleu
 from cpu import cpu_name
-from generation.files import T5, Files, TrimmedFiles
+from generation.files import T5, Files, TinyFiles, TrimmedFiles
 from generation.operators import shares
 from generation.systems import Cell, System, in_turn
 
@@ -63,7 +63,7 @@ def speed(case, args):
         "int8": ["standard_onnx"] * is_t5,
         "float32": ["saved_model"] + ["transformers"] * (is_t5 and args.transformers),
     }
-    for precision, batch_size in product(args.precisions, (32, 1)):
+    for precision, batch_size in product(args.precisions, args.batch_sizes):
         systems = case.systems(precision, *others[precision])
         sources = case.sources[: case.lines[batch_size]]
         for beam_size in (1, 4):  # in this order, since peak memory only rises
@@ -163,13 +163,11 @@ def quality(case, args):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument(
-        "tiny", help="the `tiny` preset, trained on Multi30k from English to German"
-    )
     parser.add_argument("--folder", type=Path, required=True, help="for the converted models")
     parser.add_argument("--models", nargs="+", choices=("t5", "tiny"), default=("t5", "tiny"))
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
+    parser.add_argument("--batch-sizes", nargs="+", type=int, choices=(32, 1), default=(32, 1))
     parser.add_argument("--transformers", action="store_true", help="time it too, on t5-small")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
@@ -177,12 +175,16 @@ if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     print(f"{cpu_name()}, {len(os.sched_getaffinity(0))} cores")
     cases = {
-        "t5": (T5, NEWS, {32: 256, 1: 32}),
-        "tiny": (args.tiny, "multi30k/raw/test2016", {32: 1000, 1: 200}),
+        "t5": (Files(T5, args.folder / "t5"), NEWS, {32: 256, 1: 32}),
+        "tiny": (
+            TinyFiles(args.data / "multi30k/raw", args.folder / "tiny"),
+            "multi30k/raw/test2016",
+            {32: 1000, 1: 200},
+        ),
     }
     for name in args.models:
-        model, stem, lines = cases[name]
-        case = Case.read(Files(model, args.folder / name), args.data / stem, lines)
+        files, stem, lines = cases[name]
+        case = Case.read(files, args.data / stem, lines)
         for part in (speed, trimmed, growth, start, profile, quality):
             if part.__name__ in args.parts:
                 print(f"\n## {name}: {part.__name__}\n")

@@ -16,15 +16,12 @@ _POSITIONS = 1024
 
 class Files:
     def __init__(self, model, folder):
-        """`model` is `T5`, or the path of a Transformer with a preset's options."""
         self.name, self.folder = str(model), Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
 
     @functools.cached_property
     def model(self):
-        if self.name == T5:
-            return ks.from_pretrained(T5, prefix=T5_PREFIX)
-        return ks.load_model(self.name, compile=False)
+        return ks.from_pretrained(self.name, prefix=T5_PREFIX)
 
     def path(self, system, precision):
         if system == "transformers":
@@ -59,6 +56,29 @@ class Files:
             np.savez(source, **table_weights(self.model), **self._other_weights())
         script = Path(__file__).with_name("to_ctranslate2.py")
         subprocess.run([REFERENCE_PYTHON, script, source, path, precision], check=True)
+
+
+class TinyFiles(Files):
+    """Those of the `tiny` size after three epochs of Multi30k. CTranslate2 has no local positions."""
+
+    def __init__(self, data, folder):
+        super().__init__("tiny", folder)
+        self._data = data
+
+    @functools.cached_property
+    def model(self):
+        import keras
+
+        from keras_seq2seq.training.recipe import Recipe, train
+
+        keras.utils.set_random_seed(0)
+        pairs = ks.read_pairs(self._data / "train.en", self._data / "train.de")
+        halves = ks.TransformerEncoder(), ks.TransformerDecoder()
+        model = ks.Seq2Seq(*halves, ks.Tokenizer.train(pairs))
+        train(
+            model, ks.Run(self.folder / "run", model, pairs, learn_copying=True), Recipe(epochs=3)
+        )
+        return model
 
     def _other_weights(self):
         return preset_weights(self.model)
