@@ -1,12 +1,13 @@
 """Editing a LiteRT model, in which each loop and branch is a subgraph with tensors of its own."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-Operator, Subgraph = schema.OperatorT, schema.SubGraphT
+Operator: TypeAlias = schema.OperatorT
+Subgraph: TypeAlias = schema.SubGraphT
 
 
 class Editor:
@@ -62,7 +63,8 @@ class Editor:
 
     def drop_unused(self) -> None:
         """The data and kinds of operator that nothing refers to. An interpreter would load them."""
-        model, buffers, kinds = self.model, {0}, {}
+        model, buffers = self.model, {0}
+        kinds: dict[int, int] = {}
         for graph in model.subgraphs:
             used = {*graph.inputs, *graph.outputs}
             for operator in graph.operators or ():

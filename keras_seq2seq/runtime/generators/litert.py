@@ -74,7 +74,7 @@ class LiteRtGenerator(Generator):
             return super()._results(maker, rows, batch_size, done)
         if any(row.truncated for row in rows):
             raise InputError("A LiteRT file that takes text cannot truncate a source. Split it.")
-        found = {}
+        found: dict[int, Result] = {}
         for indices, results in self._run_all(maker, rows, batch_size, self._by_text):
             found.update(zip(indices, results, strict=True))
             done(indices)
