@@ -17,23 +17,31 @@ import sacrebleu  # noqa: E402
 
 import keras_seq2seq as ks  # noqa: E402
 
-SIZE = dict(num_layers=4, hidden_dim=128, num_heads=4, intermediate_dim=256, dropout=0.25)
+SIZE = dict(num_layers=4, hidden_dim=128, num_heads=4, intermediate_dim=256)
 LENGTH_PENALTIES = (0.6, 1.0, 1.4, 1.8)
 
 
 def train(pairs, valid, folder, epochs, seed):
     keras.utils.set_random_seed(seed)
     tokenizer = ks.Tokenizer.train(pairs, vocab_size=5000)
-    model = ks.Seq2Seq(ks.TransformerEncoder(**SIZE), ks.TransformerDecoder(**SIZE), tokenizer)
-    ranking = dict(monitor="val_bleu", validation_freq=10)
-    run = ks.Run(folder, model, pairs, valid, subword_sampling=0.1, seed=seed, **ranking)
+    half = dict(SIZE, positions="local", dropout=0.25)
+    model = ks.Seq2Seq(ks.TransformerEncoder(**half), ks.TransformerDecoder(**half), tokenizer)
+    batches = dict(batch_tokens=4096, subword_sampling=0.1, seed=seed)
+    run = ks.Run(folder, model, pairs, valid, monitor="val_bleu", validation_freq=4, **batches)
     steps = epochs * len(run.dataset)
-    warmup = steps // 16
+    warmup = steps // 40
     rate = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - warmup, alpha=0.05, warmup_target=4e-3, warmup_steps=warmup
+        0.0, steps - warmup, alpha=0.05, warmup_target=7e-3, warmup_steps=warmup
     )
-    optimizer = keras.optimizers.AdamW(
-        rate, weight_decay=0.05, beta_2=0.98, global_clipnorm=1.0, use_ema=True, ema_momentum=0.999
+    optimizer = keras.optimizers.Muon(
+        rate,
+        rms_rate=0.3,
+        adam_beta_2=0.98,
+        weight_decay=0.1,
+        adam_weight_decay=0.1,
+        global_clipnorm=1.0,
+        use_ema=True,
+        ema_momentum=0.998,
     )
     optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
     model.compile(optimizer, jit_compile=True)
@@ -57,7 +65,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/multi30k"))
-    parser.add_argument("--epochs", type=int, default=76)
+    parser.add_argument("--epochs", type=int, default=40)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     pairs, valid, test = (

@@ -40,6 +40,7 @@ _RUN = (
     "seed",
     "subword_sampling",
     "learn_copying",
+    "vary_case",
 )
 
 
@@ -90,6 +91,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--learn-copying",
         action=argparse.BooleanOptionalAction,
         help="rewrite some pairs to teach it to copy protected spans and terms (default: on)",
+    )
+    text.add_argument(
+        "--vary-case",
+        action=argparse.BooleanOptionalAction,
+        help="show some pairs in capitals, title case or small letters, or without their final "
+        "stop (default: on, for ordinary cased text)",
     )
     number(text, "--max-source-length", "in tokens (default: 1024)")
     number(text, "--max-target-length", "in tokens (default: 1024)")
@@ -172,7 +179,7 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
 
     from keras_seq2seq.backend.current import backend
     from keras_seq2seq.models.interface import settings_of
-    from keras_seq2seq.training.model_choice import prepare
+    from keras_seq2seq.training.model_choice import prepare, suits_muon
     from keras_seq2seq.training.recipe import Recipe, train
 
     keras.utils.set_random_seed(args.seed)
@@ -185,9 +192,11 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
         )
     prepare(model, pairs, args.precision, args.split_sentences)
     defaults: dict[str, Any] = {"batch_tokens": 512} if settings_of(model).fine_tuning_rate else {}
-    defaults["learn_copying"] = folder.learns_copying is not False  # a run goes on as it began
-    if folder.monitor:
-        defaults["monitor"] = folder.monitor
+    defaults["learn_copying"] = folder.begun_with("copying", "learn_copying", True)
+    defaults["vary_case"] = folder.begun_with("variation", "vary_case", True)
+    defaults["monitor"] = folder.begun_with("ranking", "monitor", "val_chrf")
+    muon = folder.begun_with("optimizer", "muon", not args.start and suits_muon(model))
+    folder.require(optimizer={"muon": muon})
     status.begin("Preparing the batches")
     run = ks.Run(folder, model, pairs, valid, **defaults | _given(args, _RUN))
     data = run.callback.data
@@ -199,13 +208,15 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
     )
     if data.rewritten:
         log(f"{data.rewritten:,} of the pairs get stand-ins or terms, to teach copying.")
+    if settings_of(model).folds_capitals:
+        log("Some pairs get another letter case, or lose their final stop, as in headlines.")
     if len(pairs) < _FEW_PAIRS and not (args.start or folder.started):
         log(
             "That is few pairs for a new model. On natural language, fine-tuning a pretrained one "
             "does far better: give --from with a model that knows both sides' languages."
         )
     with backend.explaining_errors():
-        train(model, run, Recipe(**_given(args, _RECIPE)), status)
+        train(model, run, Recipe(**_given(args, _RECIPE), muon=muon), status)
 
 
 def _new_model(args: argparse.Namespace, folder: Any, pairs: Any) -> "ks.Seq2Seq":

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from keras_seq2seq.data.buckets import Bucket, plan_buckets
+from keras_seq2seq.data.case_variation import CaseVariation
 from keras_seq2seq.data.copy_pairs import CopyPairs
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.packing import PackedRows
@@ -38,6 +39,7 @@ class Batches:
         sampler: SubwordSampler | None = None,
         rewritten: CopyPairs | None = None,
         batch_size: int | None = None,
+        varied: CaseVariation | None = None,
     ) -> None:
         check_positive(batch_tokens=batch_tokens, max_shapes=max_shapes)
         if seed is not None and seed < 0:
@@ -46,9 +48,11 @@ class Batches:
             raise InputError("Vectors cannot be packed. Leave pack out.")
         self.pairs = pairs
         self._seed, self._sampler, self._rewritten = seed, sampler, rewritten
-        lengths = (sampler or pairs).lengths
+        self._varied = varied
+        lengths = (sampler or pairs).lengths.copy()
+        if varied:
+            lengths[:, 0] = np.maximum(lengths[:, 0], varied.source_lengths)
         if rewritten:
-            lengths = lengths.copy()
             lengths[rewritten.indices] = rewritten.lengths
         plans = {
             each: plan_buckets(lengths, batch_tokens, max_shapes, each)
@@ -89,9 +93,10 @@ class Batches:
         self, bucket: Bucket, rows: np.ndarray, epoch: int, random: np.random.Generator
     ) -> Batch:
         def pair(index: int) -> tuple[np.ndarray, ...]:
-            if self._rewritten and (version := self._rewritten.draw(index, epoch)):
-                return version
-            return self._sampler.draw(index, random) if self._sampler else self.pairs[index]
+            drawn = self._rewritten and self._rewritten.draw(index, epoch)
+            if not drawn:
+                drawn = self._sampler.draw(index, random) if self._sampler else self.pairs[index]
+            return self._varied.draw(index, drawn, random) if self._varied else drawn
 
         by_row = (zip(*map(pair, bucket.row(row)), strict=True) for row in rows)
         sources, targets = zip(*by_row, strict=True)

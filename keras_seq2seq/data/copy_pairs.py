@@ -19,7 +19,6 @@ from keras_seq2seq.data.pair_rewriting import PairRewriter
 from keras_seq2seq.data.word_alignment import AlignedPair, align
 from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.text import stand_ins
-from keras_seq2seq.text.sides import Side
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
@@ -63,7 +62,9 @@ class CopyPairs:
             return None
         sides = sides_of(tokenizer).both
         order = np.random.default_rng(seed).permutation(len(pairs.lengths))[:_MOST_READ].tolist()
-        aligned = align((_text(pairs[i][0], sides[0]), _text(pairs[i][1], sides[1])) for i in order)
+        aligned = align(
+            (sides[0].text_of(x), sides[1].text_of(y)) for x, y in map(pairs.__getitem__, order)
+        )
         if not (chosen := aligned[: int(_SHARE * len(pairs.lengths))]):
             return None
         rewriter = PairRewriter(aligned, tokenizer, style, seed)
@@ -102,9 +103,3 @@ def _by_length(pairs: Sequence[_Ids]) -> list[_Ids]:
     pairs, size = sorted(pairs, key=_lengths), 2 * isqrt(len(pairs))
     blocks = (pairs[start : start + size] for start in range(0, len(pairs), size))
     return [pair for block in blocks for pair in sorted(block, key=lambda pair: len(pair[1]))]
-
-
-def _text(ids: np.ndarray, side: Side) -> str:
-    """Empty, and so never aligned, if the ids cannot give the text back."""
-    own = ids[len(side.prefix_ids) : len(ids) - len(side.suffix_ids)].tolist()
-    return "" if side.vocabulary.unknown_id in own else side.vocabulary.decode(own)

@@ -26,7 +26,7 @@ _PROBE_OUTPUT_LENGTH = 16
 _TOLERANCE = 1e-3  # on scores; float32 kernels differ by about 1e-5
 _TIE = 1e-4
 _INT8_TOLERANCE = 0.5  # on the mean error in a log-probability; t5-small's is about 0.2
-_AWKWARD_TEXTS = ("Ä  1，猫！", " Go {a}. <b>1½</b>\n")
+_AWKWARD_TEXTS = ("Ä  1，猫！", " Go {a}. <b>1½</b>\n", "GO ON")
 
 
 class _Best(NamedTuple):

@@ -83,6 +83,42 @@ class FairseqSinusoidalPositions(SinusoidalPositions):
         return super()._rows(start + 2, count)
 
 
+class LocalPositions(SinusoidalPositions):
+    """Sinusoids, and a fixed bias with which three heads in four attend to a token's neighbours.
+
+    A head's bias falls in a line with the distance from its centre, as in ALiBi, down to a floor.
+    From sinusoids alone, a model takes thousands of steps to learn which tokens are next to which.
+    """
+
+    # For every four heads, a slope and a centre, which is an offset from the query to a key.
+    _HEADS = ((0.0, 0), (0.4, 0), (1.5, -1), (1.5, 1))
+    _CAUSAL_HEADS = ((0.0, 0), (0.25, -1), (0.7, -1), (2.0, -1))
+    _FLOOR = -12.0  # far lower, and attention's weights would be denormal numbers, which are slow
+
+    def __init__(self, max_length: int | None, num_heads: int, causal: bool, **kwargs: Any) -> None:
+        super().__init__(max_length, **kwargs)
+        heads = np.resize(self._CAUSAL_HEADS if causal else self._HEADS, (num_heads, 2))
+        self.locality = self.add_weight(
+            shape=heads.shape, initializer="zeros", trainable=False, autocast=False, name="locality"
+        )
+        self.locality.assign(heads)
+
+    def load_own_variables(self, store: Any) -> None:
+        """Weights that were learnt with sinusoids alone get no bias."""
+        if len(store.keys()):
+            super().load_own_variables(store)
+        else:
+            self.drop_bias()
+
+    def drop_bias(self) -> None:
+        self.locality.assign(np.zeros(self.locality.shape))
+
+    def score_bias(self, queries: Tensor, length: Tensor) -> Tensor:
+        slopes, centres = ops.split(ops.expand_dims(self.locality, 2), 2, axis=1)
+        distances = ops.abs(ops.cast(_offsets(queries, length), "float32") - centres)
+        return ops.maximum(-slopes * distances, self._FLOOR)
+
+
 class LearnedPositions(Positions):
     def __init__(self, max_length: int | None, **kwargs: Any) -> None:
         super().__init__(512 if max_length is None else max_length, **kwargs)
@@ -143,10 +179,15 @@ class RelativePositions(Positions):
         return inputs
 
     def score_bias(self, queries: Tensor, length: Tensor) -> Tensor:
-        offsets = ops.arange(length, dtype="int32")[None, :] - queries[:, None]
+        offsets = _offsets(queries, length)
         places = ops.minimum(ops.maximum(offsets + self.max_distance, 0), 2 * self.max_distance)
         by_offset = ops.transpose(ops.take(self.table, self._buckets, axis=0))
         return ops.take(by_offset, places, axis=1)
+
+
+def _offsets(queries: Tensor, length: Tensor) -> Tensor:
+    """[queries, length], from each query to each key."""
+    return ops.arange(length, dtype="int32")[None, :] - queries[:, None]
 
 
 POSITIONS: dict[str, type[Positions]] = {

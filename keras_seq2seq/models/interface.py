@@ -39,6 +39,7 @@ def manifest_of(model: keras.Model) -> Manifest:
         defaults=settings.search_defaults,
         fixed_options=tuple(network.decoding.fixed_options),
         term_style=settings.term_style,
+        folds_capitals=settings.folds_capitals,
         footprint=settings.footprint,
         sizes=settings.sizes,
         provenance=settings.provenance,

@@ -26,14 +26,16 @@ RECURRENT_SIZES: Sizes = {
     "base": {"num_layers": 4, "hidden_dim": 1024},
 }
 
+_LOCAL: dict[str, Any] = {"positions": "local"}
+
 ENCODERS: dict[str, tuple[Callable[..., Encoder], Sizes]] = {
-    "transformer": (TransformerEncoder, TRANSFORMER_SIZES),
+    "transformer": (partial(TransformerEncoder, **_LOCAL), TRANSFORMER_SIZES),
     **{cell: (partial(RecurrentEncoder, cell), RECURRENT_SIZES) for cell in CELLS},
 }
 DECODERS: dict[str, tuple[Callable[..., Decoder], Sizes]] = {
-    "transformer": (TransformerDecoder, TRANSFORMER_SIZES),
+    "transformer": (partial(TransformerDecoder, **_LOCAL), TRANSFORMER_SIZES),
     **{cell: (partial(RecurrentDecoder, cell), RECURRENT_SIZES) for cell in CELLS},
-    "parallel": (ParallelDecoder, TRANSFORMER_SIZES),
+    "parallel": (partial(ParallelDecoder, **_LOCAL), TRANSFORMER_SIZES),
 }
 
 

@@ -17,7 +17,7 @@ from keras_seq2seq.runtime.provenance import Provenance
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import describe_tokenizer, tokenizer_from_description
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def check_suffix(path: PathLike) -> None:
@@ -74,6 +74,7 @@ class Saving(keras.Model):
             "quantized_layers": quantized.describe(self),
             "fine_tuning_rate": settings.fine_tuning_rate,
             "term_style": str(settings.term_style),
+            "folds_capitals": settings.folds_capitals,
             "search_defaults": json.dumps(settings.search_defaults.describe()),
             "provenance": json.dumps(settings.provenance.describe()),
             "tokenizer": self.tokenizer and describe_tokenizer(self.tokenizer),
@@ -89,12 +90,14 @@ class Saving(keras.Model):
         rate, defaults = config.pop("fine_tuning_rate"), json.loads(config.pop("search_defaults"))
         # Format 1 has no style. Of its models, only the pretrained ones copy.
         style = config.pop("term_style", TermStyle.REPLACED if rate else TermStyle.FORCED)
+        folds_capitals = config.pop("folds_capitals", False)
         quantized_layers = config.pop("quantized_layers", {})
         provenance = json.loads(config.pop("provenance", "null"))
         model = cls(tokenizer=tokenizer and tokenizer_from_description(tokenizer), **config)
         quantized.restore(model, quantized_layers)
         settings = settings_of(model)
         settings.fine_tuning_rate, settings.term_style = rate, TermStyle(style)
+        settings.folds_capitals = folds_capitals
         settings.search_defaults = SearchOptions.from_description(defaults, model.tokenizer)
         settings.provenance = Provenance.from_description(provenance, "The model")
         weights = model.weights

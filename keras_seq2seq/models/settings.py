@@ -17,6 +17,7 @@ class Settings:
     sizes: Sizes  # likewise
     search_defaults: SearchOptions
     term_style: TermStyle = TermStyle.FORCED
+    folds_capitals: bool = False  # it has learnt to read them in small letters
     fine_tuning_rate: float | None = None  # a pretrained model's
     has_new_tokens: bool = False
     provenance: Provenance = Provenance()

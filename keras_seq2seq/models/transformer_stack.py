@@ -9,7 +9,7 @@ from keras_seq2seq.errors import check_choice, check_positive
 from keras_seq2seq.layers.dropout import Dropout
 from keras_seq2seq.layers.masks import same_pair
 from keras_seq2seq.layers.normalization import NORMS
-from keras_seq2seq.layers.positions import POSITIONS, RelativePositions
+from keras_seq2seq.layers.positions import POSITIONS, LocalPositions, Positions, RelativePositions
 from keras_seq2seq.layers.transformer_block import PART_ARGUMENTS, TransformerBlock
 from keras_seq2seq.models.contracts import Half
 from keras_seq2seq.objectives.schedule import WarmupSchedule, transformer_schedule
@@ -19,7 +19,8 @@ STACK_ARGUMENTS = (
     """
     dropout: The rate on the inputs and on the output of each step of a block.
     normalize_first: Pre-norm, the default here because it learns faster at first.
-    positions: "sinusoidal", "sinusoidal_split", "sinusoidal_fairseq", "learned" or "relative".
+    positions: "sinusoidal", "sinusoidal_split", "sinusoidal_fairseq", "learned", "relative", or
+        "local", which adds to sinusoids a bias towards a token's neighbours, and learns fastest.
     max_length: The longest sequence. By default 512 if learned, and otherwise unlimited.
     relative_buckets: With relative positions, how many distances are told apart.
     relative_max_distance: With those, the distance beyond which all are alike.
@@ -59,14 +60,14 @@ class TransformerStack(Half):
         check_positive(num_layers=num_layers)
         self.num_layers = num_layers
         self.normalize_first = normalize_first
-        check_choice("positions", positions, [*POSITIONS, "relative"])
-        sizes = (
-            ()
-            if positions in POSITIONS
-            else (num_heads, relative_buckets, relative_max_distance, self._causal)
-        )
-        self.positions = self._sublayer(
-            POSITIONS.get(positions, RelativePositions), max_length, *sizes, name="positions"
+        kinds = {**POSITIONS, "local": LocalPositions, "relative": RelativePositions}
+        check_choice("positions", positions, kinds)
+        sizes = {
+            "local": (num_heads, self._causal),
+            "relative": (num_heads, relative_buckets, relative_max_distance, self._causal),
+        }.get(positions, ())
+        self.positions: Positions = self._sublayer(
+            kinds[positions], max_length, *sizes, name="positions"
         )
         self.max_length = self.positions.max_length
         self.dropout = self._sublayer(Dropout, dropout, name="dropout")

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_seq2seq.backend.keras_muon import LeanMuon
 from keras_seq2seq.backend.keras_optimizers import LeanAdam, inner_optimizer, schedule_of
 from keras_seq2seq.layers.base import register
 from keras_seq2seq.objectives.schedule import ScaledSchedule, WarmupSchedule
@@ -33,10 +34,19 @@ class AveragingAdam(LeanAdam):
         return {**super().get_config(), "ema_momentum": self._most_momentum}
 
 
+@register
+class AveragingMuon(AveragingAdam, LeanMuon):
+    """Muon with that moving average."""
+
+
 def default_optimizer(
-    schedule: WarmupSchedule, averaging: bool = False, **kwargs: Any
+    schedule: WarmupSchedule, averaging: bool = False, muon: bool = False, **kwargs: Any
 ) -> keras.optimizers.Adam:
     kwargs |= {"beta_2": 0.98, "epsilon": 1e-9, "global_clipnorm": 1.0}
+    if muon:
+        return AveragingMuon(
+            schedule, weight_decay=0.08, use_ema=True, ema_momentum=0.998, **kwargs
+        )
     if averaging:
         return AveragingAdam(schedule, use_ema=True, ema_momentum=0.995, **kwargs)
     return keras.optimizers.Adam(schedule, **kwargs)

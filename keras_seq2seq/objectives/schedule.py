@@ -73,6 +73,11 @@ def transformer_schedule(width: int, normalize_first: bool) -> WarmupSchedule:
     return WarmupSchedule(peak if normalize_first else 0.6 * peak, round(warmup))
 
 
+def muon_schedule(adams: WarmupSchedule) -> WarmupSchedule:
+    """Muon's updates have a bounded norm, so it bears a higher rate, and sooner."""
+    return WarmupSchedule(2.5 * adams.peak, max(adams.warmup_steps // 3, 1))
+
+
 def recurrent_schedule(width: int, gated: bool) -> WarmupSchedule:
     """A cell without gates is easier to unsettle, so it gets a lower rate."""
     return WarmupSchedule(min(1 / width, 1e-2) * (1 if gated else 0.4), warmup_steps=200)

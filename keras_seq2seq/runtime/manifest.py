@@ -79,12 +79,13 @@ class Manifest:
     sizes: Sizes | None = None  # an older file has none
     provenance: Provenance = Provenance()
     frozen: bool = False  # the file follows its defaults, and has no inputs for others
+    folds_capitals: bool = False  # it reads a sentence in capitals in small letters
 
     @property
     def rewriter(self) -> Rewriter:
         # A search without kinds would not take the token "1." for the end of X1.
         apart = "constraint_kinds" in self.lacks
-        return _rewriter(self.text_tokenizer(), self.term_style, apart)
+        return _rewriter(self.text_tokenizer(), self.term_style, apart, self.folds_capitals)
 
     @property
     def source_tokenizer(self) -> Tokenizer | None:
@@ -214,6 +215,7 @@ class Manifest:
             "newer_defaults": newer,
             "glossary": terms,
             "term_style": self.term_style,
+            "folds_capitals": self.folds_capitals,
             "steering_inputs": list(ARRAY_INPUTS),
             "fixed_options": self.fixed_options,
             "tokenizer": self.tokenizer and describe_tokenizer(self.tokenizer),
@@ -257,6 +259,7 @@ class Manifest:
         return cls(
             tokenizer=tokenizer,
             term_style=TermStyle(read("term_style", TermStyle.FORCED)),
+            folds_capitals="folds_capitals" in metadata and bool(read("folds_capitals")),
             lacks=(*later, *(ARRAY_INPUTS.keys() - arrays)),
             sources=SOURCE_KINDS[sources.pop("kind")](**sources),
             footprint=footprint and Footprint(**footprint),

@@ -97,12 +97,8 @@ class RowMaker:
 
     def text_of(self, row: Row, ids: list[int]) -> str | None:
         """What an output of that row says."""
-        tokenizer, rewritten = self.manifest.tokenizer, row.rewritten
-        if not (tokenizer and rewritten.spans):
-            return tokenizer.decode(ids) if tokenizer else None
-        stand_ins = self.manifest.rewriter.stand_ins
-        output = rewritten.text if rewritten.only_spans else stand_ins.decode(ids)
-        return stand_ins.restore(output, rewritten.spans)
+        manifest = self.manifest
+        return manifest.rewriter.restore(ids, row.rewritten) if manifest.tokenizer else None
 
     def batches(self, rows: Sequence[Row], batch_size: int) -> Iterator[list[int]]:
         """Yields the indices of rows of like length, within the graph's limits.
@@ -163,9 +159,9 @@ class RowMaker:
         manifest, options = self.manifest, self.options
         rewritten, text = Rewritten(""), ""
         if isinstance(source, str):
-            text = source
-            rewritten = manifest.rewriter.rewrite(source, options.glossary, options.protect)
-            if prefix or given:
+            text, free = source, not (prefix or given)
+            rewritten = manifest.rewriter.rewrite(source, options.glossary, options.protect, free)
+            if not free:
                 rewritten = rewritten._replace(only_spans=False)
             source = "" if rewritten.only_spans else rewritten.text
         prepared = manifest.sources.prepare(source, manifest.tokenizer)

@@ -1,9 +1,10 @@
-"""Rewriting a sentence for the model: stand-ins for its spans, and the glossary's terms."""
+"""Rewriting a sentence for the model: stand-ins for spans, the glossary's terms, no capitals."""
 
 from contextlib import suppress
 from typing import NamedTuple
 
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.capitals import in_capitals, in_small_letters, into_capitals
 from keras_seq2seq.text.characters import LETTER, UNSPACED, WHITE, blanked, compiled, is_in
 from keras_seq2seq.text.coverage import Coverage
 from keras_seq2seq.text.listed import WordVocabulary
@@ -37,6 +38,7 @@ class Rewritten(NamedTuple):
     only_spans: bool = False  # the model has nothing to translate
     plain: str = ""  # if the model is shown terms, the text without them
     allowance: float = 0.0  # by how much its output may be less likely, and still be taken
+    was_in_capitals: bool = False  # so its output goes into capitals
 
 
 class Term(NamedTuple):
@@ -47,9 +49,15 @@ class Term(NamedTuple):
 
 
 class Rewriter:
-    def __init__(self, tokenizer: Tokenizer, style: TermStyle, apart: bool = False) -> None:
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        style: TermStyle,
+        apart: bool = False,
+        folds_capitals: bool = False,
+    ) -> None:
         """With `apart`, and among words, a stand-in has a space on each side."""
-        self.tokenizer, self.style = tokenizer, style
+        self.tokenizer, self.style, self.folds_capitals = tokenizer, style, folds_capitals
         self.sets_apart = apart or isinstance(sides_of(tokenizer).source.vocabulary, WordVocabulary)
         self.stand_ins = StandIns(tokenizer)
         sides = sides_of(tokenizer)
@@ -73,19 +81,40 @@ class Rewriter:
             return term_ids(target, self.tokenizer)
         return ()
 
-    def rewrite(self, sentence: str, glossary: Glossary | None, protect: bool) -> Rewritten:
-        if not (glossary or protect):
+    def rewrite(
+        self, sentence: str, glossary: Glossary | None, protect: bool, free: bool = True
+    ) -> Rewritten:
+        """An output is not `free` if a caller gives some of it. Capitals then stay as they are."""
+        folds = self.folds_capitals and free
+        if not (glossary or protect or folds):
             return Rewritten(sentence)
         special = self._special_marks(sentence)
         bare = blanked(sentence, special, NO_SPAN)
+        if not (glossary or protect or in_capitals(bare)):
+            return Rewritten(sentence)
         spans = SPANS.kinds(bare)
         kept = spans if protect else bytearray(len(sentence))
         hidden = blanked(blanked(sentence, spans, NO_TERM), special, NO_TERM)
         found = glossary.find(hidden) if glossary else ()
+        folds = folds and in_capitals(blanked(bare, kept, " "))
         terms = [self._term(sentence, kept, *each) for each in found]
+        if folds:  # as stand-ins they keep their case
+            terms = [term._replace(ids=()) for term in terms]
         self._keep_words(bare, kept, terms, protect)
         runs = (Term(run.start(), run.end(), "", ()) for run in compiled(b"[^\0]+").finditer(kept))
-        return self._edited(sentence, kept, sorted([*terms, *runs]))
+        read = in_small_letters(sentence, special) if folds else sentence
+        rewritten = self._edited(sentence, read, kept, sorted([*terms, *runs]))
+        return rewritten._replace(was_in_capitals=folds)
+
+    def restore(self, ids: list[int], rewritten: Rewritten) -> str:
+        """What an output for that sentence says."""
+        output = self.stand_ins.decode(ids) if rewritten.spans else self.tokenizer.decode(ids)
+        if rewritten.was_in_capitals:
+            output = into_capitals(output, self._special_marks(output))
+        if not rewritten.spans:
+            return output
+        output = rewritten.text if rewritten.only_spans else output
+        return self.stand_ins.restore(output, rewritten.spans)
 
     def _special_marks(self, sentence: str) -> bytearray:
         """1 for each character of a special token, which the model must see as it is."""
@@ -122,12 +151,13 @@ class Rewriter:
         rare = self.source.needs_bytes(character) and is_in(KEPT_IF_RARE, character)
         return rare or is_in(ALWAYS_KEPT, character)
 
-    def _edited(self, sentence: str, kept: bytearray, edits: list[Term]) -> Rewritten:
+    def _edited(self, sentence: str, read: str, kept: bytearray, edits: list[Term]) -> Rewritten:
+        """`read` is the sentence in the case in which the model reads it."""
         parts: list[str] = []
         spans: list[Span] = []
         required, shown, done = [], {}, 0
         for start, end, target, ids in edits:
-            parts.append(sentence[done:start])
+            parts.append(read[done:start])
             done = end
             if ids:
                 glued = start and not kept[start - 1] and not is_in(WHITE, sentence[start - 1])
@@ -142,7 +172,7 @@ class Rewriter:
             kind = ConstraintKind.ORDERED_STAND_IN if span.ordered else ConstraintKind.STAND_IN
             required.append((self.stand_ins.ids(number), kind))
             spans.append(span)
-        parts.append(sentence[done:])
+        parts.append(read[done:])
         wordless = not compiled(TRANSLATABLE).search("".join(parts[::2]))
         only_spans = wordless and len(spans) == len(edits) > 0
         rewritten = Rewritten("".join(parts), tuple(spans), tuple(required), only_spans)

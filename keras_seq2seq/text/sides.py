@@ -24,6 +24,15 @@ class Side:
         checked_text(text)
         return self.vocabulary.encode(text.lower() if self.lowercase else text)
 
+    def unframed(self, ids: np.ndarray) -> list[int]:
+        """Without the ids that start and end every text."""
+        return ids[len(self.prefix_ids) : len(ids) - len(self.suffix_ids)].tolist()
+
+    def text_of(self, ids: np.ndarray) -> str:
+        """Undoes `encode`. It is empty if the ids cannot give the text back."""
+        own = self.unframed(ids)
+        return "" if self.vocabulary.unknown_id in own else self.vocabulary.decode(own)
+
     def ids_of_token(self, text: str) -> list[int]:
         """The tokens that are named `text`, or spell it with or without a space."""
         vocabulary, wanted = self.vocabulary, checked_text(text).encode()

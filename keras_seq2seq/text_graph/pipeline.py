@@ -58,8 +58,9 @@ class Pipeline:
         parts, few = sentences.split(read, free & split, MAX_SENTENCES)
         self._sentences, self._valid = parts, valid & few
         rows = Stream.of(parts.texts.only(tf.gather(self._valid, parts.owners)))
-        self._rewritten = self._rewriter.rewrite(rows, protect)
-        self._copied = self._rewritten.only_spans & tf.gather(free, parts.owners)
+        free = tf.gather(free, parts.owners)
+        self._rewritten = self._rewriter.rewrite(rows, protect, free)
+        self._copied = self._rewritten.only_spans & free
         self._sources = self._rewritten.texts.only(~self._copied)
         # The row of each source. One that shows the model terms is also searched without them.
         self._rows = indices(parts.owners)
@@ -117,6 +118,7 @@ class Pipeline:
         marked = None if names.numbered else rewritten.span_counts > 0
         written = Stream.of(Ranges.of_rows(ints(ids), ints(lengths)))
         written = tokenizer.decode(self._tokenizer, written, marked)
+        written = self._rewriter.recased(written, rewritten)
         outputs = Stream.of(written.ranges, rewritten.texts.only(self._copied)).ranges
         return stand_ins.restore(names, outputs, rewritten.spans, rewritten.span_counts)
 

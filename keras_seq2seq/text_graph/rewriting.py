@@ -1,4 +1,4 @@
-"""Rewriting sentences for the model: stand-ins for their spans, and the glossary's terms."""
+"""Rewriting sentences for the model: stand-ins for spans, the glossary's terms, no capitals."""
 
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from keras_seq2seq.text.characters import LETTER, WHITE
 from keras_seq2seq.text.spans import SPANS, SpanKind
 from keras_seq2seq.text.stand_ins import MOST, ConstraintKind
 from keras_seq2seq.text.terms import Glossary, TermStyle, around, folded
-from keras_seq2seq.text_graph import arrays, patterns, terms
+from keras_seq2seq.text_graph import arrays, capitals, patterns, terms
 from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, later, look_up, places_of
 from keras_seq2seq.text_graph.automaton import Automaton, Matches
 from keras_seq2seq.text_graph.characters import is_in, recased
@@ -30,6 +30,7 @@ class Rewritten(NamedTuple):
     only_spans: Tensor
     plain: Ranges | None  # if the model is shown terms
     allowances: Tensor
+    were_in_capitals: Tensor | None  # if the model folds capitals
 
 
 class GraphRewriter:
@@ -41,12 +42,16 @@ class GraphRewriter:
         self._targets = ["", *(glossary.by_folded_words.values() if glossary else ())]
         self._ids = [(), *map(rewriter.forced_ids, self._targets[1:])]
 
-    def rewrite(self, texts: Stream, protect: Tensor) -> Rewritten:
+    def rewrite(self, texts: Stream, protect: Tensor, free: Tensor) -> Rewritten:
         special = self._special_marks(texts)
         bare = texts.blanked(special, ord(rules.NO_SPAN))
         spans = patterns.kinds(SPANS, bare)
         kept, numbers = tf.where(protect, spans, 0), tf.zeros_like(spans)
         opens = written = numbers > 0
+        read, folds = texts, None
+        if self._rewriter.folds_capitals:
+            folds = capitals.in_capitals(bare.blanked(kept > 0)) & free
+            read = capitals.in_small_letters(texts, texts.spread(folds) & ~special)
         if self._glossary:
             found = terms.find(
                 self._glossary, texts.blanked((spans > 0) | special, ord(rules.NO_TERM))
@@ -55,6 +60,7 @@ class GraphRewriter:
             written = (
                 found._replace(values=self._are_written(texts, kept, found)).covered(texts.size) > 0
             )
+            written = written if folds is None else written & ~texts.spread(folds)
         kept = self._with_words(bare, kept, numbers > 0, written, protect)
 
         edited = (kept > 0) | (numbers > 0)
@@ -71,7 +77,7 @@ class GraphRewriter:
         required = tf.where(named, tf.minimum(names, MOST - 1), MOST + edits.values)
         kinds = tf.where(spans.ordered, int(ConstraintKind.ORDERED_STAND_IN), ints(named))
         wordless = texts.totals(is_in(rules.TRANSLATABLE, texts.symbols) & ~edited) < 1
-        edit = partial(self._edited, texts, kept, edits, spans, required)
+        edit = partial(self._edited, read, kept, edits, spans, required)
         shows_terms = self._glossary and self._style != TermStyle.FORCED
         allowance = rules.ALLOWANCES.get(self._style, 0.0)
         return Rewritten(
@@ -83,7 +89,15 @@ class GraphRewriter:
             required=Ranges(tf.concat([required, [0]], 0), *by_row),
             kinds=Ranges(tf.concat([kinds, [0]], 0), *by_row),
             only_spans=wordless & tf.equal(span_counts, counts) & (counts > 0),
+            were_in_capitals=folds,
         )
+
+    def recased(self, outputs: Stream, rewritten: Rewritten) -> Stream:
+        """Each output in capitals, if its source was."""
+        if rewritten.were_in_capitals is None:
+            return outputs
+        changing = outputs.spread(rewritten.were_in_capitals) & ~self._special_marks(outputs)
+        return capitals.into_capitals(outputs, changing)
 
     def constraints(self, rewritten: Rewritten, rows: Tensor) -> dict[str, Tensor]:
         """The search's inputs for those rows. It flags a row that is cut to just past a limit."""

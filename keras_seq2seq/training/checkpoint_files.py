@@ -22,6 +22,7 @@ from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.training.folder import FORMAT_VERSION, RunFolder
 from keras_seq2seq.training.progress import LossTrend, Progress
 from keras_seq2seq.training.variables import (
+    LOCALITY,
     LOSS_SCALE,
     Arrays,
     frozen_weights,
@@ -91,7 +92,7 @@ class CheckpointFiles:
             stored = ChainMap(frozen, file)
             odd = sorted(set(variables) ^ set(stored) - {"progress"})
             odd += [n for n in variables if n in stored and stored[n].shape != variables[n].shape]
-            if odd := [name for name in odd if not name.startswith(LOSS_SCALE)]:
+            if odd := [name for name in odd if not name.startswith((LOSS_SCALE, LOCALITY))]:
                 raise InputError(
                     f"{path} is from another model or optimizer: they differ in {odd[0]}. To go "
                     "on, give what the run started with. For a new run, choose another folder."

@@ -15,7 +15,8 @@ from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.file_names import CURVE_FILE, HISTORY_FILE, MODEL_FILE, RUN_RECORD
 from keras_seq2seq.text.tokenizer import Tokenizer, describe_tokenizer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_AFTER_TOKENIZING = ("packing", "copying", "variation", "optimizer")  # and so change no cached pair
 
 
 class RunFolder:
@@ -36,6 +37,7 @@ class RunFolder:
             if (self.path / name).exists() and not self._record.exists():
                 raise _in_the_way(self.path / name)
         self.lock()
+        self.format_version = FORMAT_VERSION  # that with which its run began
         self._made_with = self._read_record()
 
     def lock(self) -> None:
@@ -94,25 +96,13 @@ class RunFolder:
         earlier = self._made_with.get("architecture", {})
         self.require(architecture={k: arguments.get(k, v) for k, v in earlier.items()} or arguments)
 
-    @property
-    def packed(self) -> bool | None:
-        """Whether the run packs its rows, or None if that is still to be chosen."""
-        return self._made_with.get("packing", {}).get("pack")
-
-    @property
-    def learns_copying(self) -> bool | None:
-        """Whether the run rewrites pairs to teach copying, or None if it is a new one."""
-        return self._made_with.get("copying", {}).get("learn_copying")
-
-    @property
-    def monitor(self) -> str | None:
-        """The log that ranks the run's epochs, or None if it is a new one."""
-        return self._made_with.get("ranking", {}).get("monitor")
+    def begun_with(self, group: str, name: str, new: Any = None) -> Any:
+        """A required setting, so that a run goes on as it began, or `new` for a new run."""
+        return self._made_with.get(group, {}).get(name, new)
 
     def cache(self) -> Path:
         """The folder for the tokenized pairs. Its name follows from the required settings."""
-        # Packing and copying build on the tokenized pairs, and change nothing in them.
-        settings = {k: v for k, v in self._made_with.items() if k not in ("packing", "copying")}
+        settings = {k: v for k, v in self._made_with.items() if k not in _AFTER_TOKENIZING}
         key = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
         wanted = self.path / f"tokenized-{key[:16]}"
         for stale in set(self.path.glob("tokenized-" + "[0-9a-f]" * 16)) - {wanted}:
@@ -136,9 +126,14 @@ class RunFolder:
             raise InputError(f"{self._record} is damaged, or is not a run's: {error}") from None
         if "format_version" not in record:
             raise _in_the_way(self._record)
-        check_format_version(str(self.path), record.pop("format_version"), FORMAT_VERSION)
+        check_format_version(str(self.path), record["format_version"], FORMAT_VERSION)
+        if not self.started:
+            return {}
+        self.format_version = record.pop("format_version")
         record.setdefault("copying", {"learn_copying": False})  # as in every run of version 1
-        return record if self.started else {}
+        record.setdefault("variation", {"vary_case": False})  # and of version 2
+        record.setdefault("optimizer", {"muon": False})  # likewise, and any that Python began
+        return record
 
 
 def _in_the_way(path: Path) -> InputError:

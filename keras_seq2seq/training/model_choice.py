@@ -10,10 +10,12 @@ from keras_seq2seq.errors import InputError
 from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.models.presets import preset_halves
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.models.transformer_stack import TransformerStack
 from keras_seq2seq.text.sentences import are_single_sentences
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
 _MAX_UPSAMPLING = 8
+_WIDEST_FOR_MUON = 128  # its cost grows with the width's cube, and a step's only with the square
 _SAMPLE = 20_000  # pairs, from which the corpus is judged
 
 
@@ -38,6 +40,11 @@ def _upsampling_for(pairs: Iterable[Any], tokenizer: Tokenizer) -> int:
             "for the parallel decoder. Choose another --decoder, or other kinds of token."
         )
     return min(max(2, needs[int(0.99 * len(needs))]), _MAX_UPSAMPLING)
+
+
+def suits_muon(model: Seq2Seq) -> bool:
+    halves = model.encoder, model.decoder
+    return all(isinstance(x, TransformerStack) and x.hidden_dim <= _WIDEST_FOR_MUON for x in halves)
 
 
 def prepare(model: Seq2Seq, pairs: Iterable[Any], precision: str, split: bool | None) -> None:

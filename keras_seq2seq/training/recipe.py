@@ -10,7 +10,7 @@ from keras_seq2seq.errors import notify
 from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.objectives.optimizers import default_optimizer
-from keras_seq2seq.objectives.schedule import WarmupSchedule
+from keras_seq2seq.objectives.schedule import WarmupSchedule, muon_schedule
 from keras_seq2seq.training.callbacks import ProgressBar, StopAt
 from keras_seq2seq.training.deadline import Deadline
 from keras_seq2seq.training.policy import Policy
@@ -39,6 +39,7 @@ class Recipe:
     max_minutes: float | None = None
     learning_rate: float | None = None
     accumulate: int = 1
+    muon: bool = False
     max_shapes: int = MAX_SHAPES  # of a bare dataset
 
     @property
@@ -51,6 +52,10 @@ class Recipe:
             return max(_DEFAULT_EPOCHS * steps_per_epoch, _MIN_DEFAULT_STEPS)
         limits = [n for n in (self.epochs and self.epochs * steps_per_epoch, self.steps) if n]
         return min(limits, default=None)
+
+    def default_schedule(self, model: Seq2Seq) -> WarmupSchedule:
+        schedule = model.default_schedule()
+        return muon_schedule(schedule) if self.muon else schedule
 
     def adapt(self, policy: Policy, validation_freq: int) -> Policy:
         """Without a limit, a run also ends once it stops improving.
@@ -120,7 +125,7 @@ def compile_for(model: Seq2Seq, data: Run | Dataset, recipe: Recipe) -> None:
     else:
         steps_per_epoch, shapes = len(data), recipe.max_shapes
     last_step = recipe.last_step(steps_per_epoch)
-    default = model.default_schedule()
+    default = recipe.default_schedule(model)
     warmup = min(default.warmup_steps, max(3 * steps_per_epoch, _MIN_WARMUP_STEPS))
     schedule = WarmupSchedule(recipe.learning_rate or default.peak, warmup)
     # With only a time limit, a few steps a second for two million weights is near enough.
@@ -132,11 +137,12 @@ def compile_for(model: Seq2Seq, data: Run | Dataset, recipe: Recipe) -> None:
         optimizer = default_optimizer(
             schedule,
             averaging=is_new,  # a large model has no memory to spare
+            muon=recipe.muon,
             gradient_accumulation_steps=recipe.accumulate if recipe.accumulate > 1 else None,
         )
         model.compile(optimizer, jit_compile=backend.jit_compile(model, pays))
 
 
 def _compiling(model: Seq2Seq, recipe: Recipe) -> str:
-    rate = recipe.learning_rate or model.default_schedule().peak
+    rate = recipe.learning_rate or recipe.default_schedule(model).peak
     return f"The peak learning rate is {rate:.3g}. {backend.first_steps(model)}"

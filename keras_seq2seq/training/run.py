@@ -8,6 +8,7 @@ from typing import Any
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.corpus.pairs import file_names, placed_pairs
 from keras_seq2seq.data.batches import BATCH_TOKENS, MAX_SHAPES, Batches
+from keras_seq2seq.data.case_variation import CaseVariation
 from keras_seq2seq.data.dataset import from_step
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.pair_encoder import LengthLimits
@@ -16,6 +17,7 @@ from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.provenance import Trained
+from keras_seq2seq.training.architecture import require_architecture
 from keras_seq2seq.training.copying import teach_copying
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.policy import MONITORS, Policy, monitored_log
@@ -44,6 +46,9 @@ class Run:
         max_source_length, max_target_length: Likewise, but never more than the model takes.
         learn_copying: Rewrite some training pairs so that the model learns to copy protected
             spans and a glossary's terms. It does nothing unless the pairs are translations.
+        vary_case: Show some pairs in another letter case, or without their final stop, so that the
+            model takes text as people type it. It does nothing unless the pairs are ordinary cased
+            text. By default a run goes on as it began, and a new one as the model was last trained.
         monitor: The log that ranks epochs: "val_loss", or any score of `evaluate`, such as
             "val_bleu", "val_exact_match", "val_character_error_rate" or "val_rougeL".
         average: The final weights are the mean of this many best epochs, unless the best one
@@ -102,6 +107,7 @@ class Run:
         pack: bool | None = None,
         subword_sampling: float = 0.0,
         learn_copying: bool = False,
+        vary_case: bool | None = None,
         seed: int = 0,
         max_source_length: int = 1024,
         max_target_length: int = 1024,
@@ -125,6 +131,11 @@ class Run:
         folder = folder if isinstance(folder, RunFolder) else RunFolder(folder)
         pairs = list(pairs) if hasattr(pairs, "__next__") else pairs  # it is read twice
 
+        if vary_case is None:
+            vary_case = folder.begun_with(
+                "variation", "vary_case", settings_of(model).folds_capitals
+            )
+
         found = survey(placed_pairs(pairs), hold_out if valid is None else 0)
         valid_pairs = found.held_out_pairs() if valid is None else list(placed_pairs(valid))
         folder.require(
@@ -133,15 +144,16 @@ class Run:
             batches={"batch_tokens": batch_tokens, "max_shapes": max_shapes, "seed": seed},
             sampling={"subword_sampling": subword_sampling},
             copying={"learn_copying": bool(learn_copying)},
+            variation={"vary_case": bool(vary_case)},
             length_limits=asdict(limits),
             ranking={"monitor": monitor},
         )
         folder.require_tokenizer(tokenizer)
-        folder.require_architecture(_architecture(model))
+        require_architecture(folder, model)
         if pack:
             network_of(model).check_can_pack()
         elif pack is None:
-            pack = folder.packed if network_of(model).can_pack else False
+            pack = folder.begun_with("packing", "pack") if network_of(model).can_pack else False
         if not valid_pairs and hold_out is None:
             notify("There are too few pairs to hold some out, so the run has no validation.")
         if found.left_out:
@@ -162,9 +174,13 @@ class Run:
             encoded = EncodedPairs.encode(training, tokenizer, limits)
         sampler = SubwordSampler.of(encoded, tokenizer, subword_sampling, limits)
         rewritten = teach_copying(model, encoded, limits, seed) if learn_copying else None
-        batches = Batches(encoded, batch_tokens, max_shapes, seed, pack, sampler, rewritten)
+        spared = rewritten.indices if rewritten else ()
+        varied = CaseVariation.of(encoded, tokenizer, limits, seed, spared) if vary_case else None
+        settings_of(model).folds_capitals = bool(varied)
+        sizes = batch_tokens, max_shapes
+        batches = Batches(encoded, *sizes, seed, pack, sampler, rewritten, varied=varied)
         folder.require(packing={"pack": batches.packed})
-        counts = len(found.held_out), len(rewritten.indices) if rewritten else 0
+        counts = len(found.held_out), len(spared)
         identity = ascii((folder.path.resolve().name, found.fingerprint)).encode()
         record = Trained(
             files=file_names(pairs),
@@ -250,17 +266,3 @@ class Run:
         if not (self.callback.data.validation and best):
             return None
         return MONITORS[self.callback.policy.monitor] * best[0][0]
-
-
-def _architecture(model: Seq2Seq) -> dict[str, Any]:
-    """The arguments that decide what the weights mean. A checkpoint adds their shapes."""
-    outer = ("tie_embeddings", "scale_embeddings", "logit_scale", "share_bos_eos")
-    described = {name: settings_of(model).arguments[name] for name in outer}
-    for name in ("encoder", "decoder"):
-        half = getattr(model, name)
-        described[name] = type(half).__name__
-        for key, value in half.get_config().items():
-            plain = isinstance(value, str | int | float | None)
-            if plain and key not in ("name", "dtype", "trainable"):
-                described[f"{name}.{key}"] = value
-    return described

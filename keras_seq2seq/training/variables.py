@@ -14,6 +14,7 @@ from keras_seq2seq.backend.keras_variables import own_statistics
 Arrays = dict[str, np.ndarray]
 
 LOSS_SCALE = "loss_scale"  # only float16 has it, and a run may change its precision
+LOCALITY = "model.locality."  # a run that began without local positions may get them, with no bias
 
 
 def learnt_weights(model: keras.Model) -> dict[str, Any]:

@@ -14,3 +14,8 @@ def toy_pairs(count, seed=0, translate=lambda word: word[::-1], space=" "):
         moved = [words[0], words[2], words[1], *words[3:]]
         pairs.append((" ".join(words) + ".", space.join(map(translate, moved)) + "."))
     return pairs
+
+
+def toy_sentences(count, **options):
+    """They start with a capital, as prose does."""
+    return [tuple(map(str.capitalize, pair)) for pair in toy_pairs(count, **options)]

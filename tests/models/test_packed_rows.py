@@ -34,9 +34,7 @@ def learnt(model, x):
     return [logs["loss"], logs["plain"], counts.numpy().copy(), *gradients]
 
 
-@pytest.mark.parametrize(
-    ("positions", "pad_id"), [("sinusoidal", 0), ("learned", 11), ("relative", 1)]
-)
+@pytest.mark.parametrize(("positions", "pad_id"), [("local", 0), ("learned", 11), ("relative", 1)])
 def test_packed_rows_train_like_padded_ones(positions, pad_id):
     stack = {"num_layers": 1, "positions": positions, "max_length": 5}
     model = shake(small_transformer(stack=stack, pad_id=pad_id))

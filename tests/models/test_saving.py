@@ -96,8 +96,8 @@ def edited_sample(folder, edit):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    path = edited_sample(tmp_path, lambda config: config.update(format_version=3))
-    with pytest.raises(ValueError, match="format version 3.*Upgrade keras-seq2seq.$"):
+    path = edited_sample(tmp_path, lambda config: config.update(format_version=4))
+    with pytest.raises(ValueError, match="format version 4.*Upgrade keras-seq2seq.$"):
         ks.load_model(path)
 
 

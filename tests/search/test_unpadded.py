@@ -10,7 +10,7 @@ T5 = dict(positions="relative", norm="rms", use_bias=False, head_dim=5, gated=Tr
 BART = dict(positions="learned", normalize_first=False, normalize_inputs=True)
 
 
-@pytest.mark.parametrize("options", [{}, T5, BART])
+@pytest.mark.parametrize("options", [{"positions": "local"}, T5, BART])
 def test_the_memory_is_that_of_the_padded_pass(options):
     mask = np.array([[1, 1, 1, 1], [1, 1, 0, 0], [0, 0, 0, 0], [0, 1, 0, 1]], bool)
     inputs = np.random.default_rng(0).normal(size=(4, 4, 12)).astype("float32")

@@ -1,5 +1,7 @@
 """Every step round the search, in the graph and in Python, with any outputs for a model's."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -19,7 +21,7 @@ from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.text_graph.arrays import Ranges, indices
 from keras_seq2seq.text_graph.pipeline import Pipeline
-from tests.text_graph.kit import FRAGMENTS, TEXTS, seeded, tokenizer_of
+from tests.text_graph.kit import FRAGMENTS, TEXT, seeded, tokenizer_of
 
 GLOSSARY = {
     **{"dog": "Hund", "hot dog": "Würstchen", "dog sees": "sieht", "公园": "Park", "狗": "Hund"},
@@ -27,6 +29,10 @@ GLOSSARY = {
 }
 NAMES = ["X1", "X2", "X3", "x1", "x2", "Y1", "X1-a", "X2-", "\ufdd4", "\ufdd4"]
 OUTPUT = st.lists(st.sampled_from(FRAGMENTS + NAMES * 12), max_size=10).map("".join)
+SHOUTED = st.lists(st.sampled_from(["{dog}", " ", "HOT DOG", ">>de<<", "ß"]) | TEXT.map(str.upper))
+SOME_IN_CAPITALS = st.lists(
+    TEXT | TEXT | SHOUTED.map(lambda x: "".join(x[:3])), min_size=1, max_size=8
+)
 
 
 def traced(manifest):
@@ -92,11 +98,12 @@ def test_the_graph_does_what_python_does(kind, style, runtime, tmp_path):
     numbers = tokenizer.vocab_size, tokenizer.pad_id, tokenizer.eos_id, 4096, 64
     sources, rule = TokenSources.of(tokenizer), LengthRule(2, 10)
     manifest = Manifest(tokenizer, sources, *numbers, rule, SearchOptions(), (), style)
+    manifest = replace(manifest, folds_capitals=kind in ("char", "tagged_char", "byte_pairs"))
     manifest = manifest.with_defaults({"glossary": GLOSSARY})
     run, lost_text = runtime(traced(manifest), tmp_path), manifest.rewriter.source.lost_text
 
     @seeded
-    @given(TEXTS, st.lists(OUTPUT, min_size=4), st.booleans(), st.booleans())
+    @given(SOME_IN_CAPITALS, st.lists(OUTPUT, min_size=4), st.booleans(), st.booleans())
     def check(texts, written, split, protect):
         maker = RowMaker(manifest, manifest.options({"split_sentences": split, "protect": protect}))
         try:

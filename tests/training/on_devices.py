@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 import keras_seq2seq as ks
+from keras_seq2seq.backend.keras_muon import LeanMuon
 from tests.helpers import small_transformer
 
 if "TF_CONFIG" in os.environ:
@@ -30,7 +31,12 @@ def train(strategy, accumulate):
     with strategy.scope():
         model = small_transformer(tokenizer=tokenizer, stack={"num_layers": 1})
         options = dict(global_clipnorm=0.5, weight_decay=0.1, momentum=0.5, use_ema=True)
-        model.compile(keras.optimizers.SGD(0.2, gradient_accumulation_steps=accumulate, **options))
+        optimizer = keras.optimizers.SGD(0.2, gradient_accumulation_steps=accumulate, **options)
+        if "muon" in sys.argv:  # an epsilon like this keeps Adam from magnifying rounding errors
+            optimizer = LeanMuon(
+                0.02, epsilon=0.01, gradient_accumulation_steps=accumulate, weight_decay=0.1
+            )
+        model.compile(optimizer)
     start = np.concatenate([each.numpy().ravel() for each in model.trainable_weights])
     dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=80, pack="packed" in sys.argv)
     loss = model.fit(dataset, epochs=2, shuffle=False, verbose=0).history["loss"]

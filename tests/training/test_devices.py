@@ -35,6 +35,12 @@ def test_two_devices_share_packed_rows():
     assert max(json.loads(run_python("-m", "tests.training.on_devices", 0, "packed"))) < 1e-5
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("accumulate", [0, 2])
+def test_two_devices_take_the_muon_steps_of_one(accumulate):
+    assert max(json.loads(run_python("-m", "tests.training.on_devices", accumulate, "muon"))) < 1e-3
+
+
 @pytest.fixture
 def workers():
     started = []

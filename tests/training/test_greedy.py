@@ -49,7 +49,7 @@ def test_it_gives_what_the_search_gives(decoder, options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("positions", ["relative", "learned"])
+@pytest.mark.parametrize("positions", ["local", "relative", "learned"])
 def test_caches_take_few_shapes_and_their_padding_changes_nothing(positions, monkeypatch):
     options = {"positions": positions, "max_length": 32}
     halves = (make_half(half, "transformer", 8, **options) for half in ("Encoder", "Decoder"))

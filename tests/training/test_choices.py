@@ -1,0 +1,47 @@
+"""What `train` chooses for a new run, and that a stored one goes on with what it began with."""
+
+import csv
+import json
+import shutil
+
+import pytest
+
+import keras_seq2seq as ks
+from keras_seq2seq.cli import main
+from keras_seq2seq.models.interface import manifest_of
+from keras_seq2seq.models.presets import TRANSFORMER_SIZES
+from tests.data.toy_language import toy_sentences
+from tests.helpers import ROOT
+
+SIZE = dict(num_layers=1, hidden_dim=8, num_heads=4, intermediate_dim=8)
+FLAGS = ["--vocab-size=320", "--hold-out=10", "--monitor=loss", "--samples=0"]
+
+
+def train(folder, epochs, *flags):
+    """Gives the last validation loss."""
+    data = folder.with_name("pairs.tsv")
+    data.write_text("".join(f"{source}\t{target}\n" for source, target in toy_sentences(100)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(TRANSFORMER_SIZES, "tiny", SIZE)
+        assert not main(
+            ["train", str(data), f"--out={folder}", f"--epochs={epochs}", *FLAGS, *flags]
+        )
+    with (folder / "history.csv").open() as history:
+        return float(list(csv.DictReader(history))[-1]["val_loss"])
+
+
+@pytest.mark.tensorflow
+@pytest.mark.parametrize(("version", "optimizer"), [(2, "AveragingAdam"), (3, "AveragingMuon")])
+def test_a_stored_run_of_a_preset_goes_on(tmp_path, version, optimizer):
+    """The stored loss is that of the same run when it was not stopped, in the same release."""
+    shutil.unpack_archive(
+        ROOT / f"tests/samples/format-{version}/train.tar.xz", tmp_path, filter="data"
+    )
+    stored = ks.load_model(tmp_path / "run")
+    assert type(stored.optimizer).__name__ == optimizer
+    assert manifest_of(stored).folds_capitals == (version == 3)
+    expected = json.loads((tmp_path / "run/later.json").read_text())
+    assert stored.score([expected["pair"]])[0] == pytest.approx(expected["score"], abs=1e-4)
+    assert train(tmp_path / "run", expected["epochs"]) == pytest.approx(
+        expected["val_loss"], abs=2e-4
+    )
