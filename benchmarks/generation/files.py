@@ -59,7 +59,7 @@ class Files:
 
 
 class TinyFiles(Files):
-    """Those of the `tiny` size after three epochs of Multi30k. CTranslate2 has no local positions."""
+    """`tiny` after three epochs of Multi30k, without the local positions that CTranslate2 lacks."""
 
     def __init__(self, data, folder):
         super().__init__("tiny", folder)

@@ -196,7 +196,6 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
     defaults["vary_case"] = folder.begun_with("variation", "vary_case", True)
     defaults["monitor"] = folder.begun_with("ranking", "monitor", "val_chrf")
     muon = folder.begun_with("optimizer", "muon", not args.start and suits_muon(model))
-    folder.require(optimizer={"muon": muon})
     status.begin("Preparing the batches")
     run = ks.Run(folder, model, pairs, valid, **defaults | _given(args, _RUN))
     data = run.callback.data

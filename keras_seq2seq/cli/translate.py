@@ -83,7 +83,7 @@ def _search(
                 if result.status == Status.FINISHED:  # the others are listed as failures
                     notices.add(result, place)
 
-    notices, can_protect = LineNotices(), generator.manifest.autoregressive
+    notices, can_protect = LineNotices(), generator.manifest.can_protect
     with progress_bar(len(translation.sources)) as bar:
         Window(answer, 64 * batch_size).feed(translation.sources.items())
     notices.report()

@@ -55,8 +55,10 @@ class Direction:
             given["source_language"] = None
         elif source and not given["source_language"]:
             given["source_language"] = language_tag(source) or source
-        if given["protect"] is None and "protect" not in self._manifest.fixed_options:
+        if given["protect"] is None and self._manifest.can_protect:
             given["protect"] = True
+        elif given["protect"] is None and self._manifest.frozen:
+            notify("This LiteRT file may change variables and tags. Export with --text --protect.")
         options = self._manifest.options(given)
         return vars(options) | {"glossary": options.glossary or {}}  # it is read only once
 

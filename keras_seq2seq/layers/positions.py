@@ -99,7 +99,12 @@ class LocalPositions(SinusoidalPositions):
         super().__init__(max_length, **kwargs)
         heads = np.resize(self._CAUSAL_HEADS if causal else self._HEADS, (num_heads, 2))
         self.locality = self.add_weight(
-            shape=heads.shape, initializer="zeros", trainable=False, autocast=False, name="locality"
+            shape=heads.shape,
+            initializer="zeros",
+            dtype="float32",
+            trainable=False,
+            autocast=False,
+            name="locality",
         )
         self.locality.assign(heads)
 

@@ -28,7 +28,9 @@ def trimmed(model: Model, pairs: Iterable[Any]) -> Model:
     copying.check_not_quantized(model)
     settings = settings_of(model)
     defaults = settings.search_defaults
-    kept = trim(model.tokenizer, pairs, settings.term_style, defaults.glossary)
+    kept = trim(
+        model.tokenizer, pairs, settings.term_style, defaults.glossary, settings.folds_capitals
+    )
 
     # Along which axis a weight has a place for each token. A tied table counts as a table.
     choices = {id(weight): (kept.target_ids, -1) for weight in model.projection.weights}

@@ -74,6 +74,20 @@ def with_framing(tokenizer: Tokenizer, given: Mapping[str, Any]) -> Tokenizer:
     return tokenizer
 
 
+def without_own(tokenizer: Tokenizer, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out the languages and the prefix that the tokenizer frames texts with anyway."""
+
+    def frames(own: Tokenizer) -> list[Any]:
+        return [(side.prefix_ids, side.suffix_ids) for side in sides_of(own).both]
+
+    return {
+        name: value
+        for name, value in given.items()
+        if name not in FRAMING
+        or frames(with_framing(tokenizer, {name: value})) != frames(tokenizer)
+    }
+
+
 def graph_inputs(tokenizer: Tokenizer, options: SearchOptions) -> dict[str, np.ndarray]:
     """An empty input asks for the tokenizer's own. The end token alone asks for no prefix."""
     ids = np.zeros([0, 0], np.int64)

@@ -96,6 +96,10 @@ class Manifest:
     def autoregressive(self) -> bool:
         return "beam_size" not in self.fixed_options
 
+    @property
+    def can_protect(self) -> bool:
+        return self.defaults.protect if self.frozen else "protect" not in self.fixed_options
+
     def options(self, given: Mapping[str, Any]) -> SearchOptions:
         """Returns the defaults, overridden by each option that is given and not None."""
         given = {name: value for name, value in given.items() if value is not None}
@@ -104,14 +108,17 @@ class Manifest:
             given["suppress_tokens"] = self._token_ids(given["suppress_tokens"])
         if "glossary" in given:
             given["glossary"] = self._glossary(given["glossary"])
+        if self.frozen and self.tokenizer:
+            given = framing.without_own(self.tokenizer, given)
         for name, value in given.items():
             if name in self.fixed_options and value != getattr(self.defaults, name):
                 raise InputError(
                     f"{name}={value!r:.40} cannot apply to this model's decoder. Leave {name} out."
                 )
             if self.frozen and value != (own := getattr(self.defaults, name)):
+                has = f"another {name}" if name in framing.FRAMING else f"{name}={own!r:.40}"
                 raise InputError(
-                    f"A LiteRT file's options are fixed, and this one has {name}={own!r:.40}. "
+                    f"A LiteRT file's options are fixed, and this one has {has}. "
                     f"For {value!r:.40}, export the model again with that."
                 )
             if name in self.lacks and value != getattr(self.defaults, name):

@@ -100,9 +100,9 @@ class Rewriter:
         terms = [self._term(sentence, kept, *each) for each in found]
         if folds:  # as stand-ins they keep their case
             terms = [term._replace(ids=()) for term in terms]
-        self._keep_words(bare, kept, terms, protect)
-        runs = (Term(run.start(), run.end(), "", ()) for run in compiled(b"[^\0]+").finditer(kept))
         read = in_small_letters(sentence, special) if folds else sentence
+        self._keep_words(blanked(read, special, NO_SPAN), kept, terms, protect)
+        runs = (Term(run.start(), run.end(), "", ()) for run in compiled(b"[^\0]+").finditer(kept))
         rewritten = self._edited(sentence, read, kept, sorted([*terms, *runs]))
         return rewritten._replace(was_in_capitals=folds)
 

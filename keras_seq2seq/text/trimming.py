@@ -29,14 +29,17 @@ def trim(
     pairs: Iterable[Any],
     style: TermStyle = TermStyle.FORCED,
     glossary: Glossary | None = None,
+    folds_capitals: bool = False,
 ) -> Trimmed:
     """The new tokenizer cuts the pairs into the same tokens. It reads them once."""
-    usage = _Usage(tokenizer)
+    usage, rewriter = _Usage(tokenizer), Rewriter(tokenizer, style, folds_capitals=folds_capitals)
     for pair in checked_pairs(pairs):
         usage.add_pair(pair)
+        if folds_capitals and (read := rewriter.rewrite(pair[0], None, False)).was_in_capitals:
+            usage.add_source(read.text)
     if not "".join(usage.characters).strip():
         raise InputError("There is no text to trim the vocabulary to.")
-    usage.add_rewriting(Rewriter(tokenizer, style), glossary)
+    usage.add_rewriting(rewriter, glossary)
     scripts = set(map(script_of, usage.characters))
     source_ids, target_ids = usage.kept_ids(cache(lambda x: script_of(x) in {None, *scripts}))
 
@@ -87,6 +90,11 @@ class _Usage:
             if not hasattr(text, "shape"):  # vectors have no tokens
                 trimmer.used.update(side.encode_bare(text))
                 self.characters.update(text)
+
+    def add_source(self, text: str) -> None:
+        side, trimmer = self._readers[0]
+        trimmer.used.update(side.encode_bare(text))
+        self.characters.update(text)
 
     def add_rewriting(self, rewriter: Rewriter, glossary: Glossary | None) -> None:
         """What stand-ins and terms put into a source, and force into an output."""

@@ -61,6 +61,7 @@ class GraphRewriter:
                 found._replace(values=self._are_written(texts, kept, found)).covered(texts.size) > 0
             )
             written = written if folds is None else written & ~texts.spread(folds)
+        bare = bare if folds is None else read.blanked(special, ord(rules.NO_SPAN))
         kept = self._with_words(bare, kept, numbers > 0, written, protect)
 
         edited = (kept > 0) | (numbers > 0)

@@ -17,7 +17,7 @@ from keras_seq2seq.training.divergence import finite
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.model_card import write_model_card
 from keras_seq2seq.training.progress import Progress
-from keras_seq2seq.training.variables import Arrays, learnt_weights, values_of
+from keras_seq2seq.training.variables import LOCALITY, Arrays, learnt_weights, values_of
 
 Validate = Callable[[dict[str, Any]], float]  # fills the logs, and returns the score
 _SCORES = {name: score.label for name, score in VALIDATION_SCORES.items()} | {"val_loss": "loss"}
@@ -90,4 +90,5 @@ class BestWeights:
 
     def _assign(self, weights: Arrays) -> None:
         for name, value in weights.items():
-            self._variables[name].assign(value)
+            if not name.startswith(LOCALITY):  # it never changes
+                self._variables[name].assign(value)

@@ -3,6 +3,8 @@
 import time
 
 from keras_seq2seq.backend.current import backend
+from keras_seq2seq.backend.keras_muon import LeanMuon
+from keras_seq2seq.backend.keras_optimizers import inner_optimizer
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.objectives.optimizers import rate_factor, scale_rate
@@ -31,6 +33,8 @@ class Checkpointer:
     def start(self, workers: Workers) -> None:
         """Resumes from the newest checkpoint, or else saves the first."""
         model = self._model
+        # Its variables look like Adam's, so a checkpoint would not tell them apart.
+        self._folder.require(optimizer={"muon": isinstance(inner_optimizer(model), LeanMuon)})
         if not model.optimizer.built:
             with backend.scope_of(model):
                 model.optimizer.build(model.trainable_variables)

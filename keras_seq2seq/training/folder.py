@@ -131,8 +131,8 @@ class RunFolder:
             return {}
         self.format_version = record.pop("format_version")
         record.setdefault("copying", {"learn_copying": False})  # as in every run of version 1
-        record.setdefault("variation", {"vary_case": False})  # and of version 2
-        record.setdefault("optimizer", {"muon": False})  # likewise, and any that Python began
+        record.setdefault("variation", {"vary_case": False})  # and these in version 2 too
+        record.setdefault("optimizer", {"muon": False})
         return record
 
 

@@ -176,7 +176,8 @@ class Run:
         rewritten = teach_copying(model, encoded, limits, seed) if learn_copying else None
         spared = rewritten.indices if rewritten else ()
         varied = CaseVariation.of(encoded, tokenizer, limits, seed, spared) if vary_case else None
-        settings_of(model).folds_capitals = bool(varied)
+        settings = settings_of(model)  # one that folds capitals goes on to, on any corpus
+        settings.folds_capitals = bool(varied or vary_case and settings.folds_capitals)
         sizes = batch_tokens, max_shapes
         batches = Batches(encoded, *sizes, seed, pack, sampler, rewritten, varied=varied)
         folder.require(packing={"pack": batches.packed})

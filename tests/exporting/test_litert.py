@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import keras
 import numpy as np
@@ -15,6 +16,7 @@ from keras_seq2seq.cli import main
 from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.exporting.litert import export as litert_export
 from keras_seq2seq.exporting.litert.conversion import builtin_graph
+from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
 from keras_seq2seq.runtime.options import MAX_LENGTH, MAX_TEXT_BYTES
 from keras_seq2seq.runtime.results import OUTPUTS
@@ -100,6 +102,21 @@ def test_the_commands_open_it_without_tensorflow(path, tmp_path):
     assert lines[: len(DATES)] == [row["text"] for row in DATES]
     assert json.loads(lines[len(DATES)])["exact_match"] == 100
     assert json.loads("".join(lines[len(DATES) + 1 :]))["format"] == "litert"
+
+
+def test_translate_takes_its_options_and_says_that_it_cannot_protect(path, tmp_path, capsys):
+    (tmp_path / "en.json").write_text(json.dumps({"day": DATES[0]["source"]}))
+    out = tmp_path / "de.json"
+    assert not main(["translate", str(path), str(tmp_path / "en.json"), f"--out={out}"])
+    assert json.loads(out.read_text()) == {"day": DATES[0]["text"]}
+    assert "Export with --text --protect" in capsys.readouterr().err
+
+
+def test_a_call_may_name_the_files_own_prefix_and_no_other(dates):
+    fixed = replace(manifest_of(dates).with_defaults({"prefix": "1 "}), frozen=True)
+    assert fixed.options({"prefix": "1 "}) == fixed.defaults
+    with pytest.raises(InputError, match="has another prefix"):
+        fixed.options({"prefix": "2 "})
 
 
 def test_without_the_interpreter_a_command_names_the_extra(path):

@@ -39,6 +39,14 @@ def test_spans_and_terms_keep_their_case():
     assert found == ("hi X1, a X2", "HALLO {name}, EIN iPhone")
 
 
+def test_protect_keeps_no_word_that_the_vocabulary_reads_in_small_letters():
+    plain = Rewriter(tokenizer_of("char"), TermStyle.FORCED)
+    folding = Rewriter(tokenizer_of("char"), TermStyle.FORCED, folds_capitals=True)
+    word = "".join(x for x in "BQXYZÄÖÜ" if not any(plain.source.lost(x.lower())))
+    assert plain.rewrite(word, None, True).only_spans
+    assert folding.rewrite(word, None, True).text == word.lower()
+
+
 def test_nothing_is_folded_for_another_model_or_an_output_that_the_caller_steers():
     plain = Rewriter(TOKENIZER, TermStyle.REPLACED)
     assert answered("A DOG", "Ein Hund", rewriter=plain) == ("A DOG", "Ein Hund")

@@ -65,3 +65,17 @@ def test_a_batch_depends_on_its_step_alone(tmp_path):
     whole, later = (new_run(tmp_path / x, tokens="sentencepiece", **options)[1] for x in "ab")
     later.callback.progress.step = 3
     np.testing.assert_equal(arrays_of(later.dataset)[:-3], arrays_of(whole.dataset)[3:])
+
+
+@pytest.mark.parametrize(("vary_case", "folds"), [(None, True), (True, True), (False, False)])
+def test_a_model_that_folds_capitals_keeps_to_that_on_other_text(tmp_path, vary_case, folds):
+    model, _ = new_run(tmp_path / "prose", vary_case=True)
+    ks.Run(tmp_path / "words", model, [("bal", "lab")], hold_out=0, vary_case=vary_case)
+    assert manifest_of(model).folds_capitals == folds
+
+
+@pytest.mark.tensorflow
+def test_trimming_keeps_the_tokens_in_which_capitals_are_read(tmp_path):
+    model, _ = new_run(tmp_path, tokens="sentencepiece", vary_case=True)
+    trimmed = model.trimmed([("DEM KUR", "Med")])
+    assert len(trimmed.tokenizer.encode("dem kur")) == len(model.tokenizer.encode("dem kur"))

@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 
+import keras
 import pytest
 
 import keras_seq2seq as ks
@@ -45,3 +46,14 @@ def test_a_stored_run_of_a_preset_goes_on(tmp_path, version, optimizer):
     assert train(tmp_path / "run", expected["epochs"]) == pytest.approx(
         expected["val_loss"], abs=2e-4
     )
+
+
+def test_a_run_with_muon_does_not_go_on_with_adam(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/samples/format-3/train.tar.xz", tmp_path, filter="data")
+    model = ks.load_model(tmp_path / "run", compile=False)
+    model.compile(keras.optimizers.Adam(use_ema=True))
+    record = json.loads((tmp_path / "run/run.json").read_text())
+    options = {"hold_out": 10, "monitor": "loss", **record["copying"], **record["sampling"]}
+    run = ks.Run(tmp_path / "run", model, toy_sentences(100), **options)
+    with pytest.raises(ValueError, match="different optimizer: muon was True"):
+        model.fit(run.dataset, callbacks=[run.callback], verbose=0)
