@@ -94,6 +94,7 @@ def test_keras_md(readme):
     assert model.evaluate(PAIRS[-1:], verbose=0)[0] == pytest.approx(validated)
 
 
+@pytest.mark.slow
 def test_data_md(readme):
     given = {
         "source_ids": np.array([[5, 6, 7], [8, 0, 0]]),

@@ -36,6 +36,7 @@ def command(clone, *arguments):
     return subprocess.run(command, cwd=clone, input="a dog\n", capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_the_option_reaches_a_file_in_the_new_format(clone):
     flags = shlex.split("--format onnx_gz --level 1 --out model.gz --end-penalty 2")
     done = command(clone, "export", SAMPLES / "model.keras", *flags)
@@ -58,6 +59,7 @@ def test_the_option_reaches_a_file_in_the_new_format(clone):
     assert score_of_ending(end_penalty=5.0) == pytest.approx(plain - 5, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_checks_follow_and_older_files_go_on_working(clone):
     generate = "generate", SAMPLES / "model.onnx"
     assert command(clone, *generate).returncode == 0

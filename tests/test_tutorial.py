@@ -72,6 +72,7 @@ def printed(clone):
         return {command: run(command) for command in COMMANDS}
 
 
+@pytest.mark.slow
 def test_the_commands_print_what_the_page_shows(printed):
     assert len(SHOWN) == len(code_blocks("docs/tutorial.md", "text")) > 0
     for command, shown in SHOWN:
@@ -79,6 +80,7 @@ def test_the_commands_print_what_the_page_shows(printed):
             assert passage in printed[command]
 
 
+@pytest.mark.slow
 def test_the_first_command_installs_and_the_last_serves_the_web_page(printed):
     assert "pip install" in printed[COMMANDS[0]]
     host, port = re.search(r"Open <http://(.+):(\d+)>", PAGE).groups()

@@ -104,6 +104,7 @@ def test_onnx_generation_needs_no_tensorflow(model, folder):
     assert json.loads(run_python("-c", script, folder / "model.onnx")) == model.generate(TEXTS)
 
 
+@pytest.mark.slow
 def test_the_saved_model_needs_neither_keras_nor_this_package(model, folder):
     """Once as Python loads it, and once as TF Serving does, where options have defaults."""
     script = (

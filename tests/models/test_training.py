@@ -114,6 +114,7 @@ def test_presets_have_the_published_sizes():
     assert millions("base", 37_000) == pytest.approx(65, abs=2.5)
 
 
+@pytest.mark.slow
 def test_mixed_precision_trains_and_generates_in_float32():
     model = small_transformer(stack={**SMALL, "dtype": "mixed_bfloat16", "dropout": 0.1})
     model.compile()

@@ -84,6 +84,7 @@ def test_the_defaults_follow_their_tokens(tmp_path):
     assert defaults.beam_size == 3
 
 
+@pytest.mark.slow
 def test_refusals():
     with pytest.raises(ValueError, match="no tokenizer"):
         small_transformer().trimmed(DATA)

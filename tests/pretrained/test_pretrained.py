@@ -104,6 +104,7 @@ def test_unknown_characters_are_reported_and_can_be_added(models):
 
 
 @pytest.mark.filterwarnings("ignore:Outputs")
+@pytest.mark.slow
 def test_the_examples_of_the_docs(reference):
     smaller = {"google-t5/t5-small": (reference / "gated-t5").as_posix()}
     model = run_examples("docs/pretrained.md", smaller, ks=ks, pairs=[("Apples", "Äpfel")])["model"]

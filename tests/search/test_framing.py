@@ -223,6 +223,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("name", "languages"), CASES)
+@pytest.mark.slow
 def test_one_onnx_file_serves_all_languages(name, languages, request, tmp_path, capsys):
     model, path = request.getfixturevalue(name), tmp_path / "model.onnx"
     ks.export_onnx(model, path, text=True)

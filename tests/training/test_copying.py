@@ -94,6 +94,7 @@ def test_the_stored_run_folder_goes_on(tmp_path):
     assert settings_of(ks.load_model(folder)).term_style == TermStyle.ANNOTATED
 
 
+@pytest.mark.slow
 def test_train_teaches_copying_unless_the_run_began_without(tmp_path, capsys):
     data = tmp_path / "pairs.tsv"
     data.write_text("".join(f"{source}\t{target}\n" for source, target in PAIRS))

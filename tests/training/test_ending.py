@@ -42,6 +42,7 @@ def blow_up(model, factor):
     return lambda: gain.assign(gain * -factor)
 
 
+@pytest.mark.slow
 def test_after_a_divergence_the_run_goes_on_from_before_it(run, model, tmp_path):
     run.callback.policy = Recipe().adapt(run.callback.policy, 1)
     with pytest.raises(ValueError, match="diverged.*checkpoint, of step [34], is kept"):

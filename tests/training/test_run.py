@@ -81,6 +81,7 @@ def test_a_signal_saves_in_mid_epoch(begun, runs, model, capsys, number, error):
     assert "Resuming from step 6." in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_signals_are_still_held_after_keras_s_own_validation(begun, model):
     run, batch = new_run(begun, model), next(iter(ks.make_dataset(VALID, TOKENIZER)))
     interrupt = at_step(run, 10, lambda: signal.raise_signal(signal.SIGINT))
@@ -116,6 +117,7 @@ fit(run, model, 3)
 """
 
 
+@pytest.mark.slow
 def test_a_process_that_is_killed_while_it_saves_loses_one_step(begun, runs, model, capsys):
     killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, begun], cwd=ROOT)
     assert killed.returncode == -signal.SIGKILL
@@ -155,6 +157,7 @@ def test_a_model_outlives_the_loss_of_its_checkpoints(begun, model):
     assert (begun / "model.keras").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_run_that_failed_at_once_may_change_its_settings(tmp_path, model):
     run = new_run(tmp_path / "run", model)
     with pytest.raises(ZeroDivisionError):
