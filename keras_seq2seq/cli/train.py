@@ -207,7 +207,7 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
     )
     if data.rewritten:
         log(f"{data.rewritten:,} of the pairs get stand-ins or terms, to teach copying.")
-    if settings_of(model).folds_capitals:
+    if data.batches.varied:
         log("Some pairs get another letter case, or lose their final stop, as in headlines.")
     if len(pairs) < _FEW_PAIRS and not (args.start or folder.started):
         log(

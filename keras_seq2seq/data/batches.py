@@ -48,8 +48,10 @@ class Batches:
             raise InputError("Vectors cannot be packed. Leave pack out.")
         self.pairs = pairs
         self._seed, self._sampler, self._rewritten = seed, sampler, rewritten
-        self._varied = varied
-        lengths = (sampler or pairs).lengths.copy()
+        self.varied = varied
+        lengths = (sampler or pairs).lengths
+        if varied or rewritten:
+            lengths = lengths.copy()
         if varied:
             lengths[:, 0] = np.maximum(lengths[:, 0], varied.source_lengths)
         if rewritten:
@@ -96,7 +98,7 @@ class Batches:
             drawn = self._rewritten and self._rewritten.draw(index, epoch)
             if not drawn:
                 drawn = self._sampler.draw(index, random) if self._sampler else self.pairs[index]
-            return self._varied.draw(index, drawn, random) if self._varied else drawn
+            return self.varied.draw(index, drawn, random) if self.varied else drawn
 
         by_row = (zip(*map(pair, bucket.row(row)), strict=True) for row in rows)
         sources, targets = zip(*by_row, strict=True)

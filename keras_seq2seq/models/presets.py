@@ -26,16 +26,14 @@ RECURRENT_SIZES: Sizes = {
     "base": {"num_layers": 4, "hidden_dim": 1024},
 }
 
-_LOCAL: dict[str, Any] = {"positions": "local"}
-
 ENCODERS: dict[str, tuple[Callable[..., Encoder], Sizes]] = {
-    "transformer": (partial(TransformerEncoder, **_LOCAL), TRANSFORMER_SIZES),
+    "transformer": (partial(TransformerEncoder, positions="local"), TRANSFORMER_SIZES),
     **{cell: (partial(RecurrentEncoder, cell), RECURRENT_SIZES) for cell in CELLS},
 }
 DECODERS: dict[str, tuple[Callable[..., Decoder], Sizes]] = {
-    "transformer": (partial(TransformerDecoder, **_LOCAL), TRANSFORMER_SIZES),
+    "transformer": (partial(TransformerDecoder, positions="local"), TRANSFORMER_SIZES),
     **{cell: (partial(RecurrentDecoder, cell), RECURRENT_SIZES) for cell in CELLS},
-    "parallel": (partial(ParallelDecoder, **_LOCAL), TRANSFORMER_SIZES),
+    "parallel": (partial(ParallelDecoder, positions="local"), TRANSFORMER_SIZES),
 }
 
 

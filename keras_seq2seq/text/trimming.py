@@ -86,13 +86,14 @@ class _Usage:
 
     def add_pair(self, pair: tuple[Any, Any]) -> None:
         self.pairs += 1
-        for (side, trimmer), text in zip(self._readers, pair, strict=True):
+        for reader, text in zip(self._readers, pair, strict=True):
             if not hasattr(text, "shape"):  # vectors have no tokens
-                trimmer.used.update(side.encode_bare(text))
-                self.characters.update(text)
+                self._add_text(text, *reader)
 
     def add_source(self, text: str) -> None:
-        side, trimmer = self._readers[0]
+        self._add_text(text, *self._readers[0])
+
+    def _add_text(self, text: str, side: Side, trimmer: Trimmer) -> None:
         trimmer.used.update(side.encode_bare(text))
         self.characters.update(text)
 
