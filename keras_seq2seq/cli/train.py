@@ -2,6 +2,8 @@
 
 import argparse
 import math
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ _FEW_PAIRS = 10_000
 
 # Flags that are passed on under their own names, if they are given.
 _TOKENIZER = ("vocab_size", "source_tokens", "target_tokens", "lowercase", "special_tokens")
-_NEW_MODEL = ("preset", "encoder", "decoder", *_TOKENIZER)
+_NEW_MODEL = ("preset", "encoder", "decoder", "dropout", *_TOKENIZER)
 _TUNING = ("lora", "add_characters", *FRAMING, "revision")
 _RECIPE = ("epochs", "steps", "max_minutes", "learning_rate", "accumulate")
 _SIZES = ("batch_tokens", "max_source_length", "max_target_length")
@@ -55,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--preset", choices=("tiny", "small", "base"), help="default: tiny")
     model.add_argument("--encoder", choices=_ENCODERS, help="default: transformer")
     model.add_argument("--decoder", choices=(*_ENCODERS, "parallel"), help="default: transformer")
+    number(model, "--dropout", "default: 0.1, or 0.25 for a long run on a small corpus", float)
 
     tuning = parser.add_argument_group("fine-tuning")
     tuning.add_argument(
@@ -86,7 +89,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="the model's default when it generates (default: on if the sources are sentences)",
     )
-    number(text, "--subword-sampling", "the share of subwords to cut in two (default: 0)", float)
+    number(
+        text,
+        "--subword-sampling",
+        "the share of subwords to cut in two (default: 0, or 0.1 for a long run on a small corpus)",
+        float,
+    )
     text.add_argument(
         "--learn-copying",
         action=argparse.BooleanOptionalAction,
@@ -138,6 +146,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}; got {args.seed}.")
     positive = _given(args, (*_RECIPE, *_SIZES, *_KEEPING, "lora"))
     check_positive(**{"--" + name.replace("_", "-"): value for name, value in positive.items()})
+    if not 0 <= (args.dropout or 0) < 1:
+        raise InputError(f"--dropout must be at least 0 and below 1; got {args.dropout}.")
     if args.monitor is not None:
         monitored_log(args.monitor)  # a wrong name is refused before the slow start
     if args.start and args.special_tokens:
@@ -146,7 +156,7 @@ def run(args: argparse.Namespace) -> None:
             "with it its own special tokens and language tags. Leave the flag out."
         )
     for name in _NEW_MODEL if args.start else _TUNING:
-        if getattr(args, name) not in (None, False):
+        if (value := getattr(args, name)) is not None and value is not False:
             relation = "cannot go with" if args.start else "needs"
             raise InputError(f"--{name.replace('_', '-')} {relation} --from.")
     with Status() as status:
@@ -184,14 +194,15 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
 
     keras.utils.set_random_seed(args.seed)
     status.begin(f"Loading {args.start}" if args.start else "Making the tokenizer and the model")
+    recipe = Recipe(**_given(args, _RECIPE))
     with backend.use_all_devices():
-        model = (
-            _trained_model(args, pairs + (valid or []))
-            if args.start
-            else _new_model(args, folder, pairs)
-        )
+        if args.start:
+            model, sampling = _trained_model(args, pairs + (valid or [])), 0.0
+        else:
+            model, sampling = _new_model(args, folder, pairs, recipe)
     prepare(model, pairs, args.precision, args.split_sentences)
     defaults: dict[str, Any] = {"batch_tokens": 512} if settings_of(model).fine_tuning_rate else {}
+    defaults["subword_sampling"] = folder.begun_with("sampling", "subword_sampling", sampling)
     defaults["learn_copying"] = folder.begun_with("copying", "learn_copying", True)
     defaults["vary_case"] = folder.begun_with("variation", "vary_case", True)
     defaults["monitor"] = folder.begun_with("ranking", "monitor", "val_chrf")
@@ -215,18 +226,38 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
             "does far better: give --from with a model that knows both sides' languages."
         )
     with backend.explaining_errors():
-        train(model, run, Recipe(**_given(args, _RECIPE), muon=muon), status)
+        train(model, run, replace(recipe, muon=muon), status)
 
 
-def _new_model(args: argparse.Namespace, folder: Any, pairs: Any) -> "ks.Seq2Seq":
+def _new_model(
+    args: argparse.Namespace, folder: Any, pairs: Any, recipe: Any
+) -> tuple["ks.Seq2Seq", float]:
+    """Also gives the share of subwords to cut that suits it."""
+    from keras_seq2seq.data.batches import BATCH_TOKENS
     from keras_seq2seq.training.model_choice import choose_model
+    from keras_seq2seq.training.regularization import Regularization, regularization_for
 
     if folder.started and folder.tokenizer.exists():
         tokenizer = ks.Tokenizer.load(folder.tokenizer)
     else:
         tokenizer = ks.Tokenizer.train(pairs, **_given(args, _TOKENIZER))
     kinds = args.encoder or "transformer", args.decoder or "transformer"
-    return choose_model(args.preset or "tiny", *kinds, tokenizer, pairs)
+    make = partial(choose_model, args.preset or "tiny", *kinds, tokenizer, pairs)
+    usual = Regularization()
+    begun = folder.begun_with("architecture", "encoder.dropout", usual.dropout)
+    model = make(begun if args.dropout is None else args.dropout)
+    if folder.started:
+        return model, usual.subword_sampling
+    suited = regularization_for(model, pairs, recipe, args.batch_tokens or BATCH_TOKENS)
+    if suited != usual:
+        chosen = suited._replace(**_given(args, suited._fields))
+        log(
+            f"The run will see a small corpus many times, so it has --dropout {chosen.dropout:g} "
+            f"and --subword-sampling {chosen.subword_sampling:g}."
+        )
+        if args.dropout is None:
+            model = make(suited.dropout)
+    return model, suited.subword_sampling
 
 
 def _trained_model(args: argparse.Namespace, pairs: Any) -> "ks.Seq2Seq":

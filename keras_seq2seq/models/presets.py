@@ -35,16 +35,18 @@ DECODERS: dict[str, tuple[Callable[..., Decoder], Sizes]] = {
     **{cell: (partial(RecurrentDecoder, cell), RECURRENT_SIZES) for cell in CELLS},
     "parallel": (partial(ParallelDecoder, positions="local"), TRANSFORMER_SIZES),
 }
+DROPOUT = 0.1
 
 
 def preset_halves(
-    preset: str, encoder: str, decoder: str, **decoder_options: Any
+    preset: str, encoder: str, decoder: str, dropout: float = DROPOUT, **decoder_options: Any
 ) -> tuple[Encoder, Decoder]:
     check_choice("preset", preset, TRANSFORMER_SIZES)
     check_choice("encoder", encoder, ENCODERS)
     check_choice("decoder", decoder, DECODERS)
     make_encoder, encoder_sizes = ENCODERS[encoder]
     make_decoder, decoder_sizes = DECODERS[decoder]
-    return make_encoder(**encoder_sizes[preset]), make_decoder(
-        **decoder_sizes[preset], **decoder_options
+    return (
+        make_encoder(**encoder_sizes[preset], dropout=dropout),
+        make_decoder(**decoder_sizes[preset], dropout=dropout, **decoder_options),
     )

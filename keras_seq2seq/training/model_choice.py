@@ -8,7 +8,7 @@ from typing import Any
 from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.models.interface import settings_of
-from keras_seq2seq.models.presets import preset_halves
+from keras_seq2seq.models.presets import DROPOUT, preset_halves
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.models.transformer_stack import TransformerStack
 from keras_seq2seq.text.sentences import are_single_sentences
@@ -20,10 +20,15 @@ _SAMPLE = 20_000  # pairs, from which the corpus is judged
 
 
 def choose_model(
-    preset: str, encoder: str, decoder: str, tokenizer: Tokenizer, pairs: Iterable[Any]
+    preset: str,
+    encoder: str,
+    decoder: str,
+    tokenizer: Tokenizer,
+    pairs: Iterable[Any],
+    dropout: float = DROPOUT,
 ) -> Seq2Seq:
     options = {"upsampling": _upsampling_for(pairs, tokenizer)} if decoder == "parallel" else {}
-    return Seq2Seq(*preset_halves(preset, encoder, decoder, **options), tokenizer)
+    return Seq2Seq(*preset_halves(preset, encoder, decoder, dropout, **options), tokenizer)
 
 
 def _upsampling_for(pairs: Iterable[Any], tokenizer: Tokenizer) -> int:

@@ -53,6 +53,11 @@ class Recipe:
         limits = [n for n in (self.epochs and self.epochs * steps_per_epoch, self.steps) if n]
         return min(limits, default=None)
 
+    def expected_steps(self, steps_per_epoch: int, weights: int) -> float:
+        """For a time limit, a few steps a second with two million weights is near enough."""
+        in_time = 200 * min(1, 2e6 / weights) * (self.max_minutes or math.inf)
+        return min(self.last_step(steps_per_epoch) or math.inf, in_time)
+
     def default_schedule(self, model: Seq2Seq) -> WarmupSchedule:
         schedule = model.default_schedule()
         return muon_schedule(schedule) if self.muon else schedule
@@ -124,13 +129,10 @@ def compile_for(model: Seq2Seq, data: Run | Dataset, recipe: Recipe) -> None:
         steps_per_epoch, shapes = len(data.dataset), len(data.callback.data.batches.buckets)
     else:
         steps_per_epoch, shapes = len(data), recipe.max_shapes
-    last_step = recipe.last_step(steps_per_epoch)
     default = recipe.default_schedule(model)
     warmup = min(default.warmup_steps, max(3 * steps_per_epoch, _MIN_WARMUP_STEPS))
     schedule = WarmupSchedule(recipe.learning_rate or default.peak, warmup)
-    # With only a time limit, a few steps a second for two million weights is near enough.
-    steps_a_minute = 200 * min(1, 2e6 / model.count_params())
-    expected = min(last_step or math.inf, steps_a_minute * (recipe.max_minutes or math.inf))
+    expected = recipe.expected_steps(steps_per_epoch, model.count_params())
     pays = expected >= _STEPS_THAT_REPAY_XLA * shapes
     is_new = not settings_of(model).fine_tuning_rate
     with backend.scope_of(model):
