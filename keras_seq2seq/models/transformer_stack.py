@@ -9,7 +9,13 @@ from keras_seq2seq.errors import check_choice, check_positive
 from keras_seq2seq.layers.dropout import Dropout
 from keras_seq2seq.layers.masks import same_pair
 from keras_seq2seq.layers.normalization import NORMS
-from keras_seq2seq.layers.positions import POSITIONS, LocalPositions, Positions, RelativePositions
+from keras_seq2seq.layers.positions import (
+    POSITIONS,
+    LocalPositions,
+    Positions,
+    RelativePositions,
+    with_locality,
+)
 from keras_seq2seq.layers.transformer_block import PART_ARGUMENTS, TransformerBlock
 from keras_seq2seq.models.contracts import Half
 from keras_seq2seq.objectives.schedule import WarmupSchedule, transformer_schedule
@@ -93,6 +99,9 @@ class TransformerStack(Half):
 
     def default_schedule(self) -> WarmupSchedule:
         return transformer_schedule(self.hidden_dim, self.normalize_first)
+
+    def set_weights(self, weights: Any) -> None:
+        super().set_weights(with_locality(weights, self.weights))
 
     def _make_block(self, **options: Any) -> TransformerBlock:
         raise NotImplementedError

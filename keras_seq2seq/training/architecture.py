@@ -14,15 +14,16 @@ _FIRST_WITH_LOCAL_PRESETS = 3  # of a run folder's formats
 
 def require_architecture(folder: RunFolder, model: Seq2Seq) -> None:
     """A preset gives up its local positions for a run that began when presets had none."""
-    described = _described(model)
+    described, unbiased = _described(model), {}
     for half in _HALVES if folder.format_version < _FIRST_WITH_LOCAL_PRESETS else ():
         key, positions = f"{half}.positions", getattr(getattr(model, half), "positions", None)
         was = folder.begun_with("architecture", key)
         if was == "sinusoidal" and isinstance(positions, LocalPositions):
-            notify(f"The run's {half} began with sinusoidal positions, and keeps them.")
-            positions.drop_bias()
-            described[key] = was
-    folder.require_architecture(described)
+            described[key], unbiased[half] = was, positions
+    folder.require_architecture(described)  # first, so that a refused model stays as it was
+    for half, positions in unbiased.items():
+        notify(f"The run's {half} began with sinusoidal positions, and keeps them.")
+        positions.drop_bias()
 
 
 def _described(model: Seq2Seq) -> dict[str, Any]:

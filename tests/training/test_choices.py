@@ -11,6 +11,8 @@ import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
+from keras_seq2seq.training.architecture import require_architecture
+from keras_seq2seq.training.folder import RunFolder
 from tests.data.toy_language import toy_sentences
 from tests.helpers import ROOT
 
@@ -46,6 +48,14 @@ def test_a_stored_run_of_a_preset_goes_on(tmp_path, version, optimizer):
     assert train(tmp_path / "run", expected["epochs"]) == pytest.approx(
         expected["val_loss"], abs=2e-4
     )
+
+
+def test_a_model_that_a_stored_run_refuses_keeps_its_local_bias(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/samples/format-2/train.tar.xz", tmp_path, filter="data")
+    model = ks.Seq2Seq.from_preset("tiny", ks.Tokenizer.load(tmp_path / "run/tokenizer.json"))
+    with pytest.raises(ValueError, match="different architecture: encoder"):
+        require_architecture(RunFolder(tmp_path / "run"), model)
+    assert model.encoder.positions.locality.numpy().any()
 
 
 def test_a_run_with_muon_does_not_go_on_with_adam(tmp_path):
