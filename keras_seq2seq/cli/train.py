@@ -57,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--preset", choices=("tiny", "small", "base"), help="default: tiny")
     model.add_argument("--encoder", choices=_ENCODERS, help="default: transformer")
     model.add_argument("--decoder", choices=(*_ENCODERS, "parallel"), help="default: transformer")
-    number(model, "--dropout", "default: 0.1, or 0.25 for a long run on a small corpus", float)
+    number(model, "--dropout", "default: 0.1, or 0.25 if it might learn by heart", float)
 
     tuning = parser.add_argument_group("fine-tuning")
     tuning.add_argument(
@@ -89,12 +89,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="the model's default when it generates (default: on if the sources are sentences)",
     )
-    number(
-        text,
-        "--subword-sampling",
-        "the share of subwords to cut in two (default: 0, or 0.1 for a long run on a small corpus)",
-        float,
-    )
+    cuts = "the share of subwords to cut in two (default: 0, or 0.1 if it might learn by heart)"
+    number(text, "--subword-sampling", cuts, float)
     text.add_argument(
         "--learn-copying",
         action=argparse.BooleanOptionalAction,
@@ -235,7 +231,7 @@ def _new_model(
     """Also gives the share of subwords to cut that suits it."""
     from keras_seq2seq.data.batches import BATCH_TOKENS
     from keras_seq2seq.training.model_choice import choose_model
-    from keras_seq2seq.training.regularization import Regularization, regularization_for
+    from keras_seq2seq.training.regularization import Regularization, regularized
 
     if folder.started and folder.tokenizer.exists():
         tokenizer = ks.Tokenizer.load(folder.tokenizer)
@@ -243,21 +239,10 @@ def _new_model(
         tokenizer = ks.Tokenizer.train(pairs, **_given(args, _TOKENIZER))
     kinds = args.encoder or "transformer", args.decoder or "transformer"
     make = partial(choose_model, args.preset or "tiny", *kinds, tokenizer, pairs)
-    usual = Regularization()
-    begun = folder.begun_with("architecture", "encoder.dropout", usual.dropout)
-    model = make(begun if args.dropout is None else args.dropout)
-    if folder.started:
-        return model, usual.subword_sampling
-    suited = regularization_for(model, pairs, recipe, args.batch_tokens or BATCH_TOKENS)
-    if suited != usual:
-        chosen = suited._replace(**_given(args, suited._fields))
-        log(
-            f"The run will see a small corpus many times, so it has --dropout {chosen.dropout:g} "
-            f"and --subword-sampling {chosen.subword_sampling:g}."
-        )
-        if args.dropout is None:
-            model = make(suited.dropout)
-    return model, suited.subword_sampling
+    batch_tokens = args.batch_tokens or BATCH_TOKENS
+    return regularized(
+        make, folder, pairs, recipe, batch_tokens, _given(args, Regularization._fields), args.seed
+    )
 
 
 def _trained_model(args: argparse.Namespace, pairs: Any) -> "ks.Seq2Seq":

@@ -1,9 +1,11 @@
 """How much noise keeps a new model from learning a small corpus by heart."""
 
 import math
+from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
+import keras
 import numpy as np
 
 from keras_seq2seq.corpus.corpus import Corpus
@@ -12,6 +14,7 @@ from keras_seq2seq.models.encoders.transformer import TransformerEncoder
 from keras_seq2seq.models.presets import DROPOUT
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
+from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.recipe import Recipe
 
 _SAMPLE = 2000  # pairs, from which the corpus's tokens are counted
@@ -23,6 +26,41 @@ _EPOCHS, _STEPS = 25, 1000
 class Regularization(NamedTuple):
     dropout: float = DROPOUT
     subword_sampling: float = 0.0
+
+
+def regularized(
+    make_model: Callable[[float], Seq2Seq],
+    folder: RunFolder,
+    pairs: Corpus,
+    recipe: Recipe,
+    batch_tokens: int,
+    given: dict[str, float],
+    seed: int,
+) -> tuple[Seq2Seq, float]:
+    """The model for a run, and the share of subwords to cut if the run is new.
+
+    `make_model` takes the dropout. What the user has `given` stands.
+    """
+
+    def seeded(dropout: float) -> Seq2Seq:
+        keras.utils.set_random_seed(seed)
+        return make_model(dropout)
+
+    begun = Regularization(folder.begun_with("architecture", "encoder.dropout", DROPOUT))
+    usual = begun._replace(**given)
+    model = seeded(usual.dropout)
+    if folder.started:
+        return model, usual.subword_sampling
+    suited = regularization_for(model, pairs, recipe, batch_tokens)._replace(**given)
+    if flags := [
+        f"--{name.replace('_', '-')} {value:g}"
+        for name, value in suited._asdict().items()
+        if value != getattr(usual, name)
+    ]:
+        folder.say(f"The run will see a small corpus many times, so it has {' and '.join(flags)}.")
+    if suited.dropout != usual.dropout:
+        model = seeded(suited.dropout)
+    return model, suited.subword_sampling
 
 
 def regularization_for(

@@ -2,14 +2,16 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
 from keras_seq2seq.training import recipe as recipes
+from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.recipe import Recipe
-from keras_seq2seq.training.regularization import regularization_for
+from keras_seq2seq.training.regularization import regularization_for, regularized
 from tests.data.toy_language import toy_sentences
 
 USUAL, MORE = (0.1, 0.0), (0.25, 0.0)  # word tokens cannot be cut
@@ -52,6 +54,21 @@ def test_it_takes_a_long_run_on_a_corpus_that_is_small_for_the_model(
 def test_a_recurrent_model_keeps_the_usual(model):
     lstm = ks.Seq2Seq(ks.RecurrentEncoder(), ks.RecurrentDecoder(), model.tokenizer)
     assert regularization_for(lstm, [SHORT] * 1000, Recipe(), batch_tokens=100) == USUAL
+
+
+def test_a_choice_gives_the_model_that_its_flags_give(model, tmp_path, capsys):
+    def weights_and_notice(**given):
+        def make(dropout):
+            size = dict(num_layers=1, hidden_dim=32, intermediate_dim=128, dropout=dropout)
+            halves = ks.TransformerEncoder(**size), ks.TransformerDecoder(**size)
+            return ks.Seq2Seq(*halves, model.tokenizer)
+
+        made, _ = regularized(make, RunFolder(tmp_path), [SHORT] * 1000, Recipe(), 100, given, 7)
+        return made.get_weights(), capsys.readouterr().err
+
+    chosen, notice = weights_and_notice()
+    assert notice.endswith("so it has --dropout 0.25.\n")
+    np.testing.assert_equal(weights_and_notice(dropout=0.25), (chosen, ""))
 
 
 @pytest.fixture
