@@ -1,4 +1,4 @@
-"""CMUdict, spelling to phonemes, with an LSTM and attention.
+"""CMUdict, spelling to phonemes, with a small Transformer.
 
     python examples/recipes/cmudict.py DATA --out runs/cmudict
 
@@ -18,28 +18,34 @@ import keras  # noqa: E402
 
 import keras_seq2seq as ks  # noqa: E402
 
-SIZE = dict(cell="lstm", hidden_dim=256, dropout=0.3)
+HALF = dict(hidden_dim=128, num_heads=8, intermediate_dim=384, positions="local", dropout=0.1)
 LENGTH_PENALTIES = (0.0, 0.5, 1.0)
 
 
 def train(pairs, valid, folder, epochs, seed):
     keras.utils.set_random_seed(seed)
     tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="word")
-    model = ks.Seq2Seq(
-        ks.RecurrentEncoder(num_layers=3, **SIZE),
-        ks.RecurrentDecoder(num_layers=2, **SIZE),
-        tokenizer,
-    )
-    run = ks.Run(folder, model, pairs, valid, seed=seed, validation_freq=7)
+    halves = ks.TransformerEncoder(4, **HALF), ks.TransformerDecoder(3, **HALF)
+    model = ks.Seq2Seq(*halves, tokenizer)
+    batches = dict(batch_tokens=4096, seed=seed)
+    ranking = dict(monitor="val_exact_match", validation_freq=6)
+    run = ks.Run(folder, model, pairs, valid, **ranking, **batches)
     steps = epochs * len(run.dataset)
     warmup = steps // 40
     rate = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - warmup, alpha=0.02, warmup_target=6e-3, warmup_steps=warmup
+        0.0, steps - warmup, alpha=0.02, warmup_target=4e-3, warmup_steps=warmup
     )
-    optimizer = keras.optimizers.AdamW(
-        rate, weight_decay=0.08, beta_2=0.98, global_clipnorm=1.0, use_ema=True, ema_momentum=0.999
+    optimizer = keras.optimizers.Muon(
+        rate,
+        rms_rate=0.3,
+        adam_beta_2=0.98,
+        weight_decay=0.15,
+        adam_weight_decay=0.15,
+        global_clipnorm=1.0,
+        use_ema=True,
+        ema_momentum=min(0.998, steps / (steps + 10)),
     )
-    optimizer.exclude_from_weight_decay(var_names=["bias"])
+    optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
     model.compile(optimizer, jit_compile=True)
     model.fit(
         run.dataset,
@@ -62,7 +68,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/cmudict"))
-    parser.add_argument("--epochs", type=int, default=28)
+    parser.add_argument("--epochs", type=int, default=36)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     pairs = ks.read_pairs(args.data / "train.dic", delimiter="  ")
