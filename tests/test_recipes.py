@@ -2,6 +2,7 @@
 
 import re
 
+import pandas as pd
 import pytest
 import sacrebleu
 
@@ -28,6 +29,10 @@ def test_multi30k(corpora, tmp_path):
     files |= {name.replace(".en", ".de"): german for name in files}
     printed, exported = run_recipe("multi30k", tmp_path, files, epochs=40)
     bleu = sacrebleu.corpus_bleu(exported.generate(english), [german], tokenize="none")
+    first, last = (
+        pd.read_csv(tmp_path / "run" / stage / "history.csv") for stage in ("", "after-40-epochs")
+    )
+    assert last.val_loss.min() < first.val_loss.min() + 0.5 < first.loss[0]  # it goes on from there
     assert bleu.score > 0
     assert f"test: {bleu}" in printed
 
@@ -40,4 +45,5 @@ def test_cmudict(corpora, tmp_path):
     printed, exported = run_recipe("cmudict", tmp_path, files, epochs=60)
     outputs = dict(zip(words, exported.generate(words), strict=True))
     wrong = sum(outputs[word] not in (right, "AH") for word, right in words.items())
+    assert wrong < len(words)
     assert float(re.search(r"word_error_rate\D+([\d.]+)", printed)[1]) == 100 * wrong / len(words)

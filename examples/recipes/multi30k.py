@@ -18,20 +18,17 @@ import sacrebleu  # noqa: E402
 import keras_seq2seq as ks  # noqa: E402
 
 SIZE = dict(num_layers=4, hidden_dim=128, num_heads=4, intermediate_dim=256)
+FIRST_STAGE = dict(peak=6e-3, dropout=0.25, subword_sampling=0.1)
+# It is short and has little noise, so that the model meets text as it will when it generates.
+LAST_STAGE = dict(peak=6e-4, dropout=0.15, subword_sampling=0.0, epochs=2)
+SEARCH = dict(beam_size=5, early_stopping=1)  # it ends once five outputs have, as fairseq's does
 LENGTH_PENALTIES = (0.6, 1.0, 1.4, 1.8)
 
 
-def train(pairs, valid, folder, epochs, seed):
-    keras.utils.set_random_seed(seed)
-    tokenizer = ks.Tokenizer.train(pairs, vocab_size=5000)
-    half = dict(SIZE, positions="local", dropout=0.25)
-    model = ks.Seq2Seq(ks.TransformerEncoder(**half), ks.TransformerDecoder(**half), tokenizer)
-    batches = dict(batch_tokens=4096, subword_sampling=0.1, seed=seed)
-    run = ks.Run(folder, model, pairs, valid, monitor="val_bleu", validation_freq=4, **batches)
-    steps = epochs * len(run.dataset)
+def muon(peak, steps):
     warmup = steps // 40
     rate = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - warmup, alpha=0.05, warmup_target=7e-3, warmup_steps=warmup
+        0.0, steps - warmup, alpha=0.05, warmup_target=peak, warmup_steps=warmup
     )
     optimizer = keras.optimizers.Muon(
         rate,
@@ -41,10 +38,22 @@ def train(pairs, valid, folder, epochs, seed):
         adam_weight_decay=0.1,
         global_clipnorm=1.0,
         use_ema=True,
-        ema_momentum=0.998,
+        ema_momentum=min(0.998, steps / (steps + 10)),
     )
     optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
-    model.compile(optimizer, jit_compile=True)
+    return optimizer
+
+
+def train(folder, tokenizer, pairs, valid, weights, seed, epochs, peak, dropout, subword_sampling):
+    keras.utils.set_random_seed(seed)
+    half = dict(SIZE, positions="local", dropout=dropout)
+    model = ks.Seq2Seq(ks.TransformerEncoder(**half), ks.TransformerDecoder(**half), tokenizer)
+    if weights:
+        model.set_weights(weights)
+    batches = dict(batch_tokens=4096, subword_sampling=subword_sampling, seed=seed)
+    ranking = dict(monitor="val_bleu", validation_freq=min(4, epochs))
+    run = ks.Run(folder, model, pairs, valid, **batches, **ranking)
+    model.compile(muon(peak, epochs * len(run.dataset)), jit_compile=True)
     model.fit(
         run.dataset,
         initial_epoch=run.initial_epoch,
@@ -65,7 +74,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/multi30k"))
-    parser.add_argument("--epochs", type=int, default=40)
+    parser.add_argument("--epochs", type=int, default=68, help="of the first stage")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     pairs, valid, test = (
@@ -73,13 +82,16 @@ def main():
         for name in ("train", "val", "test2016")
     )
 
-    model = train(pairs, valid, args.out, args.epochs, args.seed)
+    data = ks.Tokenizer.train(pairs, vocab_size=5000), pairs, valid
+    model = train(args.out, *data, None, args.seed, args.epochs, **FIRST_STAGE)
+    folder = args.out / f"after-{args.epochs}-epochs"  # a longer run gets a last stage of its own
+    model = train(folder, *data, model.get_weights(), args.seed + 1, **LAST_STAGE)
     print(f"parameters: {sum(weight.numpy().size for weight in model.trainable_weights):,}")
 
-    scores = {x: bleu(model, valid, beam_size=5, length_penalty=x).score for x in LENGTH_PENALTIES}
+    scores = {x: bleu(model, valid, **SEARCH, length_penalty=x).score for x in LENGTH_PENALTIES}
     best = max(scores, key=scores.get)
     print(f"validation: BLEU = {scores[best]:.2f} with length_penalty {best}")
-    ks.export_onnx(model, args.out / "model.onnx", beam_size=5, length_penalty=best)
+    ks.export_onnx(model, args.out / "model.onnx", **SEARCH, length_penalty=best)
     print(f"test: {bleu(ks.OnnxGenerator(args.out / 'model.onnx'), test)}")
 
 
