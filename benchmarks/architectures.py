@@ -32,14 +32,19 @@ def recurrent(cell, attention):
 
 
 MODELS = {
-    "Transformer, post-norm": lambda: transformer(normalize_first=False),
-    "Transformer, pre-norm": lambda: transformer(normalize_first=True),
+    "Transformer, the preset": lambda: transformer(positions="local"),
+    "Transformer, sinusoids and Adam": lambda: transformer(),
+    "The same, post-norm": lambda: transformer(normalize_first=False),
     "LSTM, dot attention": lambda: recurrent("lstm", "dot"),
     "GRU, dot attention": lambda: recurrent("gru", "dot"),
     "RNN, dot attention": lambda: recurrent("rnn", "dot"),
     "LSTM, fixed context": lambda: recurrent("lstm", None),
-    "Transformer, parallel decoder": lambda: (ks.TransformerEncoder(), ks.ParallelDecoder()),
+    "Transformer, parallel decoder": lambda: (
+        ks.TransformerEncoder(positions="local"),
+        ks.ParallelDecoder(positions="local"),
+    ),
 }
+WITH_MUON = ("Transformer, the preset", "Transformer, parallel decoder")  # as `train` has them
 LETTERS = {"1-5": range(1, 6), "6-8": range(6, 9), "9-11": range(9, 12), "12+": range(12, 999)}
 
 
@@ -57,7 +62,7 @@ def train_and_test(name, args):
     tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="word")
     model = ks.Seq2Seq(*MODELS[name](), tokenizer)
     dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=1024, max_shapes=2)
-    train(model, dataset, Recipe(max_minutes=args.minutes, max_shapes=2))
+    train(model, dataset, Recipe(max_minutes=args.minutes, muon=name in WITH_MUON, max_shapes=2))
     model.save(file_for(name, args, ".keras"))
     ks.export_onnx(model, file_for(name, args, ".onnx"))
 
