@@ -10,11 +10,13 @@ import numpy as np
 from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.backend.keras_optimizers import inner_optimizer
 from keras_seq2seq.backend.keras_variables import own_statistics
+from keras_seq2seq.layers import positions
 
 Arrays = dict[str, np.ndarray]
 
 LOSS_SCALE = "loss_scale"  # only float16 has it, and a run may change its precision
-LOCALITY = "model.locality."  # a run that began without local positions may get them, with no bias
+# A run that began without local positions may get them, with no bias.
+LOCALITY = f"model.{positions.LOCALITY}."
 
 
 def learnt_weights(model: keras.Model) -> dict[str, Any]:
