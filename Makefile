@@ -7,11 +7,15 @@ COLAB_BIN := $(VENV)-colab/bin
 SETUP := setup.cfg pyproject.toml $(wildcard requirements/*.txt)
 PYTEST := $(BIN)/python -m pytest --numprocesses 2
 PRIVATE_API_TESTS := $(wildcard $(addprefix tests/backend/test_,keras* openpyxl* tensorflow* tf2onnx*))
+# What a backend has a hand in: saving in mid-epoch, restoring, NaN, validation and averaging.
+RUN_CASES := a_signal_saves_in_mid_epoch nan_stops_the_run_and_keeps_good_weights \
+	stock_callbacks_follow_the_validation_scores without_validation_the_last_epochs_are_averaged \
+	the_stored_run_folder_goes_on
 BACKEND_TESTS := tests/layers tests/objectives tests/backend/test_passes.py \
 	tests/backend/test_without_tensorflow.py \
 	tests/models/test_packed_rows.py \
 	tests/models/test_saving.py tests/models/test_training.py \
-	tests/training/test_greedy.py tests/training/test_run.py
+	tests/training/test_greedy.py $(addprefix tests/training/test_run.py::test_,$(RUN_CASES))
 MORE_BACKEND_TESTS := tests/backend tests/data tests/models tests/training
 
 # pip compiles nothing here, so Python must keep what it compiles: many tests import TensorFlow anew.
