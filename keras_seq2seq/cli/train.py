@@ -99,8 +99,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text.add_argument(
         "--vary-case",
         action=argparse.BooleanOptionalAction,
-        help="show some pairs in capitals, title case or small letters, or without their final "
-        "stop (default: on, for ordinary cased text)",
+        help="show some pairs in title case or small letters, or without their final stop; the "
+        "model then takes sentences in capitals too (default: on, for ordinary cased text)",
     )
     number(text, "--max-source-length", "in tokens (default: 1024)")
     number(text, "--max-target-length", "in tokens (default: 1024)")
@@ -144,6 +144,8 @@ def run(args: argparse.Namespace) -> None:
     check_positive(**{"--" + name.replace("_", "-"): value for name, value in positive.items()})
     if not 0 <= (args.dropout or 0) < 1:
         raise InputError(f"--dropout must be at least 0 and below 1; got {args.dropout}.")
+    if not 0 <= (args.subword_sampling or 0) <= 1:
+        raise InputError(f"--subword-sampling must be from 0 to 1; got {args.subword_sampling}.")
     if args.monitor is not None:
         monitored_log(args.monitor)  # a wrong name is refused before the slow start
     if args.start and args.special_tokens:

@@ -1,4 +1,4 @@
-"""Training pairs as people type them: in capitals, in title case, without capitals or a stop.
+"""Training pairs as people type them: in title case, without capitals or without a stop.
 
 A source in another case may take more tokens. So which pairs can get which case is drawn once, and
 their `lengths` have room for it. Whether they do get it is drawn anew with each batch.

@@ -121,6 +121,7 @@ def test_other_beginnings_last_too(train, flags, expected):
     [
         (["--dropout=1"], "--dropout must be at least 0 and below 1"),
         (["--dropout=nan"], "--dropout must be at least 0 and below 1"),
+        (["--subword-sampling=1.5"], "--subword-sampling must be from 0 to 1"),
         (["--dropout=0", "--from=model.keras"], "--dropout cannot go with --from"),
     ],
 )
