@@ -9,12 +9,12 @@ from keras_seq2seq.text.characters import compiled
 CAPITAL = r"\p{Lu}"
 OTHER_LETTER = r"[\p{L}--[\p{Lu}\p{Lm}ßºª]]"  # those that people keep among capitals do not count
 FEWEST_CAPITALS = 2
+MORE_FOR_EACH_OTHER = 4  # headlines keep some small letters, as in 5 km and McDONALD
 
 
 def in_capitals(text: str) -> bool:
-    if compiled(OTHER_LETTER).search(text):
-        return False
-    return len(compiled(CAPITAL).findall(text)) >= FEWEST_CAPITALS
+    capitals, others = (len(compiled(each).findall(text)) for each in (CAPITAL, OTHER_LETTER))
+    return capitals >= FEWEST_CAPITALS + MORE_FOR_EACH_OTHER * others
 
 
 def in_small_letters(text: str, spared: bytes | bytearray = b"") -> str:

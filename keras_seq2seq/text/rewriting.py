@@ -90,13 +90,13 @@ class Rewriter:
             return Rewritten(sentence)
         special = self._special_marks(sentence)
         bare = blanked(sentence, special, NO_SPAN)
-        if not (glossary or protect or in_capitals(bare)):
-            return Rewritten(sentence)
         spans = SPANS.kinds(bare)
+        folds = folds and in_capitals(blanked(bare, spans, " "))
+        if not (glossary or protect or folds):
+            return Rewritten(sentence)
         kept = spans if protect else bytearray(len(sentence))
         hidden = blanked(blanked(sentence, spans, NO_TERM), special, NO_TERM)
         found = glossary.find(hidden) if glossary else ()
-        folds = folds and in_capitals(blanked(bare, kept, " "))
         terms = [self._term(sentence, kept, *each) for each in found]
         if folds:  # as stand-ins they keep their case
             terms = [term._replace(ids=()) for term in terms]

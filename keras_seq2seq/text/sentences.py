@@ -38,7 +38,11 @@ _ALWAYS = (
 _BEFORE_A_NUMBER = "[Nn]os?|pp|[Vv]ol|[Aa]rt|[Cc]h|[Ss]ec|Abs|Abb|Tel|[0-9][0-9]?"
 _BEFORE_AN_ORDINAL = "[AaIi]m|[Vv]om|[Zz]u[mr]|[Dd](?:e[mnrs]|ie|as)|(?:sein|ihr)e[mnr]?|bis|ab"
 _MONTHS = "Jan|Feb|Mär|Apr|Mai|Juni|Juli|Aug|Sept|Okt|Nov|Dez|Jahrhundert"
-_MOSTLY = rf"[\p{{Lu}}\p{{Ll}}]|Jr|Mio|Mrd|Inc|Ltd|Co|Corp|(?:{_BEFORE_AN_ORDINAL}) [0-9]{{1,3}}"
+_IN_CAPITALS = "MRS?|MS|DR|PROF|ST|MT|MME|SGT|CAPT|NR|VS|APPROX|BZW|VGL"  # some are acronyms too
+_MOSTLY = (
+    rf"[\p{{Lu}}\p{{Ll}}]|Jr|Mio|Mrd|Inc|Ltd|Co|Corp|{_IN_CAPITALS}|"
+    rf"(?:{_BEFORE_AN_ORDINAL}) [0-9]{{1,3}}"
+)
 _OPENERS = (
     "The|This|That|These|There|It|He|She|We|They|You|I|His|Her|Our|My|But|And|In|If|When|What|"
     "Der|Die|Das|Er|Sie|Es|Wir|Ich"

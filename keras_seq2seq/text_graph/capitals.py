@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from keras_seq2seq.tensors import Tensor
-from keras_seq2seq.text.capitals import CAPITAL, FEWEST_CAPITALS, OTHER_LETTER
+from keras_seq2seq.text.capitals import CAPITAL, FEWEST_CAPITALS, MORE_FOR_EACH_OTHER, OTHER_LETTER
 from keras_seq2seq.text_graph import arrays
 from keras_seq2seq.text_graph.arrays import Ranges
 from keras_seq2seq.text_graph.characters import (
@@ -19,7 +19,7 @@ from keras_seq2seq.text_graph.stream import Stream
 def in_capitals(texts: Stream) -> Tensor:
     """A flag for each row."""
     capitals, others = (texts.totals(is_in(x, texts.symbols)) for x in (CAPITAL, OTHER_LETTER))
-    return (capitals >= FEWEST_CAPITALS) & (others < 1)
+    return capitals >= FEWEST_CAPITALS + MORE_FOR_EACH_OTHER * others
 
 
 def in_small_letters(texts: Stream, changing: Tensor) -> Stream:

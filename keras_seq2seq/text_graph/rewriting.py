@@ -50,7 +50,7 @@ class GraphRewriter:
         opens = written = numbers > 0
         read, folds = texts, None
         if self._rewriter.folds_capitals:
-            folds = capitals.in_capitals(bare.blanked(kept > 0)) & free
+            folds = capitals.in_capitals(bare.blanked(spans > 0)) & free
             read = capitals.in_small_letters(texts, texts.spread(folds) & ~special)
         if self._glossary:
             found = terms.find(

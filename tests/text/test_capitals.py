@@ -21,6 +21,9 @@ def answered(source, output, glossary=None, protect=False, rewriter=FOLDING, **m
         ("A DOG RUNS.", "a dog runs."),
         ("GO", "go"),
         ("GROßE TÜR, 2ª", "große tür, 2ª"),
+        ("TWO DOGS RUN 5 km", "two dogs run 5 km"),
+        ("AT McDONALD'S", "at mcdonald's"),
+        ("HI {user_name}, <b>GO</b>", "hi {user_name}, <b>go</b>"),
         ("İYİ ΟΔΟΣ", "iyi οδος"),
     ],
 )
@@ -28,7 +31,20 @@ def test_a_sentence_in_capitals_is_read_in_small_letters(source, read):
     assert answered(source, "Eine Straße") == (read, "EINE STRASSE")
 
 
-@pytest.mark.parametrize("source", ["I", "A 1.", "The NASA dog", "CDs", "BMW 很好", "12:30", ""])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "I",
+        "A 1.",
+        "The NASA dog",
+        "DVDs",
+        "Use HTTPS",
+        "Hi {USER_FIRST_NAME}",
+        "BMW 很好",
+        "12",
+        "",
+    ],
+)
 def test_any_other_sentence_stays(source):
     assert answered(source, "Eine Straße") == (source, "Eine Straße")
 

@@ -10,6 +10,7 @@ CASES = [
     ["A dog runs.", "A cat sleeps!", "Why?", "3 birds sing."],
     ['He said "Stop."', "Then he left…", "(It was late.)", "Élise stayed."],
     ["Dr. Lee met J. R. Smith in the U.S. Army on Mar. 3rd, e.g. at 3.30 p.m. or so."],
+    ["PROF. DR. LEE VS. MRS. SMITH ON MAIN ST. TODAY.", "SHE WON.", "She has MS.", "It is mild."],
     ["Am 3. Mai kam z. B. Prof. Weiß.", "Er blieb."],
     ["See example.com/a.B for more. it goes on"],
     ["Steps: 1. Open it.", "2. Close it.", "It is in the U.S.", "The rest is not."],

@@ -29,7 +29,8 @@ GLOSSARY = {
 }
 NAMES = ["X1", "X2", "X3", "x1", "x2", "Y1", "X1-a", "X2-", "\ufdd4", "\ufdd4"]
 OUTPUT = st.lists(st.sampled_from(FRAGMENTS + NAMES * 12), max_size=10).map("".join)
-SHOUTED = st.lists(st.sampled_from(["{dog}", " ", "HOT DOG", "A>>de<<", "ß"]) | TEXT.map(str.upper))
+AMONG_CAPITALS = ["{dog}", " ", "HOT DOG", "A>>de<<", "ß", "McDONALD", "s", "DR. LEE"]
+SHOUTED = st.lists(st.sampled_from(AMONG_CAPITALS) | TEXT.map(str.upper))
 SOME_IN_CAPITALS = st.lists(
     TEXT | TEXT | SHOUTED.map(lambda x: "".join(x[:3])), min_size=1, max_size=8
 )
