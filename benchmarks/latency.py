@@ -6,6 +6,7 @@ python benchmarks/latency.py test.en teacher.onnx student.onnx student.tflite
 import argparse
 import statistics
 import time
+from pathlib import Path
 
 from cpu import cpu_name
 
@@ -14,7 +15,7 @@ from keras_seq2seq.corpus.lines import read_lines
 
 
 def opened(path, threads):
-    if not path.endswith(".tflite"):
+    if Path(path).suffix != ".tflite":
         return ks.OnnxGenerator(path, threads=threads)
     from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
 
