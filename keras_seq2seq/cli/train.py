@@ -13,6 +13,7 @@ from keras_seq2seq.backend.memory import keep_working_memory
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.data.pair_encoder import TOO_LONG
+from keras_seq2seq.data.subword_sampling import check_share
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.file_names import MODEL_FILE
 from keras_seq2seq.runtime.framing import FRAMING
@@ -144,8 +145,7 @@ def run(args: argparse.Namespace) -> None:
     check_positive(**{"--" + name.replace("_", "-"): value for name, value in positive.items()})
     if not 0 <= (args.dropout or 0) < 1:
         raise InputError(f"--dropout must be at least 0 and below 1; got {args.dropout}.")
-    if not 0 <= (args.subword_sampling or 0) <= 1:
-        raise InputError(f"--subword-sampling must be from 0 to 1; got {args.subword_sampling}.")
+    check_share(args.subword_sampling or 0, "--subword-sampling")
     if args.monitor is not None:
         monitored_log(args.monitor)  # a wrong name is refused before the slow start
     if args.start and args.special_tokens:

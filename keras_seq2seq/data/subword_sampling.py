@@ -14,9 +14,9 @@ from keras_seq2seq.text.sides import Side
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
 
-def check_share(share: float) -> None:
+def check_share(share: float, name: str = "subword_sampling") -> None:
     if not 0 <= share <= 1:
-        raise InputError(f"subword_sampling must be from 0 to 1; got {share!r}.")
+        raise InputError(f"{name} must be from 0 to 1; got {share!r}.")
 
 
 class SubwordSampler:

@@ -37,11 +37,12 @@ def test_a_sentence_in_capitals_is_read_in_small_letters(source, read):
         "I",
         "A 1.",
         "The NASA dog",
+        "CDs",
         "DVDs",
         "Use HTTPS",
         "Hi {USER_FIRST_NAME}",
         "BMW 很好",
-        "12",
+        "12:30",
         "",
     ],
 )
