@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from keras_seq2seq.runtime.option_kinds import Number, Option, Switch, Text
+from keras_seq2seq.runtime.option_kinds import Choice, Number, Option, Switch, Text
 from keras_seq2seq.runtime.options import OPTIONS, options_of_kind
 
 _ANY_MODEL = "a run folder, a .keras file or an export: ONNX, LiteRT or SavedModel"
@@ -27,10 +27,17 @@ def add_option(parser: Any, name: str) -> None:
     )
 
 
+def add_choice(parser: Any, name: str) -> None:
+    option = options_of_kind(Choice)[name]
+    parser.add_argument(flag(name), choices=option.choices, help=_help(option))
+
+
 def add_search_options(parser: argparse.ArgumentParser, title: str = "search options") -> None:
     group = parser.add_argument_group(title)
     for name in options_of_kind(Number):
         add_option(group, name)
+    for name in options_of_kind(Choice):
+        add_choice(group, name)
     for name, switch in options_of_kind(Switch).items():
         group.add_argument(flag(name), action=argparse.BooleanOptionalAction, help=_help(switch))
     add_framing(group)

@@ -3,22 +3,30 @@
 It needs no TensorFlow, so a format imports what it needs inside `export`.
 """
 
-from collections.abc import Mapping
+import argparse
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.errors import explaining_missing
+from keras_seq2seq.errors import InputError, explaining_missing
 
 if TYPE_CHECKING:
     from keras_seq2seq.models.seq2seq import Seq2Seq
 
 FORMATS: dict[str, "ExportFormat"] = {}
 
-_FILE_FLAGS: dict[str, dict[str, Any]] = {
+_COMMON_FLAGS: dict[str, dict[str, Any]] = {
     "text": {
-        "action": "store_true",
-        "help": "an ONNX or LiteRT file from UTF-8 to UTF-8, tokenizer inside",
+        "action": argparse.BooleanOptionalAction,
+        "help": "take and return text, or else ids (default: text, if the model has a tokenizer)",
     },
+    "name_data_files": {
+        "action": "store_true",
+        "help": "keep the names of the training files in the export's provenance",
+    },
+}
+_FILE_FLAGS = _COMMON_FLAGS | {
     "quantize": {"choices": ["int8"], "help": "8-bit matrices in an ONNX or LiteRT file"},
 }
 
@@ -28,14 +36,14 @@ class ExportFormat:
 
     Attributes:
         name: The value of `--format`.
+        suffix: The end of a name that asks for this format. That of a folder is "".
         flags: Its own options, each with the arguments of `argparse`'s `add_argument`. Formats may
-            share one.
-        needless: For a flag of another format, why this one has no use for it.
+            share one. `flag` spells one that is not named after its option.
     """
 
     name: ClassVar[str]
+    suffix: ClassVar[str | None] = None
     flags: ClassVar[dict[str, dict[str, Any]]] = {}
-    needless: ClassVar[Mapping[str, str]] = {}
 
     def __init_subclass__(cls) -> None:
         FORMATS[cls.name] = cls()
@@ -45,15 +53,30 @@ class ExportFormat:
         raise NotImplementedError
 
 
+def format_of(path: PathLike) -> ExportFormat:
+    """The one that a name asks for. A folder's may end in a version, as model-1.2 does."""
+    suffix = Path(path).suffix.lower()
+    by_suffix = {each.suffix: each for each in FORMATS.values()}
+    if suffix in by_suffix:
+        return by_suffix[suffix]
+    if Path(path).is_dir() or str(path).endswith("/") or not re.fullmatch(r"\.[a-z]\w*", suffix):
+        return by_suffix[""]
+    suffixes = " or ".join(filter(None, by_suffix))
+    raise InputError(
+        f"{path} names no format. End it in {suffixes}, name a folder for a SavedModel, or give "
+        "--format."
+    )
+
+
 class SavedModel(ExportFormat):
-    name = "saved_model"
+    name, suffix = "saved_model", ""
     flags = {
+        **_COMMON_FLAGS,
         "next_version": {
             "action": "store_true",
             "help": "write a SavedModel to the next numbered folder in PATH, for TF Serving",
         },
     }
-    needless = {"text": "A SavedModel takes text anyway."}
 
     def export(self, model: "Seq2Seq", path: PathLike, **options: Any) -> PathLike:
         from keras_seq2seq.exporting.saved_model.export import export_saved_model
@@ -62,12 +85,19 @@ class SavedModel(ExportFormat):
 
 
 class Onnx(ExportFormat):
-    name = "onnx"
+    name, suffix = "onnx", ".onnx"
     flags = {
         **_FILE_FLAGS,
         "target": {
             "choices": ["onnxruntime"],
             "help": "also use operators that only this runtime has",
+        },
+        "inputs": {
+            "flag": "--input",
+            "action": "append",
+            "metavar": "OPTION",
+            "help": "make this option a required input of an ONNX file, for Java and JavaScript; "
+            "repeat the flag for several",
         },
     }
 
@@ -79,7 +109,7 @@ class Onnx(ExportFormat):
 
 
 class LiteRt(ExportFormat):
-    name = "litert"
+    name, suffix = "litert", ".tflite"
     flags = _FILE_FLAGS
 
     def export(self, model: "Seq2Seq", path: PathLike, **options: Any) -> PathLike:

@@ -1,5 +1,6 @@
 """The public functions that export. Importing them needs no TensorFlow."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
@@ -18,12 +19,14 @@ def export_onnx(
     model: Seq2Seq,
     path: PathLike,
     *,
-    text: bool = False,
+    text: bool | None = None,
+    name_data_files: bool = False,
     quantize: str | None = None,
     target: str | None = None,
+    inputs: Iterable[str] = (),
     **defaults: Unpack[Options],
 ) -> None:
-    """Writes one ONNX file with the encoder, the search loop and the tokenizer's description.
+    """Writes one ONNX file with the tokenizer, the encoder and the search loop.
 
     The file is loaded again and compared with the model before it takes its name. Weights of more
     than 2 GB go to a second file beside it.
@@ -37,20 +40,31 @@ def export_onnx(
     Args:
         model: The model.
         path: Where to write. An earlier file there is replaced.
-        text: Put the tokenizer and the rules for text inside too: UTF-8 in, UTF-8 out.
+        text: Whether it takes and returns text, with the tokenizer and the rules for text inside,
+            or else ids. By default it takes text if the model can.
+        name_data_files: Keep the names of the training files in its provenance.
         quantize: "int8" stores the large matrices, and multiplies by them, in 8 bits.
         target: "onnxruntime" also uses operators that only ONNX Runtime has, for speed.
+        inputs: Options that every call must give, such as "target_language". ONNX Runtime's APIs
+            for Java and JavaScript cannot set any other.
 
     The search options become the file's defaults, for calls that leave them out.
 
     {options}
     """
-    _export("onnx", model, path, text=text, quantize=quantize, target=target, **defaults)
+    own = dict(text=text, name_data_files=name_data_files, quantize=quantize, target=target)
+    _export("onnx", model, path, **own, inputs=inputs, **defaults)
 
 
 @takes_options()
 def export_saved_model(
-    model: Seq2Seq, path: PathLike, *, next_version: bool = False, **defaults: Unpack[Options]
+    model: Seq2Seq,
+    path: PathLike,
+    *,
+    text: bool | None = None,
+    name_data_files: bool = False,
+    next_version: bool = False,
+    **defaults: Unpack[Options],
 ) -> Path:
     """Writes a SavedModel with the tokenizer, the encoder and the search loop. Returns its path.
 
@@ -67,13 +81,17 @@ def export_saved_model(
         model: The model.
         path: The folder to write. An earlier SavedModel there is replaced, except for files of
             your own in its subfolders.
+        text: Whether it takes and returns text, with the tokenizer and the rules for text inside,
+            or else ids. By default it takes text if the model can.
+        name_data_files: Keep the names of the training files in its provenance.
         next_version: Write to the next numbered folder inside `path`, as TF Serving wants.
 
     The search options become the file's defaults, for calls that leave them out.
 
     {options}
     """
-    return Path(_export("saved_model", model, path, next_version=next_version, **defaults))
+    own = dict(text=text, name_data_files=name_data_files, next_version=next_version)
+    return Path(_export("saved_model", model, path, **own, **defaults))
 
 
 @takes_options()
@@ -81,7 +99,8 @@ def export_litert(
     model: Seq2Seq,
     path: PathLike,
     *,
-    text: bool = False,
+    text: bool | None = None,
+    name_data_files: bool = False,
     quantize: str | None = None,
     **defaults: Unpack[Options],
 ) -> None:
@@ -96,22 +115,25 @@ def export_litert(
     >>> model = ks.load_model("model.keras")  # from the example in help(ks.Seq2Seq)
     >>> ks.export_litert(model, "model.tflite")
     >>> generate = Interpreter("model.tflite").get_signature_runner()
-    >>> found = generate(source_ids=np.array([model.tokenizer.encode("dog")], np.int64))
-    >>> model.tokenizer.decode(found["output_ids"][0, 0])
-    'Hund'
+    >>> found = generate(text=np.frombuffer(b"dog", np.uint8)[None])
+    >>> found["output_text"][0].tobytes()
+    b'Hund'
 
     Args:
         model: The model.
         path: Where to write. An earlier file there is replaced.
-        text: Put the tokenizer and the rules for text inside too: UTF-8 in, UTF-8 out.
+        text: Whether it takes and returns text, with the tokenizer and the rules for text inside,
+            or else ids. By default it takes text if the model can.
+        name_data_files: Keep the names of the training files in its provenance.
         quantize: "int8" stores the matrices, and multiplies by them, in 8 bits.
 
-    The search options are fixed in the file. It cannot sample. `protect` and `glossary` need
-    `text`, and `n_best` cannot go with that.
+    The search options are fixed in the file. It cannot sample. A `glossary` needs
+    `text`, and `n_best` needs `text=False`.
 
     {options}
     """
-    _export("litert", model, path, text=text, quantize=quantize, **defaults)
+    own = dict(text=text, name_data_files=name_data_files, quantize=quantize)
+    _export("litert", model, path, **own, **defaults)
 
 
 def _export(format: str, model: Seq2Seq, path: PathLike, **options: Any) -> PathLike:

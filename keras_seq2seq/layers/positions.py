@@ -1,6 +1,5 @@
 """Layers that tell each feature vector where in its sequence it stands."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -125,18 +124,6 @@ class LocalPositions(SinusoidalPositions):
         slopes, centres = ops.split(ops.expand_dims(self.locality, 2), 2, axis=1)
         distances = ops.abs(ops.cast(_offsets(queries, length), "float32") - centres)
         return ops.maximum(-slopes * distances, self._FLOOR)
-
-
-def with_locality(weights: Sequence[Any], variables: Sequence[keras.Variable]) -> Sequence[Any]:
-    """For `set_weights`: those that were learnt with sinusoids alone get a local bias of zero."""
-    is_bias = [variable.name == LOCALITY for variable in variables]
-    if len(weights) != is_bias.count(False):
-        return weights
-    given = iter(weights)
-    return [
-        np.zeros(variable.shape) if bias else next(given)
-        for variable, bias in zip(variables, is_bias, strict=True)
-    ]
 
 
 class LearnedPositions(Positions):

@@ -40,6 +40,8 @@ def manifest_of(model: keras.Model) -> Manifest:
         fixed_options=tuple(network.decoding.fixed_options),
         term_style=settings.term_style,
         folds_capitals=settings.folds_capitals,
+        window=settings.window,
+        needs_language=settings.needs_language,
         footprint=settings.footprint,
         sizes=settings.sizes,
         provenance=settings.provenance,

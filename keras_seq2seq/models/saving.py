@@ -10,7 +10,6 @@ from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.backend.keras_optimizers import for_any_backend
 from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.layers.cudnn import without_cudnn
-from keras_seq2seq.layers.positions import with_locality
 from keras_seq2seq.models import lora, quantized
 from keras_seq2seq.models.interface import network_of, settings_of
 from keras_seq2seq.runtime.options import SearchOptions
@@ -42,9 +41,6 @@ class Saving(keras.Model):
         """Keras's `load_weights`, after which LoRA goes on learning."""
         super().load_weights(*args, **kwargs)
         lora.restart(self)
-
-    def set_weights(self, weights: Any) -> None:
-        super().set_weights(with_locality(weights, self.weights))
 
     def export(self, *args: Any, **kwargs: Any) -> None:
         """Keras's `export`, which writes only the map from (source, target) to logits."""

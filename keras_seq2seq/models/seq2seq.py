@@ -340,6 +340,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         """
         manifest = manifest_of(self).with_defaults(options)
         self._settings.search_defaults = manifest.defaults
+        self._settings.needs_language = manifest.needs_language
         if manifest.tokenizer is not self.tokenizer:
             self.tokenizer = manifest.tokenizer
             self._network.take_sources(manifest.sources)

@@ -18,6 +18,8 @@ class Settings:
     search_defaults: SearchOptions
     term_style: TermStyle = TermStyle.FORCED
     folds_capitals: bool = False  # it has learnt to read them in small letters
+    window: int | None = None  # the most source tokens that its checkpoint was trained on
+    needs_language: bool = False  # it has several target languages, and nobody has chosen one
     fine_tuning_rate: float | None = None  # a pretrained model's
     has_new_tokens: bool = False
     provenance: Provenance = Provenance()

@@ -14,7 +14,6 @@ from keras_seq2seq.layers.positions import (
     LocalPositions,
     Positions,
     RelativePositions,
-    with_locality,
 )
 from keras_seq2seq.layers.transformer_block import PART_ARGUMENTS, TransformerBlock
 from keras_seq2seq.models.contracts import Half
@@ -99,9 +98,6 @@ class TransformerStack(Half):
 
     def default_schedule(self) -> WarmupSchedule:
         return transformer_schedule(self.hidden_dim, self.normalize_first)
-
-    def set_weights(self, weights: Any) -> None:
-        super().set_weights(with_locality(weights, self.weights))
 
     def _make_block(self, **options: Any) -> TransformerBlock:
         raise NotImplementedError

@@ -21,8 +21,8 @@ from keras_seq2seq.pretrained.multilingual import M2M100, MBART
 from keras_seq2seq.pretrained.origin import origin_of
 from keras_seq2seq.pretrained.t5 import T5
 from keras_seq2seq.runtime.provenance import Provenance
+from keras_seq2seq.runtime.tasks import Task, task_of_prefix
 from keras_seq2seq.text.languages import Languages
-from keras_seq2seq.text.source_prefix import asks_to_translate
 from keras_seq2seq.text.terms import TermStyle
 
 FAMILIES = {
@@ -76,8 +76,8 @@ def from_pretrained(
         raise InputError(f"{name}'s configuration or tokenizer lacks {error}.") from error
     _load_weights(checkpoint, family, model)
     follow_settings(checkpoint, model)
-    translates = bool(Languages.of(tokenizer)) or asks_to_translate(prefix)
-    model.set_search_defaults(split_sentences=family.by_sentence or translates)
+    translates = family.by_sentence or Languages.of(tokenizer)
+    model.set_search_defaults(task=Task.TRANSLATE if translates else task_of_prefix(prefix))
     settings_of(model).term_style = TermStyle.REPLACED
     settings_of(model).fine_tuning_rate = family.fine_tuning_rate
     settings_of(model).provenance = Provenance().then(origin_of(checkpoint))

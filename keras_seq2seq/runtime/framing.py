@@ -12,9 +12,9 @@ import numpy as np
 
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime.options import SearchOptions
+from keras_seq2seq.runtime.tasks import task_of_prefix
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.source_prefix import (
-    asks_to_translate,
     encode_prefix,
     prefix_of,
     prefix_start,
@@ -32,7 +32,7 @@ TEXT_INPUTS = {"source_prefix": np.zeros([0], np.uint8)}
 def checked(tokenizer: Tokenizer | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """Those three among `given`, with the model's own code for each language.
 
-    Another task for T5 also decides whether sentences are split, unless `given` does.
+    A prefix that asks T5 for another task than its own sets that too, unless `given` has one.
     `tokenizer` is None unless it encodes the model's sources.
     """
     own = {name: given[name] for name in FRAMING if isinstance(given.get(name), str)}
@@ -43,9 +43,9 @@ def checked(tokenizer: Tokenizer | None, given: Mapping[str, Any]) -> dict[str, 
     if "prefix" in own:
         own = _tag_apart(own, Languages.of(tokenizer))
         encode_prefix(tokenizer, own["prefix"])
-        translates = asks_to_translate(own["prefix"])
-        if "split_sentences" not in given and translates != asks_to_translate(prefix_of(tokenizer)):
-            own["split_sentences"] = translates
+        task = task_of_prefix(own["prefix"])
+        if "task" not in given and task != task_of_prefix(prefix_of(tokenizer)):
+            own["task"] = task
     if (
         own.get("source_language")
         and Languages.of(tokenizer)

@@ -1,6 +1,6 @@
 """The public methods by which a model, or a file exported from it, generates."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, Unpack
 
 from keras_seq2seq.docstrings import filled
@@ -54,9 +54,6 @@ class Generating:
             An output for each source, or with `n_best` above 1 a list of them, best first.
             Outputs are ids if the sources are, or if there is no tokenizer.
         """
-        return self._generate(sources, options)
-
-    def _generate(self, sources: Iterable[Any], options: Mapping[str, Any]) -> list[Any]:
         return self._generator().generate(sources, **options)
 
     @takes_options(like=Generator.search)

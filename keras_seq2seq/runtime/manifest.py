@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
@@ -17,7 +18,6 @@ from keras_seq2seq.runtime.footprint import Footprint
 from keras_seq2seq.runtime.option_kinds import Number, SearchSwitch, Switch
 from keras_seq2seq.runtime.options import (
     MAX_SUPPRESSED,
-    OPTIONS,
     SearchOptions,
     check_names,
     options_of_kind,
@@ -25,9 +25,9 @@ from keras_seq2seq.runtime.options import (
 from keras_seq2seq.runtime.provenance import Provenance
 from keras_seq2seq.runtime.sizes import Sizes
 from keras_seq2seq.runtime.sources import SOURCE_KINDS, Sources, TokenSources
-from keras_seq2seq.runtime.text_rules import TEXT_RULES
+from keras_seq2seq.runtime.tasks import Task
+from keras_seq2seq.runtime.upgrade import upgraded_metadata
 from keras_seq2seq.text.rewriting import Rewriter
-from keras_seq2seq.text.subwords import SubwordVocabulary
 from keras_seq2seq.text.terms import Glossary, TermStyle
 from keras_seq2seq.text.tokenizer import (
     Tokenizer,
@@ -36,17 +36,16 @@ from keras_seq2seq.text.tokenizer import (
     tokenizer_from_description,
 )
 
-IDS_FORMAT, TEXT_FORMAT = 1, 2  # the versions of a file that takes ids, and text
+FORMAT_VERSION = 3
 
 # The further inputs of a search from left to right, with their ranks. Empty ones ask for nothing.
-_FIRST_ARRAY_INPUTS = {"suppress_ids": 1, "prefix_ids": 2, "constraint_ids": 3, "row_seeds": 1}
-ARRAY_INPUTS = _FIRST_ARRAY_INPUTS | {"constraint_kinds": 2}
-
-# The first release knows these options, and refuses a file that names another among its defaults.
-_FIRST_OPTIONS = """beam_size n_best max_length min_length length_penalty early_stopping
-    repetition_penalty no_repeat_ngram_size temperature top_k top_p seed split_sentences protect
-    suppress_tokens glossary"""
-NEWER_OPTIONS = [name for name in OPTIONS if name not in _FIRST_OPTIONS.split()]
+ARRAY_INPUTS = {
+    "suppress_ids": 1,
+    "prefix_ids": 2,
+    "constraint_ids": 3,
+    "row_seeds": 1,
+    "constraint_kinds": 2,
+}
 
 _SEARCH_INPUTS = options_of_kind(Number, SearchSwitch)
 _INPUT_TYPES: dict[object, type] = {int: np.int64, float: np.float32, bool: np.bool_}
@@ -80,6 +79,8 @@ class Manifest:
     provenance: Provenance = Provenance()
     frozen: bool = False  # the file follows its defaults, and has no inputs for others
     folds_capitals: bool = False  # it reads a sentence in capitals in small letters
+    window: int | None = None  # the most source tokens that it was trained on, if that is known
+    needs_language: bool = False  # it has several target languages, and nobody has chosen one
 
     @property
     def rewriter(self) -> Rewriter:
@@ -126,13 +127,20 @@ class Manifest:
                     f"This file is older than the option {name}, and cannot follow "
                     f"{name}={value!r:.40}. Export the model again."
                 )
-        return self.defaults.replace(**given | framing.checked(self.source_tokenizer, given))
+        given |= framing.checked(self.source_tokenizer, given)
+        options = self.defaults.replace(**given)
+        if options.task == self.defaults.task:
+            return options
+        settled = (*given, *self.fixed_options)
+        following = Task(options.task).defaults.items()
+        return options.replace(**{name: x for name, x in following if name not in settled})
 
     def with_defaults(self, given: Mapping[str, Any]) -> Self:
         """The languages and the prefix go into the tokenizer, and so are never among them."""
         options = self.options(given)
         defaults = options.replace(**dict.fromkeys(framing.FRAMING))
-        manifest = dataclasses.replace(self, defaults=defaults)
+        needs_language = self.needs_language and not options.target_language
+        manifest = dataclasses.replace(self, defaults=defaults, needs_language=needs_language)
         if self.tokenizer is None or defaults == options:
             return manifest
         return manifest.with_tokenizer(framing.with_framing(self.tokenizer, vars(options)))
@@ -203,80 +211,59 @@ class Manifest:
             self.text_tokenizer()
         return Glossary.of(entries) if entries else None
 
-    def to_metadata(self, takes_text: bool = False) -> dict[str, str]:
-        defaults = self.defaults.describe()
-        newer = {name: defaults.pop(name) for name in NEWER_OPTIONS}
-        terms = defaults["glossary"]
-        if terms:  # for clients that force ids; with -1 the search refuses what they cannot serve
-            forced = _rewriter(self.text_tokenizer(), TermStyle.FORCED).term_ids
-            defaults["glossary"] = {words: forced(term) or [-1] for words, term in terms.items()}
+    def to_metadata(self) -> dict[str, str]:
         values = {
-            "format_version": TEXT_FORMAT if takes_text else IDS_FORMAT,
-            **{name: getattr(self, name) for name in _NUMBERS},
+            "format_version": FORMAT_VERSION,
+            **{name: getattr(self, name) for name in _PLAIN},
             "sources": {"kind": self.sources.kind, **dataclasses.asdict(self.sources)},
             "length_rule": self.length_rule._asdict(),
             "footprint": self.footprint and dataclasses.asdict(self.footprint),
-            "sizes": self.sizes,
             "provenance": self.provenance.describe(),
-            "defaults": defaults,
-            "newer_defaults": newer,
-            "glossary": terms,
+            "defaults": self.defaults.describe(),
             "term_style": self.term_style,
-            "folds_capitals": self.folds_capitals,
-            "steering_inputs": list(ARRAY_INPUTS),
             "fixed_options": self.fixed_options,
             "tokenizer": self.tokenizer and describe_tokenizer(self.tokenizer),
         }
-        metadata = {key: json.dumps(value) for key, value in values.items()}
-        if takes_text:  # the rest is for a client that must handle text by itself
-            return metadata
-        metadata["text_rules"] = json.dumps(TEXT_RULES)
-        for side in (
-            (sides_of(self.tokenizer).target, sides_of(self.tokenizer).source)
-            if self.tokenizer
-            else ()
-        ):
-            if side.vocabulary.kind == SubwordVocabulary.kind:
-                metadata["sentencepiece_model"] = side.vocabulary.assets()["model"]
-        return metadata
+        return {key: json.dumps(value) for key, value in values.items()}
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str], origin: str) -> Self:
-        def read(key: str, formerly: Any = None) -> Any:
-            try:
-                return json.loads(metadata[key]) if key in metadata or not formerly else formerly
-            except (KeyError, ValueError):
-                raise InputError(
-                    f"{origin} was not exported by keras-seq2seq: its metadata has no valid {key}."
-                ) from None
+        stored = {}
+        for key, value in metadata.items():
+            with suppress(ValueError):  # other tools add entries of their own
+                stored[key] = json.loads(value)
+        try:
+            check_format_version(origin, stored["format_version"], FORMAT_VERSION)
+            return cls._from_values(stored, origin)
+        except KeyError as error:
+            raise InputError(
+                f"{origin} was not exported by keras-seq2seq: its metadata has no valid "
+                f"{error.args[0]}."
+            ) from None
 
-        check_format_version(origin, read("format_version"), TEXT_FORMAT)
-        sources, described, defaults = read("sources"), read("tokenizer"), read("defaults")
-        tokenizer = described and tokenizer_from_description(described)
-        if "glossary" in metadata:
-            defaults["glossary"] = read("glossary")
-        if "newer_defaults" in metadata:
-            defaults |= read("newer_defaults")
-        later = [name for name in NEWER_OPTIONS if name not in defaults]
-        defaults |= {name: OPTIONS[name].formerly for name in later}
-        arrays = read("steering_inputs", _FIRST_ARRAY_INPUTS)
-        footprint, sizes, provenance = (
-            read(key) if key in metadata else None for key in ("footprint", "sizes", "provenance")
-        )
+    @classmethod
+    def _from_values(cls, stored: dict[str, Any], origin: str) -> Self:
+        tokenizer = stored["tokenizer"] and tokenizer_from_description(stored["tokenizer"])
+        if stored["format_version"] < FORMAT_VERSION:
+            stored = upgraded_metadata(stored, tokenizer)
+        inputs = stored.get("stored_inputs", [*stored["defaults"], "constraint_kinds"])
+        known = (*_SEARCH_INPUTS, *framing.FRAMING, "constraint_kinds")
+        sources = stored["sources"]
         return cls(
             tokenizer=tokenizer,
-            term_style=TermStyle(read("term_style", TermStyle.FORCED)),
-            folds_capitals="folds_capitals" in metadata and bool(read("folds_capitals")),
-            lacks=(*later, *(ARRAY_INPUTS.keys() - arrays)),
+            term_style=TermStyle(stored["term_style"]),
+            lacks=tuple(name for name in known if name not in inputs),
             sources=SOURCE_KINDS[sources.pop("kind")](**sources),
-            footprint=footprint and Footprint(**footprint),
-            sizes=sizes,
-            provenance=Provenance.from_description(provenance, origin),
-            length_rule=LengthRule(**read("length_rule")),
-            defaults=SearchOptions.from_description(defaults, tokenizer),
-            fixed_options=tuple(read("fixed_options")),
-            **{name: read(name) for name in _NUMBERS},
+            footprint=stored["footprint"] and Footprint(**stored["footprint"]),
+            provenance=Provenance.from_description(stored["provenance"], origin),
+            length_rule=LengthRule(**stored["length_rule"]),
+            defaults=SearchOptions.from_description(stored["defaults"], tokenizer),
+            fixed_options=tuple(stored["fixed_options"]),
+            **{name: stored[name] for name in _PLAIN},
         )
 
 
-_NUMBERS = ("vocab_size", "pad_id", "eos_id", "max_source_length", "max_target_length")
+_PLAIN = (
+    *("vocab_size", "pad_id", "eos_id", "max_source_length", "max_target_length"),
+    *("sizes", "folds_capitals", "window", "needs_language"),
+)

@@ -1,7 +1,6 @@
 """Text to text with an exported ONNX file, without TensorFlow."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.file_names import ONNX_FILE
@@ -46,6 +45,3 @@ class OnnxGenerator(Generating):
 
     def _generator(self) -> OnnxFileGenerator:
         return self._file
-
-    def _generate(self, sources: Iterable[Any], options: Mapping[str, Any]) -> list[Any]:
-        return self._file.generate_by(self.search, sources, options)  # which a subclass may change

@@ -1,21 +1,17 @@
 """The kinds of row in the table of search options, each with its check."""
 
 import numbers
+from enum import StrEnum
 from typing import Any
 
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, check_choice
 
 
 class Option:
-    """One that needs the tokenizer to be checked, which `Manifest.options` has.
+    """One that needs the tokenizer to be checked, which `Manifest.options` has."""
 
-    `formerly` is what a file does that was exported before there was the option, if that is not
-    the default.
-    """
-
-    def __init__(self, default: Any, help: str, formerly: Any = None) -> None:
+    def __init__(self, default: Any, help: str) -> None:
         self.default, self.help = default, help
-        self.formerly = default if formerly is None else formerly
 
     def checked(self, name: str, value: Any) -> Any:
         return value
@@ -24,10 +20,8 @@ class Option:
 class Number(Option):
     """From `low` to `high`, and whole if its default is. It is an input of the search's graph."""
 
-    def __init__(
-        self, default: float, low: float, high: float, help: str, formerly: float | None = None
-    ) -> None:
-        super().__init__(default, help, formerly)
+    def __init__(self, default: float, low: float, high: float, help: str) -> None:
+        super().__init__(default, help)
         self.low, self.high, self.whole = low, high, isinstance(default, int)
 
     def checked(self, name: str, value: Any) -> float:
@@ -64,11 +58,23 @@ class Text(Option):
         return value
 
 
-class Switch(Option):
-    """Off by default. It concerns the text round the search."""
+class Choice(Option):
+    """A member of its default's enumeration, or the name of one."""
 
-    def __init__(self, help: str, formerly: bool | None = None) -> None:
-        super().__init__(False, help, formerly)
+    @property
+    def choices(self) -> list[str]:
+        return [str(each) for each in self.default.__class__]
+
+    def checked(self, name: str, value: Any) -> StrEnum:
+        check_choice(name, value, self.choices)
+        return self.default.__class__(value)
+
+
+class Switch(Option):
+    """It concerns the text round the search."""
+
+    def __init__(self, help: str, default: bool = False) -> None:
+        super().__init__(default, help)
 
     def checked(self, name: str, value: Any) -> bool:
         if not isinstance(value, bool):

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NoReturn, Self, TypedDict, get_type_hints
 
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime.option_kinds import (
+    Choice,
     Level,
     Number,
     Option,
@@ -16,6 +17,7 @@ from keras_seq2seq.runtime.option_kinds import (
     Switch,
     Text,
 )
+from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text.terms import Glossary
 from keras_seq2seq.text.tokenizer import Tokenizer
 
@@ -38,13 +40,19 @@ class Status(IntEnum):
     FINISHED = 0
     HIT_LENGTH_LIMIT = 1
     INVALID_INPUT = 2
+    # The output failed this check, and no repair mended it.
+    MISSING_SPAN = 3
+    CHANGED_NUMBER = 4
+    SHORTENED = 5
+    REPETITIVE = 6
+    PAST_WINDOW = 7  # a summariser's source is longer than any that it was trained on
 
 
 class Options(TypedDict, total=False):
     """The one table of options. Flags, checks, graph inputs, metadata and help follow from it.
 
     It is a `TypedDict` so that editors complete the names. None leaves an option at the model's
-    default. A new row goes last, since a SavedModel's functions may be called by position.
+    default.
     """
 
     beam_size: Annotated[
@@ -90,22 +98,25 @@ class Options(TypedDict, total=False):
     seed: Annotated[int | None, Number(0, 0, 2**31 - 1, "decides the samples")]
     max_memory: Annotated[
         float | None,
-        Number(
-            3.0,
-            0.001,
-            MAX_MEMORY,
-            "GiB that a search may take beside the weights",
-            formerly=MAX_MEMORY,
-        ),
+        Number(3.0, 0.001, MAX_MEMORY, "GiB that a search may take beside the weights"),
     ]
-    allow_unknown: Annotated[
-        bool | None, SearchSwitch("let outputs hold the unknown token", formerly=True)
+    allow_unknown: Annotated[bool | None, SearchSwitch("let outputs hold the unknown token")]
+    task: Annotated[
+        str | None,
+        Choice(Task.MAP, "what the model does, which decides the checks and the next two options"),
     ]
     split_sentences: Annotated[
         bool | None, Switch("generate for each sentence, and join the outputs")
     ]
     protect: Annotated[
         bool | None, Switch("keep placeholders, tags, URLs and unspellable words verbatim")
+    ]
+    repair: Annotated[
+        bool | None,
+        Switch(
+            "check a translation for changed numbers, omissions and loops, and search it again",
+            default=True,
+        ),
     ]
     suppress_tokens: Annotated[
         Iterable[int | str] | None, Option((), "tokens, as ids or texts, that are never generated")

@@ -92,6 +92,14 @@ class Provenance:
         earlier = self.events[:-1] if same_run or last == training else self.events
         return type(self)((*earlier, training))
 
+    def without_file_names(self) -> Self:
+        return type(self)(
+            tuple(
+                dataclasses.replace(each, files=[]) if isinstance(each, Trained) else each
+                for each in self.events
+            )
+        )
+
     @property
     def imported(self) -> Imported | None:
         return next((each for each in self.events if isinstance(each, Imported)), None)

@@ -19,14 +19,16 @@ _NO_SIZES = {"parameters": None, "encoder": None, "decoder": None}
 def summary_of(manifest: Manifest) -> dict[str, Any]:
     """As JSON values, with None for what an older file does not say."""
     tokenizer, sources = manifest.tokenizer, manifest.sources
-    left_out = (*manifest.fixed_options, *FRAMING)  # the tokenizer has the last
+    left_out = (*manifest.fixed_options, "task", *FRAMING)  # the tokenizer has the last
     return {
+        "task": manifest.defaults.task,
         "provenance": manifest.provenance.describe(),
         **(manifest.sizes or _NO_SIZES),
         "source_vocab_size": sources.vocab_size if isinstance(sources, TokenSources) else None,
         "target_vocab_size": manifest.vocab_size,
         "max_source_length": manifest.max_source_length,
         "max_target_length": manifest.max_target_length,
+        "window": manifest.window,
         "prefix": tokenizer and prefix_of(tokenizer),
         "languages": tokenizer and _languages(Languages.of(tokenizer)),
         "defaults": {k: v for k, v in manifest.defaults.describe().items() if k not in left_out},
@@ -55,12 +57,14 @@ def _rows(summary: Mapping[str, Any]) -> dict[str, list[str]]:
     defaults = (f"{name}={_short(value)}" for name, value in summary["defaults"].items())
     return {
         "format": [f"{summary['format']}, {_size(summary['bytes'])}"] if "bytes" in summary else [],
+        "task": [summary["task"]],
         "provenance": Provenance.from_description(summary["provenance"], "The model").lines(),
         "parameters": [f"{parameters:,}" if parameters else "unknown"],
         "encoder": [_half(summary["encoder"])],
         "decoder": [_half(summary["decoder"])],
         "vocabularies": [both("source_vocab_size", "target_vocab_size")],
         "length limits": [both("max_source_length", "max_target_length")],
+        "window": [f"{summary['window']:,} source tokens"] if summary["window"] else [],
         "prefix": [summary["prefix"] or ""],
         "source language": [languages.get("source") or ""],
         "target language": [languages.get("target") or ""],

@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, create_model
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.runtime.option_kinds import Level, Number, Switch, Text
+from keras_seq2seq.runtime.option_kinds import Choice, Level, Number, Switch, Text
 from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.serving.bodies import Body, documented, read
@@ -88,6 +88,8 @@ def _with_options(jobs: JobMaker) -> type[Texts]:
             kind, more = type(option.default), {"ge": option.low, "le": high}
         elif isinstance(option, Switch):
             kind = bool
+        elif isinstance(option, Choice):
+            kind = str
         elif isinstance(option, Text):
             kind = str
             if name == "target_language":

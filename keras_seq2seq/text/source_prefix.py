@@ -52,11 +52,6 @@ def with_prefix(tokenizer: Tokenizer, prefix: str) -> Tokenizer:
     return with_sides(tokenizer, replace(source, prefix_ids=ids), target)
 
 
-def asks_to_translate(prefix: str) -> bool:
-    """T5 learnt that from single sentences, and its other tasks from whole texts."""
-    return prefix.lower().lstrip().startswith("translate")
-
-
 def prefix_of(tokenizer: Tokenizer) -> str:
     ids = sides_of(tokenizer).source.prefix_ids
     return tokenizer.decode(ids[prefix_start(tokenizer) :], "source")

@@ -30,18 +30,6 @@ def test_a_heads_bias_falls_with_the_distance_from_its_centre(half, heads):
     np.testing.assert_allclose(bias, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("part", [lambda model: model, lambda model: model.decoder])
-def test_set_weights_takes_those_of_sinusoids_alone(part):
-    plain, local = part(shake(model_with("sinusoidal"))), part(model_with("local"))
-    local.set_weights(plain.get_weights())
-    biases = [each for each in local.weights if each.name == "locality"]
-    assert biases and not any(np.any(each.numpy()) for each in biases)
-    others = [each.numpy() for each in local.weights if each.name != "locality"]
-    np.testing.assert_equal(others, plain.get_weights())
-    with pytest.raises(ValueError, match="weight list of length"):
-        local.set_weights(plain.get_weights()[1:])
-
-
 def test_weights_give_the_logits_of_the_positions_that_they_were_learnt_with(tmp_path):
     """So a preset still takes the weights that were saved when it had sinusoids alone."""
     logits, loading = [], model_with("local")

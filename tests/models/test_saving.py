@@ -162,12 +162,3 @@ def test_stored_samples_of_the_other_layers_keep_their_logits(name):
     logits = model([np.array([[3, 4, 5, 2]]), np.array([[5, 3, 2]])])
     np.testing.assert_allclose(logits[0, -1], expected, atol=1e-4)
     assert int(model.optimizer.iterations) == 1 if name != "bart-to-t5" else not model.compiled
-
-
-def test_generate_goes_through_the_search_of_a_subclass_of_onnx_generator():
-    class AlwaysDogs(ks.OnnxGenerator):
-        def search(self, sources, **options):
-            return super().search(["dog" for _ in sources], **options)
-
-    plain = ks.OnnxGenerator(SAMPLES / "model.onnx")
-    assert AlwaysDogs(SAMPLES / "model.onnx").generate([""]) == plain.generate(["dog"]) != [""]

@@ -9,14 +9,15 @@ from keras_seq2seq.exporting.litert.conversion import convert
 from keras_seq2seq.exporting.litert.graphs import Editor
 from keras_seq2seq.exporting.litert.int8 import quantize_products
 from keras_seq2seq.exporting.litert.writing import write_litert
-from keras_seq2seq.exporting.single_file import checked_manifest
+from keras_seq2seq.exporting.preparation import check_file_name, file_manifest, takes_text
 from keras_seq2seq.exporting.verification import exact_products, verify_fixed
 from keras_seq2seq.models.copying import merged
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
-from keras_seq2seq.runtime.options import Options, SearchOptions
+from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.options import Options
 
 _MOST_WEIGHTS = 500_000_000  # the converter writes them as floats, into one buffer of under 2 GiB
 
@@ -25,14 +26,17 @@ def export_litert(
     model: Seq2Seq,
     path: PathLike,
     *,
-    text: bool = False,
+    text: bool | None = None,
+    name_data_files: bool = False,
     quantize: str | None = None,
     **defaults: Unpack[Options],
 ) -> None:
     """`ks.export_litert` describes it. It needs Keras on TensorFlow."""
     check_choice("quantize", quantize, (None, "int8"))
-    manifest = checked_manifest(model, path, ".tflite", text, defaults)
-    _check_options(manifest.defaults, text)
+    check_file_name(path, ".tflite")
+    manifest = file_manifest(model, defaults, name_data_files)
+    text = takes_text(manifest, text)
+    _check_options(manifest, text)
     if (count := sum(math.prod(x.shape) for x in network_of(model).weights)) > _MOST_WEIGHTS:
         raise InputError(
             f"The model has {count:,} weights, and a LiteRT file takes {_MOST_WEIGHTS:,} at most. "
@@ -43,7 +47,7 @@ def export_litert(
         graph = convert(model, manifest, text)
         if quantize:
             quantize_products(Editor(graph))
-        write_litert(graph, manifest.to_metadata(text), draft)
+        write_litert(graph, manifest.to_metadata(), draft)
         del graph  # a copy of every weight
         original = traced_generator(model, tokenizer=manifest.tokenizer)
         try:
@@ -56,16 +60,21 @@ def export_litert(
         del exported, serve  # they hold the file open
 
 
-def _check_options(options: SearchOptions, text: bool) -> None:
+def _check_options(manifest: Manifest, text: bool) -> None:
+    options = manifest.defaults
+    if manifest.needs_language:
+        raise InputError(
+            "A LiteRT file translates into one language, and this model has several. Export it "
+            "with a target_language (--target-language)."
+        )
     if options.sampling:
         raise InputError(
             "A LiteRT file cannot sample. Export it with temperature 0, top_k 0 and top_p 1."
         )
     if text and options.n_best > 1:
         raise InputError("A LiteRT file that takes text gives one output. Export it with n_best 1.")
-    for name in () if text else ("protect", "glossary"):
-        if getattr(options, name):
-            raise InputError(
-                f"A LiteRT file can follow {name} only if it takes text. Export it with --text "
-                f"(text=True), or turn {name} off."
-            )
+    if options.glossary and not text:
+        raise InputError(
+            "A LiteRT file can follow a glossary only if it takes text. Leave out --no-text "
+            "(text=False), or the glossary."
+        )

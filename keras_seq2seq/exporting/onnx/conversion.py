@@ -1,7 +1,7 @@
 """From a model's search to an ONNX graph, through tf2onnx."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -10,7 +10,7 @@ import onnx
 import tensorflow as tf
 
 from keras_seq2seq.backend.tf2onnx_graphs import to_onnx
-from keras_seq2seq.errors import ExportError
+from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.exporting import byte_rows
 from keras_seq2seq.exporting.onnx import text_io
 from keras_seq2seq.exporting.onnx.passes.graphs import Weights
@@ -18,6 +18,7 @@ from keras_seq2seq.exporting.onnx.passes.norms import norms_marked
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.search.graph import generate, input_specs, specs_of
 from keras_seq2seq.tensors import Tensor
 
@@ -45,7 +46,9 @@ _TEXT_AXES = {name: ("rows", *axes[1:]) for name, axes in _AXES.items()} | {
 }
 
 
-def convert(model: Seq2Seq, manifest: Manifest, text: bool) -> tuple[onnx.ModelProto, Weights]:
+def convert(
+    model: Seq2Seq, manifest: Manifest, text: bool, required: Iterable[str] = ()
+) -> tuple[onnx.ModelProto, Weights]:
     """Returns the graph as it is before any pass, and the weights, which are among its inputs.
 
     As constants they would be copied again and again: about 90 times their size in memory, and a
@@ -57,6 +60,7 @@ def convert(model: Seq2Seq, manifest: Manifest, text: bool) -> tuple[onnx.ModelP
     if text:
         optional = text_io.optional_inputs(manifest)
         specs = byte_rows.REQUIRED | specs_of(optional)
+    required = _inputs_for(required, optional)
     specs |= {name: tf.TensorSpec(v.shape, v.dtype, name) for name, v in variables.items()}
 
     @tf.function(autograph=False)
@@ -77,9 +81,25 @@ def convert(model: Seq2Seq, manifest: Manifest, text: bool) -> tuple[onnx.ModelP
         proto = to_onnx(function, [*specs, *constants], OPSET)
     _name_axes(proto.graph, _TEXT_AXES if text else _AXES)
     for name, value in optional.items():
-        # An input that also has a stored value is optional.
-        proto.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+        if name not in required:  # an input that also has a stored value is optional
+            proto.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
     return proto, variables
+
+
+def _inputs_for(options: Iterable[str], inputs: Collection[str]) -> set[str]:
+    """An option may be spelt as its flag is, or named by its input."""
+    prefix = "source_prefix" if "source_prefix" in inputs else "source_prefix_ids"
+    renamed = {"prefix": prefix, "suppress_tokens": "suppress_ids"}
+    known = {name: x for name in OPTIONS if (x := renamed.get(name, name)) in inputs}
+    chosen = set()
+    for option in [options] if isinstance(options, str) else options:
+        name = str(option).lstrip("-").replace("-", "_")
+        if name not in (*known, *known.values()):
+            raise InputError(
+                f"{option!r} cannot be an input of this file. These can: {', '.join(known)}."
+            )
+        chosen.add(known.get(name, name))
+    return chosen
 
 
 def _name_axes(graph: onnx.GraphProto, axes: dict[str, tuple[str, ...]]) -> None:

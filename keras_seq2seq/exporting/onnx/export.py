@@ -1,5 +1,6 @@
 """The ONNX export."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Unpack
@@ -11,7 +12,7 @@ from keras_seq2seq.errors import ExportError, InputError, check_choice
 from keras_seq2seq.exporting.onnx.conversion import convert
 from keras_seq2seq.exporting.onnx.tuning import tune
 from keras_seq2seq.exporting.onnx.writing import write_onnx
-from keras_seq2seq.exporting.single_file import checked_manifest
+from keras_seq2seq.exporting.preparation import check_file_name, file_manifest, takes_text
 from keras_seq2seq.exporting.verification import (
     exact_products,
     probe_texts,
@@ -32,21 +33,25 @@ def export_onnx(
     model: Seq2Seq,
     path: PathLike,
     *,
-    text: bool = False,
+    text: bool | None = None,
+    name_data_files: bool = False,
     quantize: str | None = None,
     target: str | None = None,
+    inputs: Iterable[str] = (),
     **defaults: Unpack[Options],
 ) -> None:
     """`ks.export_onnx` describes it. It needs Keras on TensorFlow."""
     check_choice("quantize", quantize, (None, "int8"))
     check_choice("target", target, (None, "onnxruntime"))
-    manifest = checked_manifest(model, path, ".onnx", text, defaults)
+    check_file_name(path, ".onnx")
+    manifest = file_manifest(model, defaults, name_data_files)
+    text = takes_text(manifest, text)
     model, path = merged(model), Path(path).resolve()
     with atomic_path(path) as draft:
-        proto, weights = convert(model, manifest, text)
+        proto, weights = convert(model, manifest, text, inputs)
         weights = tune(proto, weights, for_onnxruntime=bool(target), int8=bool(quantize))
         proto.producer_name, proto.producer_version = "keras-seq2seq", __version__
-        onnx.helper.set_model_props(proto, manifest.to_metadata(text))
+        onnx.helper.set_model_props(proto, manifest.to_metadata())
         write_onnx(proto, weights, draft)
         del proto, weights  # a copy of every weight
         try:

@@ -43,6 +43,8 @@ def generate(search: Callable[[Tensors], Tensors], manifest: Manifest, inputs: T
     found = pipeline.search(search_rows, padding=tf.shape(inputs["source_ids"])[1])
     by_text = byte_rows.outputs(pipeline, found)
     by_text["lost_text"] = tf.cast(pipeline.lost_text(by_text["status"]).padded(0), tf.uint8)
+    rows = tf.minimum(batch, 1) * tf.size(found["status"])  # no text at all still makes a row
+    found = {name: each[:rows] for name, each in found.items()}
     return found | {name: each[:batch] for name, each in by_text.items()}
 
 

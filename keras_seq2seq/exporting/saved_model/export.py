@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from keras_seq2seq.atomic import PathLike, atomic_path, local_path
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.exporting.preparation import file_manifest, takes_text
 from keras_seq2seq.exporting.saved_model import folder, text_io
 from keras_seq2seq.exporting.saved_model.warmup import write_warmup_request
 from keras_seq2seq.exporting.verification import (
@@ -22,11 +23,11 @@ from keras_seq2seq.exporting.verification import (
 )
 from keras_seq2seq.models.copying import merged
 from keras_seq2seq.models.generators import traced_generator
-from keras_seq2seq.models.interface import manifest_of, network_of
+from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.framing import LANGUAGES, TEXT_INPUTS
 from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
-from keras_seq2seq.runtime.manifest import NEWER_OPTIONS, Manifest
+from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import METADATA_FILE
 from keras_seq2seq.runtime.options import Options
 from keras_seq2seq.runtime.sources import TokenSources
@@ -36,35 +37,28 @@ from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.text_graph.batching import Tensors
 
-# A REST client must send every input of a signature, so those that came after the first release are
-# only parameters of the functions. They come last there, since a program may go by position.
-_LATER_INPUTS = dict.fromkeys(
-    [
-        "allow_unknown",
-        "constraint_kinds",
-        "max_memory",
-        "source_prefix_ids",
-        "source_prefix",
-        *NEWER_OPTIONS,
-    ]
-)
-_LATER_INPUTS.pop("prefix")  # here that is how an output starts
 _STRINGS = (*LANGUAGES, "source_prefix")  # the graph takes their bytes
 
 
 def export_saved_model(
-    model: Seq2Seq, path: PathLike, *, next_version: bool = False, **defaults: Unpack[Options]
+    model: Seq2Seq,
+    path: PathLike,
+    *,
+    text: bool | None = None,
+    name_data_files: bool = False,
+    next_version: bool = False,
+    **defaults: Unpack[Options],
 ) -> Path:
     """`ks.export_saved_model` describes it. It needs Keras on TensorFlow."""
     path = folder.next_version(local_path(path)) if next_version else local_path(path)
     folder.check_replaceable(path)
-    manifest = manifest_of(model).with_defaults(defaults)
-    manifest.defaults.check_work()
-    takes_text = manifest.tokenizer and isinstance(manifest.sources, TokenSources)
-    request = {"text": probe_texts(manifest)} if takes_text else probe_inputs(manifest)
+    manifest = file_manifest(model, defaults, name_data_files)
+    reads_text = takes_text(manifest, text)
+    writes_text = manifest.tokenizer is not None and text is not False
+    request = {"text": probe_texts(manifest)} if reads_text else probe_inputs(manifest)
     model = merged(model)
     with atomic_path(path) as draft:
-        module, signatures = _build(model, manifest)
+        module, signatures = _build(model, manifest, writes_text)
         tf.saved_model.save(module, str(draft), signatures)
         (draft / METADATA_FILE).parent.mkdir(exist_ok=True)
         (draft / METADATA_FILE).write_text(json.dumps(manifest.to_metadata()), encoding="utf-8")
@@ -74,7 +68,7 @@ def export_saved_model(
         original = traced_generator(model, tokenizer=manifest.tokenizer)
         with exact_products():
             verify(original, exported)
-            if manifest.tokenizer:
+            if writes_text:
                 verify_text(original, manifest, partial(exported.serve, request))
         if next_version and path.exists():
             raise InputError(f"{path} appeared during the export. Export again.")
@@ -83,7 +77,7 @@ def export_saved_model(
     return path
 
 
-def _build(model: Seq2Seq, manifest: Manifest) -> tuple[tf.Module, dict[str, Any]]:
+def _build(model: Seq2Seq, manifest: Manifest, text: bool) -> tuple[tf.Module, dict[str, Any]]:
     """Returns a module with a function for each signature, and the signatures."""
     module = tf.Module()
     search = _traced_search(model, manifest, module)
@@ -93,11 +87,9 @@ def _build(model: Seq2Seq, manifest: Manifest) -> tuple[tf.Module, dict[str, Any
     signatures = {}
 
     def offer(name: str, function: Callable[[Tensors], Tensors], optional: Tensors) -> None:
-        first = {key: value for key, value in optional.items() if key not in _LATER_INPUTS}
-        later = {key: optional[key] for key in _LATER_INPUTS if key in optional}
-        whole = _with_parameters(lambda inputs: function(_as_bytes(inputs)), sources, first | later)
+        whole = _with_parameters(lambda inputs: function(_as_bytes(inputs)), sources, optional)
         setattr(module, name, whole)
-        signatures[name] = _with_parameters(lambda inputs: whole(**inputs), sources, first)
+        signatures[name] = whole
 
     def best_text(inputs: Tensors) -> Tensors:
         outputs = module.generate_text(**inputs)
@@ -105,7 +97,7 @@ def _build(model: Seq2Seq, manifest: Manifest) -> tuple[tf.Module, dict[str, Any
         return best | {name: outputs[name] for name in ("status", "lost_text") if name in outputs}
 
     offer("generate_ids", search, options)
-    if manifest.tokenizer is None:
+    if not text:
         offer("serving_default", search, {})
         return module, signatures
     with_text = text_io.from_vectors
@@ -115,7 +107,7 @@ def _build(model: Seq2Seq, manifest: Manifest) -> tuple[tf.Module, dict[str, Any
     offer("generate_text", partial(with_text, search, manifest), options)
     offer("serving_default", best_text, {})
     if (framing := [name for name in _STRINGS if name in options]) and _has_tasks(manifest):
-        # TF Serving runs only signatures.
+        # A REST client must send every input of a signature, and this one has few.
         specs = sources | {name: tf.TensorSpec([], tf.string, name) for name in framing}
         specs["split_sentences"] = tf.TensorSpec([], tf.bool, "split_sentences")
         signatures["translate"] = module.translate = _with_parameters(best_text, specs, {})

@@ -73,7 +73,8 @@ class NonAutoregressive:
     fixed_options: ClassVar[Mapping[str, Any]] = {
         name: value
         for name, value in vars(SearchOptions(**GREEDY)).items()
-        if name not in ("max_length", "max_memory", "allow_unknown", "split_sentences", *FRAMING)
+        if name not in ("max_length", "max_memory", "allow_unknown", *FRAMING)
+        and name not in ("task", "split_sentences", "repair")
     }
 
     def __init__(self, decoder: ParallelDecoder, tokens: TargetTokens) -> None:

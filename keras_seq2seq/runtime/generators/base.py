@@ -58,16 +58,8 @@ class Generator(ABC):
         """Runs the search graph on one batch."""
 
     def generate(self, sources: Iterable[Any], **options: Any) -> list[Any]:
-        return self.generate_by(self.search, sources, options)
-
-    def generate_by(
-        self,
-        search: Callable[..., list[Result]],
-        sources: Iterable[Any],
-        options: Mapping[str, Any],
-    ) -> list[Any]:
         sources = _as_list("sources", sources)
-        results = search(sources, **options)
+        results = self.search(sources, **options)
         notify_by_index(results)
         several = (options.get("n_best") or self.manifest.defaults.n_best) > 1
         outputs = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import onnxruntime
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.cores import threads_for
+from keras_seq2seq.runtime.framing import TEXT_INPUTS
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import onnx_metadata
@@ -52,7 +54,7 @@ class OnnxFileGenerator(Generator):
             self._session = onnxruntime.InferenceSession(str(self._path), settings, self._providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"ONNX Runtime cannot load {self._path}: {error}") from error
-        self._takes_text = any(each.name == "text" for each in self._session.get_inputs())
+        self._required = [each.name for each in self._session.get_inputs()]
 
     def _take_workers(self, workers: int) -> None:
         if _identity_of(self._path) == self._identity:
@@ -62,9 +64,20 @@ class OnnxFileGenerator(Generator):
             raise InputError(f"{self._path} has changed since the command began. Run it again.")
 
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
-        no_text = {"text": np.zeros([0, 0], np.uint8)} if self._takes_text else {}
-        outputs = self._session.run(OUTPUTS, inputs | no_text, self._run_options(inputs))
+        outputs = self._session.run(OUTPUTS, self._completed(inputs), self._run_options(inputs))
         return dict(zip(OUTPUTS, outputs, strict=True))
+
+    def _completed(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Adds the default of each further input that the file requires."""
+        return {name: self._defaults[name] for name in self._required if name not in inputs} | dict(
+            inputs
+        )
+
+    @cached_property
+    def _defaults(self) -> dict[str, np.ndarray]:
+        manifest = self.manifest
+        options = manifest.option_inputs(manifest.defaults) | manifest.switch_inputs()
+        return options | TEXT_INPUTS | {"text": to_byte_rows([])}
 
     def _run_options(self, inputs: Mapping[str, np.ndarray]) -> onnxruntime.RunOptions:
         """Gives memory back after long sources. When a shape comes again, ONNX Runtime plans one
@@ -79,7 +92,8 @@ class OnnxFileGenerator(Generator):
     def serve(self, texts: Sequence[bytes], **inputs: Any) -> dict[str, Any]:
         """Leaves every step to a file that takes text, as a client in another language does."""
         names = ["output_text", "lost_text", "score", "status"]
-        *spelt, score, status = self._session.run(names, {"text": to_byte_rows(texts), **inputs})
+        given = self._completed({"text": to_byte_rows(texts), **inputs})
+        *spelt, score, status = self._session.run(names, given)
         text, lost_text = map(from_byte_rows, spelt)
         return {"text": text, "lost_text": lost_text, "score": score, "status": status}
 

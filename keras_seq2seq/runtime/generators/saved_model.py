@@ -16,10 +16,10 @@ from keras_seq2seq.runtime.metadata import saved_model_metadata
 
 class SavedModelGenerator(Generator):
     def __init__(self, path: PathLike, workers: int | None = 1) -> None:
-        metadata = saved_model_metadata(path)
-        super().__init__(Manifest.from_metadata(metadata, str(path)), on_a_cpu(workers))
-        # A file without that key is older than the text graph, and may need that package's ops.
-        if "steering_inputs" not in metadata and importlib.util.find_spec("tensorflow_text"):
+        manifest = Manifest.from_metadata(saved_model_metadata(path), str(path))
+        super().__init__(manifest, on_a_cpu(workers))
+        # A file from before the text graph may need that package's ops.
+        if "constraint_kinds" in manifest.lacks and importlib.util.find_spec("tensorflow_text"):
             importlib.import_module("tensorflow_text")
         try:
             self.loaded = tf.saved_model.load(str(path))
