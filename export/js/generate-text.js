@@ -1,26 +1,21 @@
-// Writes a line of output for each line of standard input, with a file exported with --text.
+// Writes a line of output for each line of standard input, with an ONNX file that takes text.
 
 import * as ort from "onnxruntime-node";
+import { Model } from "./model.js";
 
-const STATUS = [null, "The output hit the length limit.", "Refused: invalid UTF-8, or too long."];
-const decode = (tensor) => Buffer.from(tensor.data).toString().replace(/\0+$/, "");
+const USAGE = "Usage: node generate-text.js MODEL.onnx [OPTION=VALUE ...] < input.txt";
 
-async function main(path, ...rest) {
-  if (!path || rest.length) throw new Error("Usage: node generate-text.js MODEL.onnx < input.txt");
-  // At the default level it warns about every optional input.
-  const session = await ort.InferenceSession.create(path, { logSeverityLevel: 3 });
-  if (!session.inputNames.includes("text")) {
-    throw new Error(`${path} takes no text. Export with --text, or give ids with generate.js.`);
-  }
+async function main(path, ...settings) {
+  const pairs = settings.map((setting) => setting.match(/^([^=]+)=(.*)$/s)?.slice(1));
+  if (!path || pairs.includes(undefined)) throw new Error(USAGE);
+  const model = await Model.load(ort, path);
+  const inputs = model.inputs(Object.fromEntries(pairs));
   let number = 0;
   for await (const line of lines(process.stdin)) {
-    const bytes = Buffer.from(line, "latin1");
-    const outputs = await session.run({ text: new ort.Tensor("uint8", bytes, [1, bytes.length]) });
-    const [status, lost] = [Number(outputs.status.data[0]), decode(outputs.lost_text)];
-    process.stdout.write(`${decode(outputs.output_text).replace(/[\r\n]/g, " ")}\n`);
+    const { text, status, warnings } = await model.generate(Buffer.from(line, "latin1"), inputs);
+    process.stdout.write(`${text.replace(/[\r\n]/g, " ")}\n`);
     number++;
-    if (status) console.error(`Line ${number}: ${STATUS[status]}`);
-    if (lost) console.error(`Line ${number}: The model loses "${lost}". Export with --protect.`);
+    for (const warning of warnings) console.error(`Line ${number}: ${warning}`);
     if (status === 2) process.exitCode = 1;
   }
 }

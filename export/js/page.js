@@ -1,11 +1,5 @@
 // The web page. It takes a file that the user picks, or one named as in index.html?model=a.onnx.
 
-const STATUS = [
-  "Done.",
-  "The output hit the length limit. Export with a higher --max-length.",
-  "The model refused the text: it is past the limits. Try a shorter one.",
-];
-
 // A worker that starts from a blob is bound by this page's Content-Security-Policy. Others are not.
 const START = `import ${JSON.stringify(new URL("worker.js", import.meta.url))};`;
 const WORKER = URL.createObjectURL(new Blob([START], { type: "text/javascript" }));
@@ -62,13 +56,27 @@ function show(notice) {
 /** `open` returns a Blob. */
 function load(name, open) {
   file = undefined;
+  element("options").replaceChildren();
   run(`Loading ${name}…`, async (signal) => {
     endWorker(); // frees the model before
     const opened = await open(signal);
-    await ask({ file: opened }, signal);
+    const { options } = await ask({ file: opened }, signal);
+    element("options").replaceChildren(...options.flatMap(field));
     file = opened;
     return `Loaded ${name}.`;
   });
+}
+
+/** The label and the field for an option that the file requires. */
+function field({ name, expects }) {
+  const create = (tag, properties) => Object.assign(document.createElement(tag), properties);
+  const id = `option-${name}`;
+  const textContent = name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+  const placeholder = name.endsWith("_language") ? "a code, such as de" : expects;
+  return [
+    create("label", { htmlFor: id, textContent }),
+    create("input", { id, name, placeholder, autocapitalize: "none", spellcheck: false }),
+  ];
 }
 
 async function download(name, signal) {
@@ -80,9 +88,11 @@ async function download(name, signal) {
 }
 
 async function generate(signal) {
-  const { text, status, lost } = await ask({ file, text: element("source").value }, signal);
+  const fields = [...element("options").querySelectorAll("input")];
+  const values = Object.fromEntries(fields.map(({ name, value }) => [name, value]));
+  const { text, warnings } = await ask({ file, text: element("source").value, values }, signal);
   element("output").textContent = text; // never innerHTML: a model can write any markup
-  return STATUS[status] + (lost ? `\nThe model loses "${lost}". Export with --protect.` : "");
+  return warnings.join("\n") || "Done.";
 }
 
 element("model").addEventListener("change", ({ target }) => {

@@ -13,19 +13,29 @@ import grpc
 import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
-WARNINGS = {1: "The output hit the length limit.", 2: "The model refused it as invalid."}
-LOST = 'Text {}: The model loses "{}". Export with --protect.'
+WARNINGS = {
+    1: "The output hit the length limit.",
+    2: "Refused: the text is too long or not UTF-8, an option is invalid, or the model needs a "
+    "target_language.",
+    3: "A variable, tag or glossary term is missing from the output or out of place.",
+    4: "A number of the source is missing from the output or changed.",
+    5: "The output seems to leave out part of the source.",
+    6: "The output repeats itself.",
+    7: "The source is longer than any that the summariser was trained on.",
+}
 
 # The server converts nothing, so 1 must go as 1.0 to a float. Any other option is an int64.
 DTYPES = {
-    **dict.fromkeys(["length_penalty", "repetition_penalty", "temperature", "top_p"], tf.float32),
-    **dict.fromkeys(["split_sentences", "protect"], tf.bool),
-    **dict.fromkeys(["text", "prefix"], tf.string),
+    **dict.fromkeys(["length_penalty", "repetition_penalty", "temperature"], tf.float32),
+    **dict.fromkeys(["top_p", "max_memory"], tf.float32),
+    **dict.fromkeys(["split_sentences", "protect", "repair", "allow_unknown"], tf.bool),
+    **dict.fromkeys(["text", "prefix", "source_prefix"], tf.string),
+    **dict.fromkeys(["source_language", "target_language"], tf.string),
 }
 
 
-def generate(texts: list[str], address: str, model: str, **options) -> list[tuple[str, int]]:
-    """Returns the best output and the status for each text, and reports lost characters."""
+def generate(texts: list[str], address: str, model: str, **options) -> list[dict]:
+    """Returns the best `text`, a `status` and a `lost_text` for each text."""
     request = predict_pb2.PredictRequest()
     request.model_spec.name = model
     request.model_spec.signature_name = "generate_text" if options else "serving_default"
@@ -34,13 +44,13 @@ def generate(texts: list[str], address: str, model: str, **options) -> list[tupl
     with grpc.insecure_channel(address) as channel:
         service = prediction_service_pb2_grpc.PredictionServiceStub(channel)
         outputs = service.Predict(request, timeout=60).outputs
-    if "lost_text" in outputs:  # older exports lack it
-        for number, lost in enumerate(tf.make_ndarray(outputs["lost_text"]), 1):
-            if lost:
-                print(LOST.format(number, lost.decode()), file=sys.stderr)
     best = tf.make_ndarray(outputs["text"]).reshape(len(texts), -1)[:, 0]  # of [batch, n_best]
     statuses = tf.make_ndarray(outputs["status"]).tolist()
-    return [(text.decode(), status) for text, status in zip(best, statuses, strict=True)]
+    losses = tf.make_ndarray(outputs["lost_text"])
+    return [
+        {"text": text.decode(), "status": status, "lost_text": lost.decode()}
+        for text, status, lost in zip(best, statuses, losses, strict=True)
+    ]
 
 
 def main() -> None:
@@ -54,11 +64,14 @@ def main() -> None:
         outputs = generate(arguments.texts, arguments.address, arguments.model, **arguments.options)
     except grpc.RpcError as error:
         sys.exit(f"{arguments.address}: {error.code().name}: {error.details()}")
-    for number, (text, status) in enumerate(outputs, 1):
-        print(text)
-        if status:
-            print(f"Text {number}: {WARNINGS[status]}", file=sys.stderr)
-    sys.exit(any(status == 2 for _, status in outputs))
+    for number, output in enumerate(outputs, 1):
+        print(output["text"])
+        if status := output["status"]:
+            warning = WARNINGS.get(status, f"The output has the unknown status {status}.")
+            print(f"Text {number}: {warning}", file=sys.stderr)
+        if lost := output["lost_text"]:
+            print(f'Text {number}: The model loses "{lost}".', file=sys.stderr)
+    sys.exit(any(output["status"] == 2 for output in outputs))
 
 
 if __name__ == "__main__":

@@ -9,8 +9,16 @@ import sys
 import urllib.error
 import urllib.request
 
-WARNINGS = {1: "The output hit the length limit.", 2: "The model refused it as invalid."}
-LOST = 'Text {}: The model loses "{}". Export with --protect.'
+WARNINGS = {
+    1: "The output hit the length limit.",
+    2: "Refused: the text is too long or not UTF-8, an option is invalid, or the model needs a "
+    "target_language.",
+    3: "A variable, tag or glossary term is missing from the output or out of place.",
+    4: "A number of the source is missing from the output or changed.",
+    5: "The output seems to leave out part of the source.",
+    6: "The output repeats itself.",
+    7: "The source is longer than any that the summariser was trained on.",
+}
 
 
 def generate(texts: list[str], address: str, model: str) -> list[dict]:
@@ -38,10 +46,11 @@ def main() -> None:
         sys.exit(f"No answer from {arguments.address}: {error}")
     for number, output in enumerate(outputs, 1):
         print(output["text"])
-        if output["status"]:
-            print(f"Text {number}: {WARNINGS[output['status']]}", file=sys.stderr)
-        if lost := output.get("lost_text"):  # older exports lack it
-            print(LOST.format(number, lost), file=sys.stderr)
+        if status := output["status"]:
+            warning = WARNINGS.get(status, f"The output has the unknown status {status}.")
+            print(f"Text {number}: {warning}", file=sys.stderr)
+        if lost := output["lost_text"]:
+            print(f'Text {number}: The model loses "{lost}".', file=sys.stderr)
     sys.exit(any(output["status"] == 2 for output in outputs))
 
 

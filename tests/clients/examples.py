@@ -15,13 +15,28 @@ import pytest
 import sentencepiece
 
 import keras_seq2seq as ks
+from keras_seq2seq.runtime.options import Status
 from keras_seq2seq.text import piece_models
 from keras_seq2seq.text.byte_pairs import BYTE_CHARACTERS
 from keras_seq2seq.text.sides import Side, Sides
 
 EXPORT = Path(__file__).parents[2] / "export"
-RELEASED_ONNX = Path(__file__).parents[1] / "samples" / "format-1" / "model.onnx"
+IDS_ONNX = Path(__file__).parents[1] / "samples" / "format-1" / "model.onnx"
 HTML = '<img src="x" onerror="document.title=1">'
+
+UNKNOWN_STATUS = max(Status) + 1
+WARNINGS = {
+    1: "The output hit the length limit.",
+    2: "Refused: the text is too long or not UTF-8, an option is invalid, or the model needs a "
+    "target_language.",
+    3: "A variable, tag or glossary term is missing from the output or out of place.",
+    4: "A number of the source is missing from the output or changed.",
+    5: "The output seems to leave out part of the source.",
+    6: "The output repeats itself.",
+    7: "The source is longer than any that the summariser was trained on.",
+    UNKNOWN_STATUS: f"The output has the unknown status {UNKNOWN_STATUS}.",
+}
+STATUSES = range(UNKNOWN_STATUS + 1)  # so one that is added to Status must get its words
 
 PAIRS = [
     ("A dog runs in the park.", "Ein Hund rennt im Park."),
@@ -44,6 +59,12 @@ LINES = [
 
 def trained(kind):
     return ks.Tokenizer.train(PAIRS, source_tokens=kind, target_tokens=kind)
+
+
+def with_languages():
+    tags = ["<2de>", "<2fr>"]
+    pairs = [(f"{tag} {source}", target) for tag in tags for source, target in PAIRS]
+    return ks.Tokenizer.train(pairs, special_tokens=tags)
 
 
 def renumbered_unigram():
@@ -90,25 +111,25 @@ class Answer(NamedTuple):
     lost_text: str = ""
 
 
-def python_answers(path, texts):
+def python_answers(path, texts, **options):
     """Each text is searched alone, as the clients do."""
     generator = ks.OnnxGenerator(path, threads=1)
-    results = (generator.search([text])[0] for text in texts)
+    results = (generator.search([text], **options)[0] for text in texts)
     return [Answer(each.hypotheses[0].text, each.status, each.lost_text) for each in results]
 
 
 def assert_writes(command, lines, answers):
     """The program writes each answer on a line, and on standard error just what they call for."""
     code, output, errors = run(*command, stdin="\n".join(lines) + "\n")
-    assert code == 0, errors
+    assert code == any(each.status == 2 for each in answers), errors
     assert output.split("\n") == [*(re.sub("[\r\n]", " ", each.text) for each in answers), ""]
     notices = ""
     for number, (_, status, lost) in enumerate(answers, 1):
         if status:
-            notices += f"Line {number}: The output hit the length limit.\n"
+            notices += f"Line {number}: {WARNINGS[status]}\n"
         if lost:
-            notices += f'Line {number}: The model loses "{lost}". Export with --protect.\n'
-    assert errors.replace(" max_length raises it.", "") == notices
+            notices += f'Line {number}: The model loses "{lost}".\n'
+    assert errors == notices
 
 
 @contextmanager

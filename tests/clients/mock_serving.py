@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 
 import grpc
+import numpy as np
 import tensorflow as tf
-import tensorflow_text  # noqa: F401  (registers the SentencePiece ops)
 
 from tests.clients.examples import http_server
 
@@ -29,6 +29,18 @@ class Servable:
                 raise ValueError(f"{name} is no input, or has another type")
             feeds[signature.inputs[name].name] = tf.make_ndarray(tensor)
         return self.session.run({key: each.name for key, each in signature.outputs.items()}, feeds)
+
+
+class Statuses:
+    """Gives each text back, with the status that it spells."""
+
+    def predict(self, signature_name, inputs):
+        texts = tf.make_ndarray(inputs["text"])
+        return {
+            "text": texts,
+            "status": texts.astype("int64"),
+            "lost_text": np.full_like(texts, b""),
+        }
 
 
 def rest_server(servable):

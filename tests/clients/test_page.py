@@ -11,19 +11,20 @@ import pytest
 from tests.clients.examples import (
     EXPORT,
     HTML,
+    IDS_ONNX,
     LINES,
-    RELEASED_ONNX,
+    STATUSES,
+    WARNINGS,
     Answer,
     http_server,
     needs_installed,
     needs_program,
     python_answers,
 )
-from tests.clients.stored_rules import answers_by_stored_rules
 
 pytestmark = [pytest.mark.slow, needs_program("chromium"), needs_installed("js/node_modules", "js")]
 
-PAGE = ["index.html", "page.css", "page.js", "worker.js", "takes-text.js", "lib"]
+PAGE = ["index.html", "page.css", "page.js", "worker.js", "model.js"]
 DIST = "node_modules/onnxruntime-web/dist"
 RUNTIME = ["ort.wasm.min.mjs", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm"]
 TEXTS = [*LINES, "A dog runs.\n\n  Two men eat. Why?\n", "A picture"]
@@ -97,10 +98,10 @@ def notice(page):
 def generate(page, text):
     page.fill("#source", text)
     page.click("#generate")
-    first, *rest = notice(page).split("\n", 1)
-    (status,) = (i for i, words in enumerate(["Done", "length limit", "refused"]) if words in first)
-    lost = rest and re.fullmatch('The model loses "(.+)". Export with --protect.', rest[0], re.S)[1]
-    return Answer(page.text_content("#output"), status, lost or "")
+    said = re.fullmatch(r'(.*?)\n?(?:The model loses "(.+)"\.)?', notice(page), re.S)
+    statuses = {"Done.": 0, "": 0} | {words: status for status, words in WARNINGS.items()}
+    assert said[0]
+    return Answer(page.text_content("#output"), statuses[said[1]], said[2] or "")
 
 
 def focused(page):
@@ -121,26 +122,47 @@ def test_notices(page, load, text_onnx):
     texts = [*LINES, "☃", HTML]
     answers = [generate(page, text) for text in texts]
     assert answers == python_answers(text_onnx("word"), texts)
-    assert {answer.status for answer in answers} == {0, 1} and answers[-2].lost_text == "☃"
+    assert {answer.status for answer in answers} >= {0, 1} and answers[-2].lost_text == "☃"
     assert "<img" in notice(page) and page.locator("#notice *").count() == 0
 
 
-def test_files_that_take_ids(page, load, terms_onnx):
-    for path, texts in [(RELEASED_ONNX, ["May 5, 2001"]), (terms_onnx, TEXTS)]:
-        load(path)
-        assert [generate(page, text) for text in texts] == answers_by_stored_rules(path, texts)
-    page.fill("#source", "1" * 5000)
+def test_each_status_has_its_words(page, load, statuses_onnx):
+    load(statuses_onnx)
+    for status in STATUSES:
+        assert generate(page, "a" * status) == Answer("a" * status, status)
+
+
+def test_it_says_how_to_replace_a_file_that_takes_ids(page, site):
+    page.goto(site)
+    page.set_input_files("#model", IDS_ONNX)
+    assert "takes ids" in notice(page) and "keras-seq2seq export MODEL" in notice(page)
+    assert page.is_disabled("#generate")
+
+
+def test_each_required_input_gets_a_field(page, load, languages_onnx, options_onnx):
+    load(languages_onnx)
     page.click("#generate")
-    assert "too long" in notice(page)
-    assert "Hund" in generate(page, "A dog").text
+    assert "beam_size must be a whole number" in notice(page)
+    page.get_by_label("Beam size").fill("2")
+    for code in "de", "fr":
+        page.get_by_label("Target language").fill(code)
+        expected = python_answers(languages_onnx, ["A dog"], target_language=code, beam_size=2)
+        assert [generate(page, "A dog")] == expected
+
+    page.set_input_files("#model", options_onnx)
+    assert notice(page) == "Loaded options.onnx."
+    for label, value in ("Top p", "5.5"), ("Protect", "true"), ("Source prefix", "ä: "):
+        page.get_by_label(label).fill(value)
+    assert generate(page, "a") == Answer("ä: ", 5)
+    assert page.locator("#options input").count() == 3
 
 
 def test_t5_small(page, load, t5_onnx):
     load(t5_onnx)
-    texts = ["The house is wonderful. Open the door.\n\n  Two men are eating.", "Add 1½ cups."]
+    texts = ["The house is wonderful. Open the door.\n\n  Two men are eating.", "Hello {name}."]
     answers = [generate(page, text) for text in texts]
     assert answers == python_answers(t5_onnx, texts)
-    assert answers[0].text.startswith("Das Haus ist wunderbar. ") and "½" in answers[1].lost_text
+    assert answers[0].text.startswith("Das Haus ist wunderbar. ") and "{name}" in answers[1].text
 
 
 def test_it_stays_usable_while_it_works_and_generates_again_after_stop(
@@ -224,7 +246,7 @@ def test_it_says_when_the_runtime_fails_to_load(page, site, tmp_path, name, dama
         (tmp_path / DIST / name).write_text("<html>")
     page.goto(site)
     assert "ONNX Runtime failed to load" in notice(page)
-    page.set_input_files("#model", RELEASED_ONNX)
+    page.set_input_files("#model", IDS_ONNX)
     assert "ONNX Runtime failed to load" in notice(page)
     assert page.is_disabled("#generate")
 

@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from tests.clients.examples import EXPORT, needs_installed, needs_program, run
+from keras_seq2seq.runtime.framing import LANGUAGES
+from tests.clients.examples import EXPORT, STATUSES, WARNINGS, needs_installed, needs_program, run
 
 SERVING = EXPORT / "serving"
 TEXTS = ["A dog runs. Two men eat!", "", "狗在公园里跑。{name}"]
@@ -23,7 +24,7 @@ def messages_on_the_path(monkeypatch):
 
 @pytest.fixture(scope="module")
 def mock():
-    pytest.importorskip("tensorflow_text")
+    pytest.importorskip("tensorflow")
     from tests.clients import mock_serving
 
     return mock_serving
@@ -64,7 +65,7 @@ def test_the_default_signature(protocol, mock, servable, expected, client):
     with getattr(mock, f"{protocol}_server")(servable) as address:
         assert client(script, address, *TEXTS)[:2] == (0, expected())
         code, output, errors = client(script, address, "1" * 5000)
-        assert (code, output) == (1, "\n") and "refused" in errors
+        assert (code, output) == (1, "\n") and "Refused" in errors
         assert "not found" in client(script, address, "a", "--model", "other")[0]
 
 
@@ -73,19 +74,39 @@ def test_the_default_signature(protocol, mock, servable, expected, client):
 def test_lost_characters_are_reported(protocol, mock, characters_saved_model, client):
     servable = mock.Servable(characters_saved_model)
     with getattr(mock, f"{protocol}_server")(servable) as address:
-        code, output, errors = client(f"{protocol}_client.py", address, "A dog", "A ☃ dog")
+        code, _, errors = client(f"{protocol}_client.py", address, "A dog", "A ☃ dog")
         assert code == 0
         assert [line for line in errors.splitlines() if "loses" in line] == [
-            'Text 2: The model loses "☃". Export with --protect.'
+            'Text 2: The model loses "☃".'
         ]
-        del servable.signatures["serving_default"].outputs["lost_text"]  # as in older exports
-        assert client(f"{protocol}_client.py", address, "A dog", "A ☃ dog")[:2] == (0, output)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("protocol", ["rest", pytest.param("grpc", marks=needs_messages)])
+def test_each_status_has_its_words_and_only_a_refusal_fails(protocol, mock, client):
+    with getattr(mock, f"{protocol}_server")(mock.Statuses()) as address:
+        for status in STATUSES:
+            code, output, errors = client(f"{protocol}_client.py", address, str(status))
+            assert (code, output) == (status == 2, f"{status}\n")
+            reported = [line for line in errors.splitlines() if line.startswith("Text")]
+            assert reported == ([f"Text 1: {WARNINGS[status]}"] if status else [])
+
+
+@pytest.mark.slow
+@needs_messages
+def test_grpc_knows_the_type_of_every_input(servable):
+    import tensorflow as tf
+
+    inputs = servable.signatures["generate_text"].inputs
+    types = dict.fromkeys(LANGUAGES, tf.string) | {name: x.dtype for name, x in inputs.items()}
+    known = runpy.run_path(str(SERVING / "grpc_client.py"))["DTYPES"]
+    assert known == {name: each for name, each in types.items() if each != tf.int64}
 
 
 @pytest.mark.slow
 @needs_messages
 def test_grpc_takes_some_options_and_defaults_for_the_rest(mock, servable, expected, client):
-    options = dict(beam_size=2, max_length=9, length_penalty=2, protect=False)
+    options = dict(beam_size=2, max_length=9, length_penalty=2, protect=False, max_memory=1)
     with mock.grpc_server(servable) as address:
         answer = client("grpc_client.py", address, *TEXTS, "--options", json.dumps(options))
     assert answer[:2] == (0, expected(**options))
@@ -102,7 +123,7 @@ def test_the_warmup_requests_parse_and_run(servable, saved_model):
     (record,) = tf.data.TFRecordDataset(str(path)).as_numpy_iterator()
     request = PredictionLog.FromString(record).predict_log.request
     assert request.model_spec.signature_name == "serving_default"
-    assert servable.predict("serving_default", request.inputs)["status"].max() < 2
+    assert 2 not in servable.predict("serving_default", request.inputs)["status"]
 
 
 @pytest.mark.slow
@@ -112,7 +133,7 @@ def test_the_cpp_loader_runs_it(saved_model, expected, signature):
     command = SERVING / "loader" / "run", saved_model, signature
     code, output, errors = run(*command, stdin="\n".join([*TEXTS, "1" * 5000]))
     assert code == 0, errors
-    assert re.sub("(?m)^[01]\t", "", output) == expected() + "2\t\n"
+    assert re.sub("(?m)^[013-7]\t", "", output) == expected() + "2\t\n"
 
 
 @needs_program("sh")

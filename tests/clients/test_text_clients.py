@@ -1,4 +1,4 @@
-"""The Node and C++ programs for files that take text. They behave alike, so they share tests."""
+"""The Node and C++ programs. They behave alike, so they share tests."""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -7,9 +7,11 @@ import pytest
 
 from tests.clients.examples import (
     EXPORT,
+    IDS_ONNX,
     LINES,
-    RELEASED_ONNX,
+    STATUSES,
     TOKENIZERS,
+    Answer,
     assert_writes,
     needs_installed,
     needs_program,
@@ -52,10 +54,49 @@ def test_stored_sentence_splitting_glossary_and_protection(client, text_terms_on
 
 
 def test_t5_small(client, t5_onnx):
-    lines = ["The house is wonderful. Open the door.", "Add 1½ cups."]
+    lines = ["The house is wonderful. Open the door.", "Hello {name}, add 1½ cups."]
     answers = python_answers(t5_onnx, lines)
     assert_writes([*client, t5_onnx], lines, answers)
-    assert answers[0].text.startswith("Das Haus ist wunderbar. ") and "½" in answers[1].lost_text
+    assert answers[0].text.startswith("Das Haus ist wunderbar. ") and "{name}" in answers[1].text
+
+
+def test_each_status_has_its_words_and_only_a_refusal_fails(client, statuses_onnx):
+    for statuses in [2], [each for each in STATUSES if each != 2]:
+        answers = [Answer("a" * status, status) for status in statuses]
+        assert_writes([*client, statuses_onnx], [each.text for each in answers], answers)
+
+
+def test_required_inputs_choose_the_language_and_the_beam(client, languages_onnx):
+    lines, seen = LINES[:8], set()
+    for language, beam_size in ("de", 1), ("fr", 1), ("fr", 8):
+        options = dict(target_language=language, beam_size=beam_size)
+        answers = python_answers(languages_onnx, lines, **options)
+        settings = [f"{name}={value}" for name, value in options.items()]
+        assert_writes([*client, languages_onnx, *settings], lines, answers)
+        seen.add(tuple(answer.text for answer in answers))
+    assert len(seen) == 3
+    for settings in ["target_language=xx", "beam_size=1"], ["target_language=de", "beam_size=0"]:
+        assert_writes([*client, languages_onnx, *settings], ["A dog"], [Answer("", 2)])
+
+
+@pytest.mark.parametrize(("protect", "status"), [("true", 5), ("false", 0)])
+def test_required_inputs_of_other_types(client, options_onnx, protect, status):
+    settings = "top_p=0.55e1", f"protect={protect}", "source_prefix=ä=b: "
+    assert_writes([*client, options_onnx, *settings], ["a"], [Answer("ä=b: ", status)])
+
+
+def test_an_option_that_is_missing_mistyped_or_not_required(client, languages_onnx, options_onnx):
+    german, prefixed = [languages_onnx, "target_language=de"], [options_onnx, "source_prefix="]
+    for arguments, message in [
+        (german, "needs beam_size=VALUE"),
+        ([*german, "beam_size=1.5"], "beam_size must be a whole number"),
+        ([*german, "beam_size="], "beam_size must be a whole number"),
+        ([*german, "beam_size=2", "max_length=3"], "export with --input max_length."),
+        ([*prefixed, "top_p=1,5", "protect=true"], "top_p must be a number"),
+        ([*prefixed, "top_p=1", "protect=1"], "protect must be true or false"),
+    ]:
+        code, output, errors = run(*client, *arguments, stdin="a\n")
+        assert (code, output) == (1, "") and message in errors
 
 
 @pytest.mark.parametrize(
@@ -90,9 +131,9 @@ def test_it_answers_a_line_before_the_input_ends(client, text_onnx):
 
 def test_other_files_and_arguments_are_refused(client, tmp_path):
     for arguments, message in [
-        ([RELEASED_ONNX], "with --text"),
+        ([IDS_ONNX], "takes ids, not text. Export the model again"),
         ([tmp_path / "missing.onnx"], "missing.onnx"),
-        ([RELEASED_ONNX, "beam_size=8"], "Usage"),
+        ([IDS_ONNX, "beam_size"], "Usage"),
         ([], "Usage"),
     ]:
         code, output, errors = run(*client, *arguments, stdin="a\n")
