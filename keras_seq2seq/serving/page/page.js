@@ -1,3 +1,13 @@
+const WARNINGS = {
+  1: "An output hit the length limit.",
+  2: "The model refused the text.",
+  3: "A variable, tag or glossary term is missing from the output or out of place.",
+  4: "A number of the source is missing from the output or changed.",
+  5: "The output seems to leave out part of the source.",
+  6: "The output repeats itself.",
+  7: "The source is longer than any that the summariser was trained on.",
+};
+
 const [key, source, language, stop, output, notice] = [
   "key",
   "source",
@@ -18,12 +28,20 @@ async function* jsonLines(response) {
   }
 }
 
-function* warnings(line) {
-  yield* line.notices ?? [];
-  if (line.error) yield line.error;
-  if (line.status === 1) yield "An output hit the length limit.";
-  if (line.shortened) yield "The output seems to leave out sentences.";
-  if (line.lost_text) yield `The model loses "${line.lost_text}". Serve it with --protect.`;
+/** The server's words name the API's option, so point to the field that sets it. */
+function explained(error) {
+  if (language.value || language.parentElement.hidden || !error.includes("target_language")) {
+    return error;
+  }
+  language.focus();
+  return `Choose a target language above.\n${error}`;
+}
+
+function* warnings({ notices = [], error, status, lost_text }) {
+  yield* notices;
+  if (error) yield explained(error);
+  else if (status) yield WARNINGS[status] ?? `The output has the unknown status ${status}.`;
+  if (lost_text) yield `The model loses "${lost_text}".`;
 }
 
 async function generate(signal) {
@@ -34,7 +52,7 @@ async function generate(signal) {
     body: JSON.stringify({ ...request, target_language: language.value || null }),
     signal,
   });
-  if (!response.ok) return (await response.json()).error;
+  if (!response.ok) return explained((await response.json()).error);
   const found = [];
   for await (const line of jsonLines(response)) {
     signal.throwIfAborted();
