@@ -22,6 +22,7 @@ FIRST_STAGE = dict(peak=6e-3, dropout=0.25, subword_sampling=0.1)
 # It is short and has little noise, so that the model meets text as it will when it generates.
 LAST_STAGE = dict(peak=6e-4, dropout=0.15, subword_sampling=0.0, epochs=2)
 SEARCH = dict(beam_size=5, early_stopping=1)  # it ends once five outputs have, as fairseq's does
+SEARCH |= dict(split_sentences=False, protect=False, repair=False)  # the model alone, as published
 LENGTH_PENALTIES = (0.6, 1.0, 1.4, 1.8)
 
 

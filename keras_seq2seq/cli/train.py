@@ -14,10 +14,11 @@ from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.data.pair_encoder import TOO_LONG
 from keras_seq2seq.data.subword_sampling import check_share
-from keras_seq2seq.errors import InputError, check_positive
+from keras_seq2seq.errors import InputError, check_positive, first_few
 from keras_seq2seq.file_names import MODEL_FILE
 from keras_seq2seq.runtime.framing import FRAMING
 from keras_seq2seq.runtime.hub import is_on_hub
+from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text.listed import ListedVocabulary
 from keras_seq2seq.text.tokenizer import KINDS, sides_of
 from keras_seq2seq.training.policy import monitored_log
@@ -66,7 +67,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     tuning.add_argument("--lora", type=int, metavar="RANK", help="train only updates of this rank")
     tuning.add_argument(
-        "--add-characters", action="store_true", help="add tokens for what it cannot spell"
+        "--add-characters",
+        action=argparse.BooleanOptionalAction,
+        help="add a token for every character that it cannot spell, or for none (default: for "
+        "those that several pairs have)",
     )
     arguments.add_framing(tuning)
     arguments.add_revision(tuning)
@@ -86,9 +90,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="keep this as one token, such as the language tag '<2de>'; repeat it for several",
     )
     text.add_argument(
+        "--task",
+        choices=[str(task) for task in Task],
+        help="what the model does, which decides its checks (default: as the pairs say)",
+    )
+    text.add_argument(
         "--split-sentences",
         action=argparse.BooleanOptionalAction,
-        help="the model's default when it generates (default: on if the sources are sentences)",
+        help="the model's default when it generates (default: on if it translates sentences)",
     )
     cuts = "the share of subwords to cut in two (default: 0, or 0.1 if it might learn by heart)"
     number(text, "--subword-sampling", cuts, float)
@@ -187,7 +196,7 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
 
     from keras_seq2seq.backend.current import backend
     from keras_seq2seq.models.interface import settings_of
-    from keras_seq2seq.training.model_choice import prepare, suits_muon
+    from keras_seq2seq.training.model_choice import keep_choices, set_precision, suits_muon
     from keras_seq2seq.training.recipe import Recipe, train
 
     keras.utils.set_random_seed(args.seed)
@@ -195,10 +204,12 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
     recipe = Recipe(**_given(args, _RECIPE))
     with backend.use_all_devices():
         if args.start:
-            model, sampling = _trained_model(args, pairs + (valid or [])), 0.0
+            model, sampling = _trained_model(args, folder, pairs + (valid or [])), 0.0
         else:
             model, sampling = _new_model(args, folder, pairs, recipe)
-    prepare(model, pairs, args.precision, args.split_sentences)
+    set_precision(model, args.precision)
+    keep_choices(model, folder)
+    model.set_search_defaults(task=args.task, split_sentences=args.split_sentences)
     defaults: dict[str, Any] = {"batch_tokens": 512} if settings_of(model).fine_tuning_rate else {}
     defaults["subword_sampling"] = folder.begun_with("sampling", "subword_sampling", sampling)
     defaults["learn_copying"] = folder.begun_with("copying", "learn_copying", True)
@@ -214,6 +225,9 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
         f"{len(pairs):,} pairs, {len(run.dataset):,} steps an epoch, "
         f"{parameters:,} trainable parameters{held_out}"
     )
+    settings = settings_of(model)
+    why = "as was asked" if "task" in settings.set_by_user else "which --task overrides"
+    log(f"The model's task is {settings.search_defaults.task}, {why}.")
     if data.rewritten:
         log(f"{data.rewritten:,} of the pairs get stand-ins or terms, to teach copying.")
     if data.batches.varied:
@@ -247,7 +261,9 @@ def _new_model(
     )
 
 
-def _trained_model(args: argparse.Namespace, pairs: Any) -> "ks.Seq2Seq":
+def _trained_model(args: argparse.Namespace, folder: Any, pairs: Any) -> "ks.Seq2Seq":
+    from keras_seq2seq.models.task import check_language
+
     path = Path(args.start)
     if not (is_on_hub(path) or path.suffix == ".keras" or (path / MODEL_FILE).exists()):
         model = ks.from_pretrained(args.start, revision=args.revision, **arguments.framing(args))
@@ -256,18 +272,31 @@ def _trained_model(args: argparse.Namespace, pairs: Any) -> "ks.Seq2Seq":
     else:
         model = ks.load_model(args.start, compile=False)
         model.set_search_defaults(**arguments.framing(args))
-    if args.add_characters and model.tokenizer:
-        sides = sides_of(model.tokenizer).both
-        if any(isinstance(side.vocabulary, ListedVocabulary) for side in sides):
-            raise InputError(
-                f"--add-characters needs subwords, and {path} has char or word tokens."
-            )
-        if characters := model.tokenizer.unknown_characters(pairs):
-            model = model.with_characters(characters)
-        log(f"Added {len(characters):,} characters as tokens.")
+    check_language(model)
+    if characters := model.tokenizer and _new_characters(args, model.tokenizer, folder, pairs):
+        model = model.with_characters(characters)
+        cost = " So the embeddings train too; --no-add-characters spares that." if args.lora else ""
+        log(f"Added tokens for {first_few(characters, 20)}.{cost}")
     if args.lora:
         model.enable_lora(args.lora)
     return model
+
+
+def _new_characters(
+    args: argparse.Namespace, tokenizer: "ks.Tokenizer", folder: Any, pairs: Any
+) -> list[str]:
+    from keras_seq2seq.training.model_choice import characters_to_add
+
+    listed = any(isinstance(side.vocabulary, ListedVocabulary) for side in sides_of(tokenizer).both)
+    if listed and args.add_characters:
+        raise InputError(
+            f"--add-characters needs subwords, and {args.start} has char or word tokens."
+        )
+    if listed or args.add_characters is False:
+        return []
+    if args.add_characters:
+        return tokenizer.unknown_characters(pairs)
+    return characters_to_add(tokenizer, pairs, folder, lora=bool(args.lora))
 
 
 def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ epoch to epoch.
 """
 
 from collections.abc import Sequence
+from itertools import islice
 from math import isqrt
 from typing import Self
 
@@ -15,7 +16,7 @@ import numpy as np
 
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.pair_encoder import LengthLimits
-from keras_seq2seq.data.pair_rewriting import PairRewriter
+from keras_seq2seq.data.pair_rewriting import PairRewriter, TermProbe
 from keras_seq2seq.data.word_alignment import AlignedPair, align
 from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.text import stand_ins
@@ -32,6 +33,8 @@ _SHORT = (
     48  # tokens; a longer version must not outgrow the longest pair, which sets a batch's width
 )
 
+_PROBES = 32
+
 _Ids = tuple[np.ndarray, ...]
 
 
@@ -40,10 +43,17 @@ class CopyPairs:
 
     Each version is sorted by length, so a place holds about equally long pairs in every epoch.
     Its `lengths` have room for all of them, and batch shapes never change.
+
+    `probes` tell whether a model has learnt annotated terms. For another style there are none.
     """
 
-    def __init__(self, indices: Sequence[int], versions: Sequence[Sequence[_Ids]]) -> None:
-        self.indices = indices
+    def __init__(
+        self,
+        indices: Sequence[int],
+        versions: Sequence[Sequence[_Ids]],
+        probes: Sequence[TermProbe] = (),
+    ) -> None:
+        self.indices, self.probes = indices, probes
         self._places = {index: place for place, index in enumerate(indices)}
         self._versions = [_by_length(pairs) for pairs in versions]
         self.lengths = np.max([list(map(_lengths, pairs)) for pairs in self._versions], axis=0)
@@ -86,7 +96,10 @@ class CopyPairs:
 
         count = min(max(_MOST_REWRITTEN // len(chosen), 2), _MOST_VERSIONS)
         versions = [[version(pair) for pair in chosen] for _ in range(count)]
-        return cls([order[pair.number] for pair in chosen], versions)
+        # They are drawn last, so they change no version, and from the pairs that stay as they are.
+        tried = map(rewriter.probe, aligned[::-1] if style == TermStyle.ANNOTATED else ())
+        probes = (x for x in tried if x and len(sides[0].encode(x.source)) <= longest[0])
+        return cls([order[x.number] for x in chosen], versions, list(islice(probes, _PROBES)))
 
     def draw(self, index: int, epoch: int) -> _Ids | None:
         """What takes that pair's place in this epoch, if anything does."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import keras
 
@@ -16,6 +17,8 @@ from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.data.subword_sampling import SubwordSampler, check_share
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.tokenizer import Tokenizer
+
+_PAIRS: WeakKeyDictionary[Any, EncodedPairs] = WeakKeyDictionary()
 
 
 def make_dataset(
@@ -101,7 +104,14 @@ def epoch_after_epoch(batches: Batches, start_step: int = 0) -> Any:
 
         return batch
 
-    return as_dataset(batches, start)
+    dataset = as_dataset(batches, start)
+    _PAIRS[dataset] = batches.pairs
+    return dataset
+
+
+def pairs_of(data: Any) -> EncodedPairs | None:
+    """Those of a dataset from `make_dataset`. Other data need not even be hashable."""
+    return next((pairs for dataset, pairs in _PAIRS.items() if dataset is data), None)
 
 
 def from_step(batches: Batches, first_step: Callable[[], int], steps: int | None = None) -> Any:

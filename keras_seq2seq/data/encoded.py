@@ -30,7 +30,7 @@ class EncodedPairs:
         self, file: IO[bytes], lengths: np.ndarray, features: int, tokenizer: Tokenizer
     ) -> None:
         """`lengths` is [pairs, 2]. `features` is 0 unless the sources are vectors."""
-        self.lengths = lengths
+        self.lengths, self.tokenizer = lengths, tokenizer
         self.pad_id = tokenizer.pad_id
         self.sources = source_kind(features, tokenizer)
         self._file, self._features, self._lock = file, features, threading.Lock()

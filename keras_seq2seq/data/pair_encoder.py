@@ -67,8 +67,9 @@ class PairEncoder:
         if unknown := [character for character, _ in self._unknown.most_common()]:
             notify(
                 f"The vocabulary cannot spell {first_few(unknown, 20)}, so the model can neither "
-                "read nor write them. --add-characters adds them as tokens, as does "
-                "model.with_characters(model.tokenizer.unknown_characters(pairs))."
+                "read nor write them. --add-characters adds them all as tokens. In Python, call "
+                "model = model.with_characters(model.tokenizer.unknown_characters(pairs)) before "
+                "you enable LoRA, compile or make batches."
             )
         if self._unlisted:
             notify(

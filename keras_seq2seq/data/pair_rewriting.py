@@ -40,6 +40,13 @@ class RewrittenPair(NamedTuple):
     stand_ins: int
 
 
+class TermProbe(NamedTuple):
+    """A source with a term that only copying can put into its output."""
+
+    source: str
+    term: str
+
+
 class _Edit(NamedTuple):
     """New text for a span on each side. Without `texts` it is the next stand-in, in `form`."""
 
@@ -75,6 +82,17 @@ class PairRewriter:
         if not has_terms or self._chance(_BOTH):
             edits += self._stand_ins(pair, links)
         return self._apply(pair, edits) if edits else None
+
+    def probe(self, pair: AlignedPair) -> TermProbe | None:
+        """None if this attempt came to nothing."""
+        if not (links := [x for x in self._shuffled(pair) if x.frequency < _FUNCTION_WORD]):
+            return None
+        (start, stop), own = links[-1].source, pair.target[slice(*links[-1].target)]
+        term = self._random.choice(self._alike.get(_form(own), [own]))
+        if term.lower() in f"{pair.source} {pair.target}".lower():
+            return None
+        written = terms.written(self._style, pair.source[start:stop], term)
+        return TermProbe(pair.source[:start] + written + pair.source[stop:], term)
 
     def _chance(self, probability: float) -> bool:
         return self._random.random() < probability

@@ -14,7 +14,7 @@ from keras_seq2seq.backend.current import backend
 from keras_seq2seq.backend.keras_models import check_compiled
 from keras_seq2seq.corpus.pairs import file_names, placed_pairs
 from keras_seq2seq.data.batches import BATCH_TOKENS, MAX_SHAPES, Batches
-from keras_seq2seq.data.dataset import epoch_after_epoch
+from keras_seq2seq.data.dataset import epoch_after_epoch, pairs_of
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.errors import InputError, check_positive
@@ -22,6 +22,7 @@ from keras_seq2seq.models.array_checks import check_arrays
 from keras_seq2seq.models.given_texts import is_texts, text_pairs
 from keras_seq2seq.models.interface import manifest_of, network_of, record_training
 from keras_seq2seq.models.stock_callbacks import fitted_callbacks, listed_callbacks
+from keras_seq2seq.models.task import learn_task
 from keras_seq2seq.runtime.provenance import Trained
 
 Arguments = dict[str, Any]  # those that the caller gave, by name
@@ -82,6 +83,8 @@ def _fit(model: Any, given: Arguments) -> None:
     if valid_pairs is not None:
         size = given.pop("validation_batch_size", None) or size
         given["validation_data"] = epoch_after_epoch(_batches(model, valid_pairs, size))
+    if encoded := pairs_of(given.get("x")):
+        learn_task(model, encoded)
     _check_before_the_step(model, given)
     backend.prepare_fit(given)
     if not any(isinstance(each, ClosingCallback) for each in listed_callbacks(given["callbacks"])):

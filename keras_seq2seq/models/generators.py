@@ -1,6 +1,8 @@
 """Generating with a model in memory: here on TensorFlow, and in a child process otherwise."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import keras
 import numpy as np
@@ -39,10 +41,14 @@ def traced_generator(
         tied = network.tied_embedding
         return network.search(source, request, tied and ops.transpose(tied.table.value))
 
+    def trace(manifest: Manifest) -> Any:
+        # A trace outlives the choice of a language. Python refuses a source that has none.
+        return traced(search, replace(manifest, needs_language=False))
+
     if tokenizer and tokenizer is not manifest.tokenizer:
         manifest = manifest.with_tokenizer(tokenizer)
-        return TracedGenerator(traced(search, manifest), manifest, workers)
-    network.traced_search = network.traced_search or traced(search, manifest)
+        return TracedGenerator(trace(manifest), manifest, workers)
+    network.traced_search = network.traced_search or trace(manifest)
     return TracedGenerator(network.traced_search, manifest, workers)
 
 

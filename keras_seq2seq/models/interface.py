@@ -40,12 +40,18 @@ def manifest_of(model: keras.Model) -> Manifest:
         fixed_options=tuple(network.decoding.fixed_options),
         term_style=settings.term_style,
         folds_capitals=settings.folds_capitals,
-        window=settings.window,
+        window=_window(settings, model.length_statistics.longest_source()),
         needs_language=settings.needs_language,
         footprint=settings.footprint,
         sizes=settings.sizes,
         provenance=settings.provenance,
     )
+
+
+def _window(settings: Settings, longest_source: int) -> int | None:
+    if settings.fine_tuning_rate and not settings.window:  # its checkpoint's is not known
+        return None
+    return max(settings.window or 0, longest_source) or None
 
 
 def _tightest(*limits: int | None) -> int:

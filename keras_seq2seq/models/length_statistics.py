@@ -46,6 +46,10 @@ class LengthStatistics(Layer):
         sources, targets = _one_hot_bins(source_lengths), _one_hot_bins(target_lengths)
         self.counts.assign_add(ops.matmul(ops.transpose(sources), targets))
 
+    def longest_source(self) -> int:
+        """Rounded up to its bin's edge. It is 0 before any training."""
+        return int(_EDGES[ops.convert_to_numpy(self.counts).any(axis=1)].max(initial=0))
+
     def rule(self, pretrained: bool = False) -> LengthRule:
         """The mean ratio with some headroom, and the margin that then covers the pairs seen."""
         counts = ops.convert_to_numpy(self.counts).astype("float64")

@@ -1,6 +1,7 @@
 """What a `.keras` file holds of a model, and Keras's methods that write and read one."""
 
 import json
+import zipfile
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,17 +13,31 @@ from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.layers.cudnn import without_cudnn
 from keras_seq2seq.models import lora, quantized
 from keras_seq2seq.models.interface import network_of, settings_of
+from keras_seq2seq.models.upgrade import upgraded_config
 from keras_seq2seq.runtime.options import SearchOptions
 from keras_seq2seq.runtime.provenance import Provenance
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import describe_tokenizer, tokenizer_from_description
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+_PLAIN_SETTINGS = ("fine_tuning_rate", "folds_capitals", "window", "needs_language")
+_NO_ARGUMENTS = (
+    *("format_version", "frozen_weights", "quantized_layers", *_PLAIN_SETTINGS),
+    *("term_style", "search_defaults", "set_by_user", "provenance"),
+)
 
 
 def check_suffix(path: PathLike) -> None:
     if Path(path).suffix != ".keras":
         raise InputError(f"A Seq2Seq is saved as a .keras file; got {path}.")
+
+
+def options_set_by_user(path: PathLike) -> dict[str, Any]:
+    """Those in a `.keras` file that training leaves alone. It builds no model."""
+    with zipfile.ZipFile(path) as file:
+        config = json.loads(file.read("config.json"))["config"]
+    defaults = json.loads(config["search_defaults"])
+    return {name: defaults[name] for name in config.get("set_by_user", ())}
 
 
 class Saving(keras.Model):
@@ -72,36 +87,36 @@ class Saving(keras.Model):
             **settings.arguments,
             "frozen_weights": [] if lora.is_enabled(self) else frozen,
             "quantized_layers": quantized.describe(self),
-            "fine_tuning_rate": settings.fine_tuning_rate,
+            **{name: getattr(settings, name) for name in _PLAIN_SETTINGS},
             "term_style": str(settings.term_style),
-            "folds_capitals": settings.folds_capitals,
             "search_defaults": json.dumps(settings.search_defaults.describe()),
+            "set_by_user": sorted(settings.set_by_user),
             "provenance": json.dumps(settings.provenance.describe()),
             "tokenizer": self.tokenizer and describe_tokenizer(self.tokenizer),
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        config = dict(config)
-        check_format_version("The model", config.pop("format_version", None), FORMAT_VERSION)
+        check_format_version("The model", config.get("format_version"), FORMAT_VERSION)
+        tokenizer = config["tokenizer"] and tokenizer_from_description(config["tokenizer"])
+        if config["format_version"] < FORMAT_VERSION:
+            config = upgraded_config(config, tokenizer)
+        arguments = {name: value for name, value in config.items() if name not in _NO_ARGUMENTS}
         for half in ("encoder", "decoder"):
-            config[half] = keras.saving.deserialize_keras_object(config[half], custom_objects)
-        tokenizer, frozen = config.pop("tokenizer"), config.pop("frozen_weights")
-        rate, defaults = config.pop("fine_tuning_rate"), json.loads(config.pop("search_defaults"))
-        # Format 1 has no style. Of its models, only the pretrained ones copy.
-        style = config.pop("term_style", TermStyle.REPLACED if rate else TermStyle.FORCED)
-        folds_capitals = config.pop("folds_capitals", False)
-        quantized_layers = config.pop("quantized_layers", {})
-        provenance = json.loads(config.pop("provenance", "null"))
-        model = cls(tokenizer=tokenizer and tokenizer_from_description(tokenizer), **config)
-        quantized.restore(model, quantized_layers)
+            arguments[half] = keras.saving.deserialize_keras_object(config[half], custom_objects)
+        model = cls(**arguments | {"tokenizer": tokenizer})
+        quantized.restore(model, config["quantized_layers"])
+
         settings = settings_of(model)
-        settings.fine_tuning_rate, settings.term_style = rate, TermStyle(style)
-        settings.folds_capitals = folds_capitals
-        settings.search_defaults = SearchOptions.from_description(defaults, model.tokenizer)
+        vars(settings).update({name: config[name] for name in _PLAIN_SETTINGS})
+        settings.term_style = TermStyle(config["term_style"])
+        defaults = json.loads(config["search_defaults"]) | network_of(model).decoding.fixed_options
+        settings.search_defaults = SearchOptions.from_description(defaults, tokenizer)
+        settings.set_by_user = frozenset(config["set_by_user"])
+        provenance = json.loads(config["provenance"])
         settings.provenance = Provenance.from_description(provenance, "The model")
         weights = model.weights
-        for i in frozen:  # the optimizer has state for the others only
+        for i in config["frozen_weights"]:  # the optimizer has state for the others only
             weights[i].trainable = False
         return model
 

@@ -23,13 +23,13 @@ from keras_seq2seq.models.decoders.decoding import Autoregressive
 from keras_seq2seq.models.fitting import Fitting
 from keras_seq2seq.models.footprint import footprint_of
 from keras_seq2seq.models.generators import generator_of
-from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.models.length_statistics import LengthStatistics, packed_lengths
 from keras_seq2seq.models.network import Network
 from keras_seq2seq.models.presets import preset_halves
 from keras_seq2seq.models.saving import Saving
 from keras_seq2seq.models.settings import Settings
 from keras_seq2seq.models.sizes import sizes_of
+from keras_seq2seq.models.task import FOLLOW_THE_PAIRS, set_defaults
 from keras_seq2seq.models.token_space import TokenSpace
 from keras_seq2seq.models.wrapped import UnchangedSource, WholeModel
 from keras_seq2seq.objectives.optimizers import default_optimizer
@@ -39,6 +39,7 @@ from keras_seq2seq.runtime.generating import Generating
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.option_help import takes_options
 from keras_seq2seq.runtime.options import Options, SearchOptions
+from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.tokenizer import Tokenizer
 
@@ -144,11 +145,12 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         self.length_statistics = LengthStatistics(name="length_statistics")  # not public
         # Stored optimizers and checkpoints follow the order of the weights.
         self._order_layers(network.layers, self.length_statistics)
+        task = Task.TRANSCRIBE if tokenizer and source_features else Task.MAP
         self._settings = Settings(
             arguments=token_options | outer_options,
             footprint=footprint_of(encoder, decoder, space.vocab_size),
             sizes=sizes_of(network),
-            search_defaults=SearchOptions(**network.decoding.fixed_options),
+            search_defaults=SearchOptions(task=task, **network.decoding.fixed_options),
         )
 
     @classmethod
@@ -330,7 +332,8 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         """Sets the search options that apply when a call leaves them out.
 
         Saving and exporting keep them. The languages and the prefix go into the model's tokenizer,
-        so that training follows them too.
+        so that training follows them too. Training leaves `task`, `split_sentences` and `protect`
+        alone once they are set here.
 
         >>> import keras_seq2seq as ks
         >>> model = ks.load_model("model.keras")  # from the example in help(ks.Seq2Seq)
@@ -338,12 +341,8 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
 
         {options}
         """
-        manifest = manifest_of(self).with_defaults(options)
-        self._settings.search_defaults = manifest.defaults
-        self._settings.needs_language = manifest.needs_language
-        if manifest.tokenizer is not self.tokenizer:
-            self.tokenizer = manifest.tokenizer
-            self._network.take_sources(manifest.sources)
+        set_defaults(self, options)
+        self._settings.set_by_user |= {x for x in FOLLOW_THE_PAIRS if options.get(x) is not None}
 
     def attention(
         self, source: Any, target: Any = None, *, layer: int = -1, head: int | None = None

@@ -16,6 +16,7 @@ class Settings:
     footprint: Footprint  # taken as the layers were built, before LoRA or `quantize` changes them
     sizes: Sizes  # likewise
     search_defaults: SearchOptions
+    set_by_user: frozenset[str] = frozenset()  # those of them that training must leave alone
     term_style: TermStyle = TermStyle.FORCED
     folds_capitals: bool = False  # it has learnt to read them in small letters
     window: int | None = None  # the most source tokens that its checkpoint was trained on

@@ -18,6 +18,7 @@ from keras_seq2seq.pretrained.vocabularies import (
     marian_tokenizer,
     pegasus_tokenizer,
 )
+from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 _BIAS = "final_logits_bias"
@@ -97,7 +98,7 @@ MARIAN = Family(
     links,
     1e-4,
     unused=_SINUSOIDS,
-    by_sentence=True,
+    task=Task.TRANSLATE,
 )
 PEGASUS = Family(
     pegasus_tokenizer,
@@ -105,4 +106,5 @@ PEGASUS = Family(
     links,
     1e-4,
     unused=_SINUSOIDS,
+    task=Task.SUMMARIZE,
 )

@@ -1,6 +1,8 @@
 """A Hugging Face checkpoint's files, from a folder or the Hub. Nothing in them is ever run."""
 
 import json
+import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +10,17 @@ import huggingface_hub
 import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
 import numpy as np
 import safetensors
+import yaml
 from huggingface_hub import errors as hub_errors
 
-from keras_seq2seq.errors import InputError, first_line
+from keras_seq2seq.errors import InputError, first_line, notify
+from keras_seq2seq.file_names import CARD_FILE
 from keras_seq2seq.pretrained.torch_file import TorchFile
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # the first that there is
 _BUFFERS = (".version", "._float_tensor", ".position_ids")  # older checkpoints have these too
 _LFS_POINTER = b"version https://git-lfs"
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---", re.DOTALL)
 
 
 class Checkpoint:
@@ -62,6 +67,16 @@ class Checkpoint:
             return dict(json.loads(path.read_bytes())) if path else {}
         except (ValueError, TypeError) as error:
             raise InputError(f"{path} is not a JSON object: {error}") from None
+
+    @cached_property
+    def card(self) -> dict[str, object]:
+        """The model card's fields. One that cannot be read is no reason to refuse the weights."""
+        try:
+            card = self.find(CARD_FILE)
+            return _front_matter(card) if card else {}
+        except (InputError, yaml.YAMLError, RecursionError):
+            notify(f"{self.name}'s {CARD_FILE} cannot be read, so its licence is unknown.")
+            return {}
 
     @property
     def tensors(self) -> dict[str, tuple[Any, str]]:
@@ -120,6 +135,12 @@ def _open_weights(path: Path) -> Any:
         return safetensors.safe_open(path, "numpy")
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is damaged ({error}). Get it again.") from None
+
+
+def _front_matter(card: Path) -> dict[str, object]:
+    found = _FRONT_MATTER.match(card.read_text(encoding="utf-8-sig", errors="replace"))
+    fields = found and yaml.load(found[1], yaml.BaseLoader)  # it makes only texts, lists and dicts
+    return fields if isinstance(fields, dict) else {}
 
 
 def _without_nulls(settings: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
+from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 _EMBEDDINGS = ("shared", "encoder.embed_tokens", "decoder.embed_tokens", "lm_head")
@@ -32,7 +33,7 @@ class Family(NamedTuple):
     links: Callable[[Checkpoint, Any], Iterator[Link]]
     fine_tuning_rate: float
     unused: str = ""  # a pattern for tensors that Transformers does not read either
-    by_sentence: bool = False  # it was trained on single sentences
+    task: Task = Task.MAP  # that of a checkpoint which does not say
 
 
 def dense(name: str, layer: keras.layers.Dense, scale: float = 1.0) -> Iterator[Link]:

@@ -6,6 +6,7 @@ import re
 
 from keras_seq2seq.errors import InputError, first_few, notify
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
+from keras_seq2seq.pretrained.tokenizer_files import tokenizer_settings
 from keras_seq2seq.runtime import framing
 from keras_seq2seq.text.languages import Languages, codes_by_name, find_language
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of, with_sides
@@ -37,17 +38,34 @@ def as_imported(
     tokenizer = framing.with_framing(tokenizer, given)
 
     chosen = Languages.of(tokenizer)
-    if chosen.forced and not (source and target):
+    if chosen.forced and not source:
         notify(
-            f"{checkpoint.name} translates from {chosen.source} into {chosen.target} unless you "
-            "give a --source-language and a --target-language, here or when you generate."
+            f"{checkpoint.name} translates from {chosen.source} unless you give a "
+            "--source-language, here or when you generate."
         )
-    elif len(chosen.codes) > 1 and not chosen.target:
+    if needs_language(checkpoint, tokenizer, target):
         notify(
-            f"{checkpoint.name} has {len(chosen.codes)} target languages, and picks one itself "
-            "unless you give a --target-language, here or when you generate."
+            f"{checkpoint.name} has {len(chosen.codes)} target languages, and needs a "
+            "--target-language, here or when you generate."
+        )
+    elif chosen.forced and not target:
+        notify(
+            f"{checkpoint.name} translates into {chosen.target} unless you give a "
+            "--target-language, here or when you generate."
         )
     return tokenizer
+
+
+def needs_language(checkpoint: Checkpoint, tokenizer: Tokenizer, target: str | None) -> bool:
+    """Whether it has several target languages, and neither the user nor its files chose one."""
+    languages = Languages.of(tokenizer)
+    if target or len(languages.codes) < 2:
+        return False
+    if not languages.forced:
+        return not languages.target
+    # Such a tokenizer always has a target language, which may be only the one it falls back on.
+    named = tokenizer_settings(checkpoint).get("tgt_lang") == languages.target
+    return not (named or "forced_bos_token_id" in checkpoint.generation_config)
 
 
 def _unless_built_in(checkpoint: Checkpoint, name: str | None, side: str = "source") -> str | None:

@@ -12,17 +12,17 @@ from keras_seq2seq.backend.keras_variables import with_blank_weights
 from keras_seq2seq.errors import InputError, first_few
 from keras_seq2seq.models.interface import network_of, settings_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.models.task import set_defaults
 from keras_seq2seq.pretrained.bart import BART, MARIAN, PEGASUS
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family, Link
-from keras_seq2seq.pretrained.framing import as_imported
+from keras_seq2seq.pretrained.framing import as_imported, needs_language
 from keras_seq2seq.pretrained.generation import follow_settings
 from keras_seq2seq.pretrained.multilingual import M2M100, MBART
 from keras_seq2seq.pretrained.origin import origin_of
 from keras_seq2seq.pretrained.t5 import T5
+from keras_seq2seq.pretrained.task import task_of, window_of
 from keras_seq2seq.runtime.provenance import Provenance
-from keras_seq2seq.runtime.tasks import Task, task_of_prefix
-from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.terms import TermStyle
 
 FAMILIES = {
@@ -58,7 +58,8 @@ def from_pretrained(
         name: A model on the Hugging Face Hub, or a folder.
         prefix: Goes before every source, as a task for T5.
         source_language: For a multilingual model, a code such as "de" or "deu_Latn".
-        target_language: Likewise. A call can ask for other languages, and another prefix.
+        target_language: Likewise. Without one here or in the checkpoint, each call must give it.
+            A call can ask for other languages, and another prefix.
         revision: A branch, tag or commit on the Hub.
     """
     checkpoint = Checkpoint(os.fspath(name), revision)
@@ -76,11 +77,12 @@ def from_pretrained(
         raise InputError(f"{name}'s configuration or tokenizer lacks {error}.") from error
     _load_weights(checkpoint, family, model)
     follow_settings(checkpoint, model)
-    translates = family.by_sentence or Languages.of(tokenizer)
-    model.set_search_defaults(task=Task.TRANSLATE if translates else task_of_prefix(prefix))
-    settings_of(model).term_style = TermStyle.REPLACED
-    settings_of(model).fine_tuning_rate = family.fine_tuning_rate
-    settings_of(model).provenance = Provenance().then(origin_of(checkpoint))
+    origin, settings = origin_of(checkpoint), settings_of(model)
+    set_defaults(model, {"task": task_of(checkpoint, family, tokenizer, prefix, origin.checkpoint)})
+    settings.window = window_of(checkpoint)
+    settings.needs_language = needs_language(checkpoint, tokenizer, target_language)
+    settings.term_style, settings.fine_tuning_rate = TermStyle.REPLACED, family.fine_tuning_rate
+    settings.provenance = Provenance().then(origin)
     return model
 
 

@@ -15,6 +15,7 @@ from keras_seq2seq.pretrained.tokenizer_files import (
     tokenizer_settings,
     vocabulary_of,
 )
+from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text.languages import FORCED_TOKEN
 from keras_seq2seq.text.sides import Side, Sides
 from keras_seq2seq.text.tokenizer import Tokenizer
@@ -95,12 +96,12 @@ M2M100 = Family(
     bart.links,
     1e-4,
     unused=r".*\.embed_positions\.weights",  # a stored copy of the sinusoids
-    by_sentence=True,
+    task=Task.TRANSLATE,
 )
 MBART = Family(
     _mbart,
     partial(bart.make_model, positions="learned", normalize_first=True, normalize_inputs=True),
     bart.links,
     3e-5,
-    by_sentence=True,
+    task=Task.TRANSLATE,
 )

@@ -1,17 +1,12 @@
 """What a checkpoint says about itself: its name, its commit and its licence."""
 
 import re
-from pathlib import Path
 
-import yaml
-
-from keras_seq2seq.errors import InputError, notify, printable
-from keras_seq2seq.file_names import CARD_FILE
+from keras_seq2seq.errors import notify, printable
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.runtime.provenance import Imported
 
 _IN_THE_CACHE = re.compile(r"/models--([^/]+)/snapshots/([0-9a-f]{40})$")
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---", re.DOTALL)
 
 
 def origin_of(checkpoint: Checkpoint) -> Imported:
@@ -30,21 +25,9 @@ def origin_of(checkpoint: Checkpoint) -> Imported:
 
 
 def _license(checkpoint: Checkpoint) -> str | None:
-    """A model card that cannot be read is no reason to refuse the weights."""
-    try:
-        card = checkpoint.find(CARD_FILE)
-        fields = _front_matter(card) if card else {}
-    except (InputError, yaml.YAMLError, RecursionError):
-        notify(f"{checkpoint.name}'s {CARD_FILE} cannot be read, so its licence is unknown.")
-        return None
+    fields = checkpoint.card
     named = fields.get("license")
     if named == "other":
         named = fields.get("license_name", named)
     names = named if isinstance(named, list) else [named]
     return ", ".join(each for each in names if isinstance(each, str)) or None
-
-
-def _front_matter(card: Path) -> dict[str, object]:
-    found = _FRONT_MATTER.match(card.read_text(encoding="utf-8-sig", errors="replace"))
-    fields = found and yaml.load(found[1], yaml.BaseLoader)  # it makes only texts, lists and dicts
-    return fields if isinstance(fields, dict) else {}

@@ -1,22 +1,28 @@
 """The choices about the model that `train` makes from the corpus."""
 
 import math
-from collections.abc import Iterable
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import islice, pairwise
 from typing import Any
+from zipfile import BadZipFile
 
 from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.models.presets import DROPOUT, preset_halves
+from keras_seq2seq.models.saving import options_set_by_user
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.models.transformer_stack import TransformerStack
-from keras_seq2seq.text.sentences import are_single_sentences
-from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
+from keras_seq2seq.text.tokenizer import Tokenizer
+from keras_seq2seq.training.folder import RunFolder
 
 _MAX_UPSAMPLING = 8
 _WIDEST_FOR_MUON = 128  # its cost grows with the width's cube, and a step's only with the square
 _SAMPLE = 20_000  # pairs, from which the corpus is judged
+_FEWEST_USES = 3  # pairs with a character, for it to get a token
+_WORTH_THAWING = 0.01  # of the pairs; with new tokens, LoRA trains the whole embeddings too
 
 
 def choose_model(
@@ -52,17 +58,32 @@ def suits_muon(model: Seq2Seq) -> bool:
     return all(isinstance(x, TransformerStack) and x.hidden_dim <= _WIDEST_FOR_MUON for x in halves)
 
 
-def prepare(model: Seq2Seq, pairs: Iterable[Any], precision: str, split: bool | None) -> None:
-    """Sets how the model computes, and whether it will split a text into sentences."""
+def set_precision(model: Seq2Seq, precision: str) -> None:
     for layer in all_layers(model):
         if layer is not model.length_statistics:
             layer.dtype_policy = precision
-    if split is None and model.tokenizer and sides_of(model.tokenizer).special_tokens:
-        split = False  # a tag in the text would reach only the first sentence
-    if split is None:
-        sources = [source for source, _ in islice(pairs, _SAMPLE)]
-        # A model that splits already may go on doing so after titles or single words.
-        split = are_single_sentences(
-            sources, or_less=settings_of(model).search_defaults.split_sentences
-        )
-    model.set_search_defaults(split_sentences=split)
+
+
+def keep_choices(model: Seq2Seq, folder: RunFolder) -> None:
+    """A run goes on with the task and the switches that were given at an earlier start."""
+    with suppress(FileNotFoundError, BadZipFile):  # a damaged model is written again
+        model.set_search_defaults(**options_set_by_user(folder.model))
+
+
+def characters_to_add(
+    tokenizer: Tokenizer, pairs: Sequence[Any], folder: RunFolder, lora: bool
+) -> list[str]:
+    """Those that the pairs can teach. `protect` keeps a rarer one better than a token would."""
+    if not (unknown := tokenizer.unknown_characters(pairs)):
+        return []
+    if folder.started and folder.tokenizer.exists():  # the run goes on with those that it has
+        left = set(Tokenizer.load(folder.tokenizer).unknown_characters(pairs))
+        return [each for each in unknown if each not in left]
+    by_pair = Counter(frozenset(tokenizer.unknown_characters([pair])) for pair in pairs)
+    counts = Counter(each for held in by_pair.elements() for each in held)
+    common = {x for x in unknown if counts[x] >= _FEWEST_USES and unicodedata.category(x) != "Cc"}
+    if lora and sum(n for held, n in by_pair.items() if held & common) < _WORTH_THAWING * len(
+        pairs
+    ):
+        return []
+    return [each for each in unknown if each in common]

@@ -16,6 +16,7 @@ from keras_seq2seq.data.subword_sampling import SubwordSampler, check_share
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.models.task import check_language, learn_task
 from keras_seq2seq.runtime.provenance import Trained
 from keras_seq2seq.training.architecture import require_architecture
 from keras_seq2seq.training.copying import teach_copying
@@ -125,6 +126,7 @@ class Run:
         check_share(subword_sampling)
         if tokenizer is None:
             raise InputError("A Run needs a model with a tokenizer.")
+        check_language(model)
         if hold_out is not None and (hold_out < 0 or valid is not None):
             raise InputError("Give validation pairs, or a number to hold out that is 0 or more.")
         limits = LengthLimits(max_source_length, max_target_length, too_long).within(manifest)
@@ -172,6 +174,7 @@ class Run:
             encoded = EncodedPairs.cached(folder.cache(), training, tokenizer, limits)
         else:
             encoded = EncodedPairs.encode(training, tokenizer, limits)
+        learn_task(model, encoded)
         sampler = SubwordSampler.of(encoded, tokenizer, subword_sampling, limits)
         rewritten = teach_copying(model, encoded, limits, seed) if learn_copying else None
         spared = rewritten.indices if rewritten else ()
@@ -189,7 +192,7 @@ class Run:
             validation_pairs=len(valid_pairs),
             run=hashlib.sha256(identity).hexdigest()[:16],
         )
-        data = RunData(batches, validation, *counts, record)
+        data = RunData(batches, validation, *counts, record, rewritten.probes if rewritten else ())
         self.callback = RunCallback(folder, model, data, policy)
         progress = self.callback.progress
         self.dataset = from_step(batches, lambda: progress.step)

@@ -1,12 +1,13 @@
 """What a run does at each point of `fit`, and in which order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from keras_seq2seq.backend.current import backend
 from keras_seq2seq.data.batches import Batches
+from keras_seq2seq.data.pair_rewriting import TermProbe
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.models.fitting import ClosingCallback
 from keras_seq2seq.models.interface import record_training
@@ -36,6 +37,7 @@ class RunData:
     held_out: int  # sources
     rewritten: int  # pairs, to teach copying
     record: Trained  # for the model's provenance
+    probes: Sequence[TermProbe]  # of whether it has learnt annotated terms
 
 
 class RunCallback(ClosingCallback):
@@ -66,7 +68,7 @@ class RunCallback(ClosingCallback):
             raise InputError("A Run needs the model that it was given, and steps_per_execution=1.")
         self._folder.lock()
         self._best = BestWeights(
-            self._folder, model, self.progress, policy.average, self.data.record
+            self._folder, model, self.progress, policy.average, self.data.record, self.data.probes
         )
         with self._rolling_back():
             self._checkpointer.start(self._workers)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from keras_seq2seq.training.greedy import GreedyGenerator
 from keras_seq2seq.training.survey import Placed
 from keras_seq2seq.training.workers import Workers
 
-_GREEDY: dict[str, Any] = {**GREEDY, "temperature": 0.0, "top_k": 0, "top_p": 1.0}
+_GREEDY: dict[str, Any] = {**GREEDY, "temperature": 0.0, "top_k": 0, "top_p": 1.0, "repair": False}
 _BATCH_SIZE = 128 if backend.can_search else 256  # eager steps cost much the same at any size
 
 
@@ -42,7 +43,6 @@ class Validation:
         assert model.tokenizer is not None
         self._model, self._tokenizer = model, model.tokenizer
         self._logged = [x for x in SCORES if x in ("bleu", "chrf") or f"val_{x}" == monitor]
-        self._longest = manifest_of(model).max_target_length
         encoded = EncodedPairs.encode(pairs, self._tokenizer, limits)
         self._batches = batches = Batches(encoded, batch_tokens, max_shapes=2, seed=None)
         self._dataset = from_step(batches, lambda: 0)
@@ -59,7 +59,7 @@ class Validation:
         self._outputs: list[str] = []
         self._workers = Workers(model)
         self.seconds = 0.0  # that `logs` took last, or is expected to take
-        if unfit := sum(self._memory_for(ids) > MAX_MEMORY for ids in self._ids):
+        if unfit := sum(gib > MAX_MEMORY for gib in _memory_for(model, self._ids)):
             notify(
                 f"{unfit:,} validation sources are too long to search in {MAX_MEMORY} GiB. The "
                 "scores count their outputs as empty."
@@ -114,23 +114,28 @@ class Validation:
         return self._model.evaluate(dataset, verbose=0, return_dict=True)
 
     def _search(self, sources: Sequence[np.ndarray]) -> list[str]:
-        """The model's `max_memory` bounds a batch, and is raised as far as one source needs."""
-        needs = {i: self._memory_for(ids) for i, ids in enumerate(sources)}
-        needs = {i: gib for i, gib in needs.items() if gib <= MAX_MEMORY}
-        budget = max([settings_of(self._model).search_defaults.max_memory, *needs.values()])
-        model = self._model
-        generator = generator_of(model, None) if backend.can_search else GreedyGenerator(model)
-        results = generator.search(
-            [sources[i] for i in needs], batch_size=_BATCH_SIZE, max_memory=budget, **_GREEDY
-        )
-        texts = {i: each.hypotheses[0].text for i, each in zip(needs, results, strict=True)}
-        return [texts.get(i) or "" for i in range(len(sources))]
+        return greedy_outputs(self._model, sources)
 
-    def _memory_for(self, source: np.ndarray) -> float:
-        """In GiB, whatever limit the model learns for the length of its outputs."""
-        return MEMORY_ROUNDING * settings_of(self._model).footprint.gib(
-            len(source), 1, self._longest, False
-        )
+
+def greedy_outputs(model: Seq2Seq, sources: Sequence[np.ndarray]) -> list[str]:
+    """The model's `max_memory` bounds a batch, and is raised as far as one source needs."""
+    generator = generator_of(model, None) if backend.can_search else GreedyGenerator(model)
+    # The sources are like those that it trains on, with or without a language.
+    generator.manifest = manifest = replace(generator.manifest, needs_language=False)
+    needs = dict(enumerate(_memory_for(model, sources)))
+    needs = {i: gib for i, gib in needs.items() if gib <= MAX_MEMORY}
+    budget = max([manifest.defaults.max_memory, *needs.values()])
+    results = generator.search(
+        [sources[i] for i in needs], batch_size=_BATCH_SIZE, max_memory=budget, **_GREEDY
+    )
+    texts = {i: each.hypotheses[0].text for i, each in zip(needs, results, strict=True)}
+    return [texts.get(i) or "" for i in range(len(sources))]
+
+
+def _memory_for(model: Seq2Seq, sources: Sequence[np.ndarray]) -> list[float]:
+    """In GiB for each, whatever limit the model learns for the length of its outputs."""
+    footprint, longest = settings_of(model).footprint, manifest_of(model).max_target_length
+    return [MEMORY_ROUNDING * footprint.gib(len(ids), 1, longest, False) for ids in sources]
 
 
 def _seconds(work: Callable[[Any], object], argument: Any) -> float:

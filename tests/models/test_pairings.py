@@ -65,7 +65,7 @@ def test_padding_caching_and_saving(encoder, decoder, tmp_path):
 def test_a_recurrent_encoder_and_a_parallel_decoder_export_to_onnx(tmp_path):
     """Neither runs in the search's loop. The export compares the file with the model."""
     model = unequal_halves("lstm", "parallel")
-    ks.export_onnx(model, tmp_path / "model.onnx", max_length=8)
+    ks.export_onnx(model, tmp_path / "model.onnx", text=False, max_length=8)
     assert ks.OnnxGenerator(tmp_path / "model.onnx").generate(SOURCES) == model.generate(
         SOURCES, max_length=8
     )

@@ -1,6 +1,7 @@
 import json
 import re
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import keras
@@ -9,11 +10,12 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.cli.demo_data import date_pairs
-from keras_seq2seq.models.interface import settings_of
+from keras_seq2seq.models.interface import manifest_of, settings_of
 from tests.helpers import ROOT, released_saved_model, run_python, small_transformer
 
 PAIRS = date_pairs(40)
 SAMPLES = ROOT / "tests" / "samples" / "format-1"
+FORMAT_4 = SAMPLES.with_name("format-4")
 EXPORTS = pytest.mark.tensorflow
 
 
@@ -85,9 +87,9 @@ def test_a_url_does_not_become_a_local_folder(tmp_path, monkeypatch, call):
     assert not list(tmp_path.iterdir())
 
 
-def edited_sample(folder, edit):
+def edited_sample(folder, edit, sample=SAMPLES / "model.keras"):
     path = folder / "edited.keras"
-    with zipfile.ZipFile(SAMPLES / "model.keras") as old, zipfile.ZipFile(path, "w") as new:
+    with zipfile.ZipFile(sample) as old, zipfile.ZipFile(path, "w") as new:
         config = json.loads(old.read("config.json"))
         edit(config["config"])
         for name in old.namelist():
@@ -96,8 +98,8 @@ def edited_sample(folder, edit):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    path = edited_sample(tmp_path, lambda config: config.update(format_version=4))
-    with pytest.raises(ValueError, match="format version 4.*Upgrade keras-seq2seq.$"):
+    path = edited_sample(tmp_path, lambda config: config.update(format_version=5))
+    with pytest.raises(ValueError, match="format version 5.*Upgrade keras-seq2seq.$"):
         ks.load_model(path)
 
 
@@ -132,6 +134,58 @@ def assert_outputs(generator, stored):
 )
 def test_stored_samples_keep_their_outputs(folder, name, load):
     assert_outputs(load(folder / name), folder / "outputs.json")
+
+
+def test_the_sample_of_format_4_opens_whole():
+    model = ks.load_model(FORMAT_4 / "model.keras")
+    manifest = manifest_of(model)
+    assert (manifest.window, manifest.needs_language) == (300, True)
+    assert (manifest.term_style, manifest.folds_capitals) == ("annotated", True)
+    defaults = manifest.defaults
+    assert (defaults.task, defaults.split_sentences, defaults.protect) == ("translate", True, False)
+    assert not defaults.repair and settings_of(model).set_by_user == {"protect"}
+    logits = model([np.array([[3, 4, 5, 2]]), np.array([[5, 3, 2]])])
+    expected = json.loads((FORMAT_4 / "logits.json").read_text())
+    np.testing.assert_allclose(logits[0, -1], expected, atol=1e-4)
+
+
+def as_format_3(config, **changes):
+    defaults = json.loads(config["search_defaults"]) | {"split_sentences": False}
+    for name in ("set_by_user", "window", "needs_language"):
+        del config[name]
+    del defaults["task"], defaults["repair"]
+    config.update(format_version=3, search_defaults=json.dumps(defaults), **changes)
+
+
+@pytest.mark.parametrize(("rate", "window"), [(None, 37), (1e-4, None)])
+def test_an_older_translator_gets_its_task_and_keeps_its_splitting(tmp_path, rate, window):
+    edit = partial(as_format_3, fine_tuning_rate=rate)
+    manifest = manifest_of(ks.load_model(edited_sample(tmp_path, edit, FORMAT_4 / "model.keras")))
+    defaults = manifest.defaults
+    assert (defaults.task, defaults.split_sentences, defaults.protect) == ("translate", False, True)
+    assert defaults.repair and manifest.needs_language and manifest.window == window
+
+
+def test_an_older_model_of_dates_is_left_alone():
+    manifest = manifest_of(ks.load_model(SAMPLES / "model.keras"))
+    assert (manifest.defaults.task, manifest.defaults.protect) == ("map", False)
+    assert not manifest.needs_language
+
+
+def test_an_older_parallel_translator_does_not_protect():
+    tokenizer = ks.load_model(FORMAT_4 / "model.keras").tokenizer
+    halves = ks.TransformerEncoder(1, 8), ks.ParallelDecoder(1, 8)
+    as_format_3(config := ks.Seq2Seq(*halves, tokenizer).get_config())
+    defaults = settings_of(ks.Seq2Seq.from_config(config)).search_defaults
+    assert (defaults.task, defaults.protect) == ("translate", False)
+
+
+def test_an_older_t5_gets_its_window():
+    as_format_3(
+        config := small_transformer(stack={"positions": "relative"}).get_config(),
+        fine_tuning_rate=5e-4,
+    )
+    assert manifest_of(ks.Seq2Seq.from_config(config)).window == 512
 
 
 @pytest.mark.tensorflow

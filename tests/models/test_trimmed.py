@@ -122,8 +122,7 @@ def test_it_trains_and_exports(tmp_path):
     sources = [LATIN[40][0], "abc {name} ñ"]
     model.set_search_defaults(protect=True, max_length=12)
     assert_exports_agree(model, sources, tmp_path)
-    ks.export_onnx(model, tmp_path / "text.onnx", text=True)
-    session = onnxruntime.InferenceSession(tmp_path / "text.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     (out,) = session.run(["output_text"], {"text": np.array([[*sources[1].encode()]], "uint8")})
     text = out[0].tobytes().rstrip(b"\0").decode()
     assert "{name}" in text and [text] == model.generate(sources[1:])

@@ -10,7 +10,9 @@ import pytest
 import sentencepiece
 
 import keras_seq2seq as ks
+from keras_seq2seq.cli import main
 from keras_seq2seq.errors import Notice
+from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.pretrained import loading
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.tokenizer import sides_of
@@ -32,7 +34,7 @@ from tests.pretrained.repositories import (
 from tests.pretrained.test_pretrained import edit_config, edit_weights
 from tests.text_graph.kit import in_onnx
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*translates from")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(translates from|target languages)")
 
 ALL = REPOSITORIES | WHOLE_VOCABULARIES
 LAYOUTS = ["published", "saved"]
@@ -68,6 +70,9 @@ def imported(folder):
     model = ks.from_pretrained(folder, prefix=repository.get("prefix", ""))
     forced = len(sides_of(model.tokenizer).target.prefix_ids) + forces_an_end(folder)
     as_theirs = {"allow_unknown": True, "split_sentences": False, **SEARCH}
+    as_theirs |= {"protect": False, "repair": False}
+    if (languages := Languages.of(model.tokenizer)).forced:
+        as_theirs["target_language"] = languages.target  # Transformers falls back on it
     model.set_search_defaults(beam_size=BEAM_SIZE, max_length=NEW_TOKENS - forced, **as_theirs)
     return model
 
@@ -133,7 +138,7 @@ def test_beam_search_gives_the_outputs_of_transformers(folder_of, name):
 def test_the_onnx_file_that_takes_text_gives_them_too(folder_of, name, tmp_path):
     folder = folder_of(name, "published")
     model, path = imported(folder), tmp_path / "model.onnx"
-    ks.export_onnx(model, path, text=True)
+    ks.export_onnx(model, path)
     session = onnxruntime.InferenceSession(path)
 
     def run(text):
@@ -186,7 +191,45 @@ def test_a_language_in_the_settings_that_the_model_lacks_is_named(folder_of, tmp
     folder = shutil.copytree(folder_of(NLLB, "saved"), tmp_path / NLLB)
     edit_config(folder, "tokenizer_config.json", tgt_lang="de")
     with pytest.warns(Notice, match="no language de, its tgt_lang"):
-        assert Languages.of(ks.from_pretrained(folder).tokenizer).target == "eng_Latn"
+        assert manifest_of(ks.from_pretrained(folder)).needs_language
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "window", "needs_language"),
+    [
+        (NLLB, "translate", 1024, True),
+        ("madlad400-3b-mt", "translate", 512, True),
+        ("pegasus-xsum", "summarize", 512, False),
+        ("mt5-small", "map", 512, False),
+    ],
+)
+def test_a_checkpoint_says_what_it_is_for(folder_of, name, task, window, needs_language):
+    manifest = manifest_of(ks.from_pretrained(folder_of(name, "published")))
+    assert (manifest.defaults.task, manifest.window) == (task, window)
+    assert manifest.needs_language == needs_language
+
+
+@pytest.mark.parametrize("chooser", ["user", "tgt_lang", "forced_bos_token_id"])
+def test_anyone_may_choose_the_target_language(folder_of, tmp_path, chooser):
+    folder = shutil.copytree(folder_of(NLLB, "saved"), tmp_path / NLLB)
+    if chooser == "tgt_lang":
+        edit_config(folder, "tokenizer_config.json", tgt_lang="eng_Latn")
+    if chooser == "forced_bos_token_id":
+        english = ks.from_pretrained(folder).tokenizer.encode("", "target")[0]
+        edit_config(folder, "generation_config.json", forced_bos_token_id=english)
+    model = ks.from_pretrained(folder, target_language="en" if chooser == "user" else None)
+    assert not manifest_of(model).needs_language
+
+
+def test_fine_tuning_is_refused_without_a_target_language(folder_of, tmp_path, capsys):
+    folder, data = folder_of(NLLB, "saved"), tmp_path / "pairs.tsv"
+    data.write_text("The house.\tDas Haus.\n")
+    assert main(["train", str(data), "--from", str(folder), "--out", str(tmp_path / "run")]) == 2
+    assert "that it trains on. Give --target-language" in capsys.readouterr().err
+    model = ks.from_pretrained(folder)
+    model.compile()
+    with pytest.raises(ValueError, match="Give --target-language"):
+        model.fit(PAIRS[:1])
 
 
 def test_a_damaged_sentencepiece_file_is_named(folder_of, tmp_path):

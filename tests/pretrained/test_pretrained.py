@@ -19,6 +19,8 @@ from tests.helpers import ROOT, assert_exports_agree, run_python
 from tests.pretrained.cases import AWKWARD, JOBS, PAIRS, TEXTS, VARIANTS
 from tests.text_graph.kit import in_onnx
 
+AS_THEIRS = {"allow_unknown": True, "split_sentences": False, "protect": False, "repair": False}
+
 
 def expected(reference, case, name):
     return json.loads((reference / case / f"{name}.json").read_text())
@@ -49,7 +51,7 @@ def test_ids_and_logits_are_those_of_transformers(reference, models, case):
 
 @pytest.mark.parametrize("case", ["gated-t5", "bart", "marian"])
 def test_a_checkpoint_s_own_settings_give_the_outputs_of_transformers(reference, models, case):
-    results = models[case].search(TEXTS, allow_unknown=True)
+    results = models[case].search(TEXTS, **AS_THEIRS)
     for result, theirs in zip(results, expected(reference, case, "outputs"), strict=True):
         ours, lead = result.hypotheses[0], 2 if case == "bart" else 1
         assert ours.ids == theirs["ids"][lead:][: len(ours.ids)]
@@ -63,7 +65,7 @@ def test_t5_translates_like_transformers_with_a_stored_prefix(reference, tmp_pat
     sources.write_text(
         "".join(json.dumps({"en": t.replace(" ", "\n")}) + "\n" for t in [*TEXTS, ""])
     )
-    as_theirs = ["--allow-unknown", "--no-split-sentences"]
+    as_theirs = ["--allow-unknown", "--no-split-sentences", "--no-protect", "--no-repair"]
     assert main(["generate", str(model), str(sources), "--source", "en", *as_theirs]) == 0
     theirs = [each["text"] for each in expected(reference, "t5-small", "outputs")]
     assert capsys.readouterr().out.splitlines()[1:] == [*theirs, ""]
@@ -93,7 +95,7 @@ def test_attention_without_a_target_has_the_forced_first_token(models):
 
 def test_unknown_characters_are_reported_and_can_be_added(models):
     model, pairs = models["gated-t5"], [("a {b}", "猫 {b}猫")]
-    with pytest.warns(Notice, match="cannot spell .*猫.*--add-characters"):
+    with pytest.warns(Notice, match="cannot spell .*猫.*--add-characters.*model = model.with_char"):
         ks.make_dataset(pairs, model.tokenizer)
     assert model.tokenizer.unknown_characters(pairs) == ["{", "}", "猫"]
     larger = model.with_characters("{}猫")
@@ -117,7 +119,7 @@ def test_lora_resumes_keeps_learning_and_is_merged(reference, tmp_path, capsys):
     data, run = tmp_path / "pairs.tsv", tmp_path / "run"
     data.write_text("".join(f"{source}\t{target} €\n" for source, target in PAIRS[:3]), "utf-8")
     command = ["train", data, "--valid", data, "--from", reference / "marian", "--out", run]
-    command += ["--lora", 2, "--add-characters", "--monitor", "val_loss", "--learning-rate", 0.02]
+    command += ["--lora", 2, "--monitor", "val_loss", "--learning-rate", 0.02]
     factors = []
     for steps in (10, 20):
         assert main([*map(str, command), "--steps", str(steps)]) == 0
@@ -147,7 +149,7 @@ def test_a_bare_compile_is_gentle_and_an_export_merges_lora(reference, tmp_path)
     assert {each.name for each in model.trainable_weights} == {"lora_kernel_a", "lora_kernel_b"}
     for weight in model.trainable_weights:
         weight.assign(np.random.default_rng(0).normal(0, 0.1, weight.shape))
-    ks.export_onnx(model, tmp_path / "model.onnx")
+    ks.export_onnx(model, tmp_path / "model.onnx", text=False)
     after = ks.OnnxGenerator(tmp_path / "model.onnx").score(PAIRS[:1])
     assert model.score(PAIRS[:1]) == pytest.approx(after, abs=1e-4) != before
     stored = onnx.load(tmp_path / "model.onnx").graph.initializer
@@ -173,7 +175,7 @@ def edit_config(folder, file="config.json", **changes):
 @pytest.mark.parametrize("case", VARIANTS)
 def test_unusual_settings_give_the_outputs_of_transformers(reference, case):
     model = ks.from_pretrained(reference / case)
-    results = model.search(TEXTS, allow_unknown=True, split_sentences=False)
+    results = model.search(TEXTS, **AS_THEIRS)
     for result, theirs in zip(results, expected(reference, case, "outputs"), strict=True):
         ours = result.hypotheses[0]
         assert ours.text.strip() == theirs["text"].strip()

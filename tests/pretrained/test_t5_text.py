@@ -29,7 +29,7 @@ def model():
 @pytest.fixture(scope="module")
 def text_file(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("t5") / "en-de.onnx"
-    ks.export_onnx(model, path, text=True, beam_size=4)
+    ks.export_onnx(model, path, beam_size=4)
     return path
 
 
@@ -65,17 +65,18 @@ def test_a_paragraph_a_glossary_and_the_unknown_token(generator):
 def test_lost_characters_are_reported_everywhere(generator, text_file, capsys, monkeypatch):
     source = "Add 1½ cups. Press <b>it."
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(source.encode())))
-    assert main(["generate", str(text_file), "--jsonl"]) == 0
+    assert main(["generate", str(text_file), "--jsonl", "--no-protect"]) == 0
     out, err = capsys.readouterr()
     assert "stdin, line 1: the vocabulary drops or changes '½', '<'. --protect" in err
     assert json.loads(out)["lost_text"] == "½ <"
-    assert generator.serve([source.encode(), b"Go."])["lost_text"] == ["½ <".encode(), b""]
+    served = generator.serve([source.encode(), b"Go."], protect=np.array(False))
+    assert served["lost_text"] == ["½ <".encode(), b""]
 
 
 @pytest.mark.slow
 def test_the_bare_clients_of_export_md(model, text_file, capsys, monkeypatch):
     monkeypatch.chdir(text_file.parent)
-    ks.export_onnx(model, "ids.onnx")
+    ks.export_onnx(model, "ids.onnx", text=False)
     clients = [code for code in code_blocks("docs/export.md", "python") if "onnxruntime" in code]
     for code in clients:
         exec(code, {})

@@ -11,8 +11,9 @@ from keras_seq2seq.cli import main
 from keras_seq2seq.cli.demo_data import date_pairs
 from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.text.terms import TermStyle
+from keras_seq2seq.training import copying
 from tests.data.toy_language import toy_pairs
-from tests.helpers import ROOT, arrays_of, make_half
+from tests.helpers import EAGER, ROOT, arrays_of, make_half
 
 PAIRS = toy_pairs(400)
 TOKENIZER = ks.Tokenizer.train(PAIRS, 400)
@@ -50,21 +51,48 @@ def test_held_out_pairs_are_neither_rewritten_nor_trained_on(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("tokens", "imported", "decoder", "style", "marks"),
+    ("tokens", "imported", "decoder", "marks"),
     [
-        ("sentencepiece", False, "gru", TermStyle.ANNOTATED, {"X1", "\x02"}),
-        ("sentencepiece", True, "transformer", TermStyle.REPLACED, {"X1"}),
-        ("char", False, "transformer", TermStyle.FORCED, {"<unk>"}),
-        ("sentencepiece", False, "parallel", TermStyle.FORCED, set()),
+        ("sentencepiece", False, "gru", {"X1", "\x02"}),
+        ("sentencepiece", True, "transformer", {"X1"}),
+        ("char", False, "transformer", {"<unk>"}),
+        ("sentencepiece", False, "parallel", set()),
     ],
 )
-def test_the_model_takes_terms_as_it_learns_them(tmp_path, tokens, imported, decoder, style, marks):
+def test_the_pairs_teach_what_the_model_can_take(tmp_path, tokens, imported, decoder, marks):
     tokenizer = ks.Tokenizer.train(PAIRS, source_tokens=tokens, target_tokens=tokens)
     model = new_model(tokenizer, decoder)
     settings_of(model).fine_tuning_rate = 1e-4 if imported else None
     seen = " ".join(sources_of(new_run(tmp_path, model, learn_copying=True), tokenizer))
     assert set(re.findall("X1|\x02|<unk>", seen)) == marks
-    assert settings_of(model).term_style == style
+    assert settings_of(model).term_style == TermStyle.FORCED  # it has learnt nothing yet
+
+
+def test_a_saved_model_is_shown_annotations_only_if_it_copies_them(tmp_path, monkeypatch):
+    def copy(model, sources):
+        return [TOKENIZER.decode(ids).partition("\x03")[2] for ids in sources]
+
+    def saved_style(epochs):
+        model = new_model()
+        settings_of(model).term_style = TermStyle.ANNOTATED if epochs == 1 else TermStyle.FORCED
+        model.compile(run_eagerly=EAGER)
+        run = new_run(tmp_path, model, learn_copying=True, batch_tokens=8000, hold_out=0)
+        options = {"initial_epoch": run.initial_epoch, "verbose": 0}
+        model.fit(run.dataset, epochs=epochs, callbacks=[run.callback], **options)
+        return settings_of(ks.load_model(tmp_path, compile=False)).term_style
+
+    assert saved_style(1) == TermStyle.FORCED
+    monkeypatch.setattr(copying, "greedy_outputs", copy)
+    assert saved_style(2) == TermStyle.ANNOTATED
+
+
+def test_translating_alone_passes_no_probe(tmp_path):
+    probes = new_run(tmp_path, new_model(), learn_copying=True).callback.data.probes
+    targets = dict(PAIRS)
+    assert len(probes) == 32
+    for source, term in probes:
+        assert f"\x03 {term}\x04" in source
+        assert term not in targets[re.sub("\x02 |\x03.*\x04", "", source)]
 
 
 def test_pairs_that_do_not_align_train_as_they_would_without(tmp_path):
@@ -91,7 +119,6 @@ def test_the_stored_run_folder_goes_on(tmp_path):
         new_run(folder, new_model(ks.Tokenizer.load(folder / "tokenizer.json")))
     expected = json.loads((folder / "next-epoch.json").read_text())
     assert next_val_loss(folder, 2) == pytest.approx(expected["val_loss"], abs=1e-4)
-    assert settings_of(ks.load_model(folder)).term_style == TermStyle.ANNOTATED
 
 
 @pytest.mark.slow
@@ -110,7 +137,7 @@ def test_train_teaches_copying_unless_the_run_began_without(tmp_path, capsys):
         )
 
     _, said, style = train("new", "--steps", "1")
-    assert "400 pairs" in said and "teach copying" in said and style == TermStyle.ANNOTATED
+    assert "400 pairs" in said and "teach copying" in said and style == TermStyle.FORCED
 
     train("old", "--steps", "1", "--no-learn-copying")
     record = json.loads((tmp_path / "old/run.json").read_text())
