@@ -11,8 +11,8 @@
 const std::map<int64_t, std::string> kWarnings = {
     {1, "The output hit the length limit."},
     {2,
-     "Refused: the text is too long or not UTF-8, an option is invalid, or the model needs a "
-     "target_language."},
+     "Refused: the text is too long or not UTF-8, an option is invalid, or target_language "
+     "is missing or unknown."},
     {3, "A variable, tag or glossary term is missing from the output or out of place."},
     {4, "A number of the source is missing from the output or changed."},
     {5, "The output seems to leave out part of the source."},
@@ -55,7 +55,7 @@ Ort::Value option(const std::string& name, const std::string& value, const Ort::
       return scalar<float>(name, value, "a number");
     default:
       if (info.GetShape().empty()) return scalar<int64_t>(name, value, "a whole number");
-      throw std::runtime_error("This program cannot set " + name + ". Fix it at export.");
+      throw std::runtime_error("This program cannot set " + name + ". Give it at export.");
   }
 }
 

@@ -27,8 +27,8 @@ HTML = '<img src="x" onerror="document.title=1">'
 UNKNOWN_STATUS = max(Status) + 1
 WARNINGS = {
     1: "The output hit the length limit.",
-    2: "Refused: the text is too long or not UTF-8, an option is invalid, or the model needs a "
-    "target_language.",
+    2: "Refused: the text is too long or not UTF-8, an option is invalid, or target_language "
+    "is missing or unknown.",
     3: "A variable, tag or glossary term is missing from the output or out of place.",
     4: "A number of the source is missing from the output or changed.",
     5: "The output seems to leave out part of the source.",
