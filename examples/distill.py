@@ -13,7 +13,8 @@ import keras_seq2seq as ks
 
 def distill(teacher, sources, epochs):
     # The teacher words things more consistently than people do, which one pass needs.
-    pairs = list(zip(sources, teacher.generate(sources, batch_size=64), strict=True))
+    targets = teacher.generate(sources, batch_size=64, protect=False, repair=False)
+    pairs = list(zip(sources, targets, strict=True))
 
     sizes = teacher.decoder.get_config() | {"name": "parallel_decoder"}
     student = ks.Seq2Seq(

@@ -34,7 +34,7 @@ from tests.pretrained.repositories import (
 from tests.pretrained.test_pretrained import edit_config, edit_weights
 from tests.text_graph.kit import in_onnx
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(translates from|target languages)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(translates (from|into)|target languages)")
 
 ALL = REPOSITORIES | WHOLE_VOCABULARIES
 LAYOUTS = ["published", "saved"]
@@ -211,7 +211,7 @@ def test_a_checkpoint_says_what_it_is_for(folder_of, name, task, window, needs_l
 
 @pytest.mark.parametrize("chooser", ["user", "tgt_lang", "forced_bos_token_id"])
 def test_anyone_may_choose_the_target_language(folder_of, tmp_path, chooser):
-    folder = shutil.copytree(folder_of(NLLB, "saved"), tmp_path / NLLB)
+    folder = shutil.copytree(folder_of(NLLB, "published"), tmp_path / NLLB)
     if chooser == "tgt_lang":
         edit_config(folder, "tokenizer_config.json", tgt_lang="eng_Latn")
     if chooser == "forced_bos_token_id":
@@ -222,9 +222,10 @@ def test_anyone_may_choose_the_target_language(folder_of, tmp_path, chooser):
 
 
 def test_fine_tuning_is_refused_without_a_target_language(folder_of, tmp_path, capsys):
-    folder, data = folder_of(NLLB, "saved"), tmp_path / "pairs.tsv"
+    folder, data = folder_of(NLLB, "published"), tmp_path / "pairs.tsv"
     data.write_text("The house.\tDas Haus.\n")
-    assert main(["train", str(data), "--from", str(folder), "--out", str(tmp_path / "run")]) == 2
+    command = ["train", data, "--from", folder, "--steps", 1, "--out", tmp_path / "run"]
+    assert main(list(map(str, command))) == 2
     assert "that it trains on. Give --target-language" in capsys.readouterr().err
     model = ks.from_pretrained(folder)
     model.compile()
