@@ -15,3 +15,18 @@ def assert_all_kept(outputs):
         assert sorted(found) == sorted(case["keep"]), output
         if case.get("ordered") or case.get("nested"):
             assert found == case["keep"], output
+
+
+# For t5-small with no options. `digits`: the output has the source's, in order. `holds`: it matches
+# each expression. `words`: it has at least that many.
+_LINES = Path(__file__).with_name("inputs").joinpath("defaults.jsonl").read_bytes().splitlines()
+DEFAULT_CASES = list(map(json.loads, _LINES))
+DEFAULT_SOURCES = [case["source"] for case in DEFAULT_CASES]
+
+
+def assert_right_by_default(outputs):
+    for case, output in zip(DEFAULT_CASES, outputs, strict=True):
+        if case.get("digits"):
+            assert re.findall(r"\d", output) == re.findall(r"\d", case["source"]), output
+        assert all(re.search(each, output) for each in case.get("holds", ())), output
+        assert len(output.split()) >= case.get("words", 0), output

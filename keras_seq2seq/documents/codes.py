@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from keras_seq2seq.text.spans import SPANS
+from keras_seq2seq.text.spans import span_kinds
 
 # `protect` keeps all three in order, so they need no numbers.
 OPENING, CLOSING, ALONE = "<c>", "</c>", "{:c}"
@@ -45,7 +45,7 @@ def with_codes(text: str, pattern: re.Pattern[str]) -> Iterator[str | Code]:
     """
     done, spans = 0, None
     for found in pattern.finditer(text):
-        spans = spans or SPANS.kinds(text)
+        spans = spans or span_kinds(text)
         if not all(spans[found.start() : found.end()]):
             mark = {"opening": OPENING, "closing": CLOSING}.get(found.lastgroup or "", ALONE)
             yield from (text[done : found.start()], Code(found[0], mark))

@@ -8,7 +8,7 @@ from keras_seq2seq.documents import icu
 from keras_seq2seq.documents.codes import Masked, with_codes
 from keras_seq2seq.text.characters import NEWLINE, UNSPACED, WHITE, blanked, compiled
 from keras_seq2seq.text.rewriting import TRANSLATABLE
-from keras_seq2seq.text.spans import SPANS
+from keras_seq2seq.text.spans import span_kinds
 
 # A long line that stops in mid-sentence, as in a program's help.
 WRAPPED = r"(?<=[^\n]{39}[\p{L},]) ?\r?\n(?=\p{Ll})"
@@ -68,7 +68,7 @@ def segments(message: str, soft_break: str) -> list[str | Segment]:
 def _lines(text: str, soft_break: str) -> Iterator[str]:
     """Yields texts, and between them the white space at a hard break, a column or an edge."""
     hard = compiled(soft_break).sub(lambda soft: "x" * len(soft[0]), text)
-    done, spans = 0, SPANS.kinds(text)
+    done, spans = 0, span_kinds(text)
     for gap in compiled(_GAP).finditer(hard):
         at_edge = not gap.start() or gap.end() == len(text)
         is_wide = compiled(f"\t|{NEWLINE}| {{3}}").search(gap[0]) and not spans[gap.start()]
@@ -79,14 +79,14 @@ def _lines(text: str, soft_break: str) -> Iterator[str]:
 
 
 def _has_words(text: str) -> bool:
-    return compiled(TRANSLATABLE).search(blanked(text, SPANS.kinds(text), " ")) is not None
+    return compiled(TRANSLATABLE).search(blanked(text, span_kinds(text), " ")) is not None
 
 
 def _wrapped(text: str, breaks: list[str]) -> str:
     """Puts the breaks back so that the lines are about equally long, as far as there are gaps."""
     if not breaks:
         return text
-    outside = blanked(text, SPANS.kinds(text), "x")
+    outside = blanked(text, span_kinds(text), "x")
     gaps = compiled(rf" +|(?<={UNSPACED})(?=[{UNSPACED}--\p{{P}}--\p{{Script=Hangul}}])")
     lines: list[str] = []
     done = 0

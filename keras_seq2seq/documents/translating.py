@@ -8,10 +8,11 @@ from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.documents.codes import MARKS
 from keras_seq2seq.documents.document import Document, Untranslatable
 from keras_seq2seq.documents.segments import Segment, segments
-from keras_seq2seq.runtime.options import Status
+from keras_seq2seq.runtime.notices import FAULTS
 from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.text.characters import NEWLINE, compiled
-from keras_seq2seq.text.spans import SPANS
+from keras_seq2seq.text.readable import readable
+from keras_seq2seq.text.spans import SPANS, span_kinds
 
 
 class Translation:
@@ -53,8 +54,8 @@ class Translation:
         output = (result.hypotheses[0].text or "").strip()
         if result.error:  # a source that was cut would lose text, so `translate` has no such flag
             raise Untranslatable(re.sub(r", or let .* --truncate it", "", result.error))
-        if result.status == Status.HIT_LENGTH_LIMIT:
-            raise Untranslatable("Its output hit the length limit, which --max-length sets.")
+        if result.status in FAULTS:
+            raise Untranslatable(f"It has {FAULTS[result.status]}.")
         if not output:
             raise Untranslatable("Its output is empty.")
         if MARKS.findall(output) != MARKS.findall(source):
@@ -68,7 +69,9 @@ class Translation:
 
 def _check_spans(source: str, output: str) -> None:
     """Not every decoder can be made to keep them, and none is kept from making up markup."""
-    for span, count in Counter(source[start:end] for start, end, _ in SPANS.find(source)).items():
+    source, kinds = readable(source, span_kinds(source))
+    spans = (source[start:end] for start, end, _ in SPANS.find(source) if kinds[start])
+    for span, count in Counter(spans).items():
         if output.count(span) < count:
             raise Untranslatable(f"Its output lacks {span!r:.40}.")
     for sign in "{}<>|":

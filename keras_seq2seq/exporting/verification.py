@@ -11,12 +11,14 @@ from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.runtime.framing import with_framing
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, SearchOptions, Status
 from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.runtime.rows import Row, RowMaker
 from keras_seq2seq.runtime.sources import TokenSources, VectorSources, pad
+from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.tokenizer import sides_of
 
 Serve = Callable[..., Mapping[str, Any]]  # from optional inputs to the probes' text and score
@@ -51,9 +53,9 @@ def verify(model: Generator, exported: Generator) -> None:
     """Runs both on made-up sources: at the file's own defaults, then with options given."""
     manifest = exported.manifest
     sources = probe_inputs(manifest)
-    given = sources | length_cap(manifest)
+    given = sources | _probe_option_inputs(manifest)
     _compare_outputs(model.run(_default_options(manifest) | given), exported.run(given))
-    others = {**GREEDY, "max_length": 5, "max_memory": MAX_MEMORY}
+    others = {**GREEDY, "max_length": 5, "max_memory": MAX_MEMORY, **_any_language(manifest)}
     others |= {"repetition_penalty": 2} if manifest.autoregressive else {}
     inputs = sources | manifest.option_inputs(manifest.options(others))
     _compare_outputs(model.run(inputs), exported.run(inputs))
@@ -61,7 +63,7 @@ def verify(model: Generator, exported: Generator) -> None:
 
 def verify_scores(model: Seq2Seq, exported: Generator) -> None:
     """For a file that rounds. It may choose other tokens, but must score them as the model does."""
-    given = probe_inputs(exported.manifest) | length_cap(exported.manifest)
+    given = probe_inputs(exported.manifest) | _probe_option_inputs(exported.manifest)
     _check_finite(exported.run(given))
     errors = _token_errors if exported.manifest.autoregressive else _path_errors
     _check_rounding(errors(model, exported))
@@ -89,24 +91,39 @@ def verify_text(model: Generator, manifest: Manifest, serve: Serve) -> None:
     """Compares the text pipeline in Python with what an export's own gives for the probes."""
     takes_text = isinstance(manifest.sources, TokenSources)
     sources: list[Any] = probe_texts(manifest) if takes_text else list(_probe_sources(manifest))
-    cap = length_cap(manifest)
-    options: dict[str, Any] = vars(manifest.defaults) | {
-        name: int(value) for name, value in cap.items()
-    }
-    _compare(_best_texts(model.search(sources, **options)), _served_texts(serve(**cap)))
+    options = vars(manifest.defaults) | _probe_options(manifest)
+    served = serve(**_probe_option_inputs(manifest))
+    _compare(_best_texts(model.search(sources, **options)), _served_texts(served))
 
 
-def length_cap(manifest: Manifest) -> dict[str, np.ndarray]:
+def _probe_options(manifest: Manifest) -> dict[str, Any]:
     """Cuts outputs that would be long. They take a large model minutes, and show nothing more."""
     defaults = manifest.defaults
     longest = defaults.max_length or defaults.min_length + manifest.length_rule.margin
     is_long = manifest.autoregressive and longest > 2 * _PROBE_OUTPUT_LENGTH
-    return {"max_length": np.array(_PROBE_OUTPUT_LENGTH, np.int64)} if is_long else {}
+    return _any_language(manifest) | ({"max_length": _PROBE_OUTPUT_LENGTH} if is_long else {})
+
+
+def _any_language(manifest: Manifest) -> dict[str, Any]:
+    if not manifest.needs_language:
+        return {}
+    return {"target_language": Languages.of(manifest.text_tokenizer()).codes[0]}
+
+
+def _probe_option_inputs(manifest: Manifest) -> dict[str, np.ndarray]:
+    """The others are left to the file's own defaults."""
+    options = _probe_options(manifest)
+    inputs = manifest.option_inputs(manifest.options(options))
+    return {name: inputs[name] for name in options}
+
+
+def _probe_maker(manifest: Manifest) -> RowMaker:
+    return RowMaker(manifest, manifest.options(_any_language(manifest)))
 
 
 def probe_inputs(manifest: Manifest) -> dict[str, np.ndarray]:
     rows = [Row(source) for source in _probe_sources(manifest)]
-    return RowMaker(manifest, manifest.defaults).source_inputs(rows)
+    return _probe_maker(manifest).source_inputs(rows)
 
 
 def probe_texts(manifest: Manifest) -> list[str]:
@@ -116,7 +133,7 @@ def probe_texts(manifest: Manifest) -> list[str]:
         *(tokenizer.decode(ids, "source") for ids in _probe_sources(manifest)),
     ]
     texts = [text.replace("\0", "") for text in texts]  # an ONNX file pads with that
-    maker = RowMaker(manifest, manifest.defaults)
+    maker = _probe_maker(manifest)
     return ["", *(text for text in texts if _is_served(maker, text))]
 
 
@@ -129,7 +146,7 @@ def _is_served(maker: RowMaker, source: Any) -> bool:
 
 def _probe_sources(manifest: Manifest) -> list[np.ndarray]:
     """Those that the defaults let it search in one batch. If there are none, that is an error."""
-    maker, sources = RowMaker(manifest, manifest.defaults), _random_sources(manifest)
+    maker, sources = _probe_maker(manifest), _random_sources(manifest)
     try:
         maker.rows(sources[0], None, (), 0)
     except InputError as error:
@@ -156,12 +173,18 @@ def _token_errors(model: Seq2Seq, exported: Generator) -> list[float]:
     manifest, network = exported.manifest, network_of(model)
     sources = _probe_sources(manifest)
     options = vars(SearchOptions(max_length=_PROBE_OUTPUT_LENGTH, max_memory=MAX_MEMORY))
-    found = [result.hypotheses[0] for result in exported.search(sources, **options)]
-    lead = sides_of(manifest.tokenizer).target.prefix_ids if manifest.tokenizer else ()
+    # The model is given the probes as they are, so the file must add no tag to them.
+    framed = manifest.tokenizer and with_framing(manifest.tokenizer, _any_language(manifest))
+    if framed and manifest.needs_language and not Languages.of(framed).forced:
+        sources = [np.r_[sides_of(framed).source.prefix_ids, each] for each in sources]
+    results = exported.search(sources, **options | _any_language(manifest))
+    found = [result.hypotheses[0] for result in results]
+    lead = sides_of(framed).target.prefix_ids if framed else ()
     rows = [[*lead, *each.ids, manifest.eos_id] for each in found]
     target = pad(rows, (len(rows), max(map(len, rows))), manifest.pad_id, np.int32)
     target = target[:, : len(lead) + manifest.max_target_length]
-    source = [tf.constant(each) for each in probe_inputs(manifest).values()]
+    inputs = _probe_maker(manifest).source_inputs(list(map(Row, sources)))
+    source = [tf.constant(each) for each in inputs.values()]
     with network.generating():
         log_probs = tf.nn.log_softmax(network.logits(source, tf.constant(target)))
     forced = tf.gather(log_probs, target, batch_dims=2).numpy()[:, len(lead) :]
@@ -175,10 +198,11 @@ def _token_errors(model: Seq2Seq, exported: Generator) -> list[float]:
 def _path_errors(model: Seq2Seq, exported: Generator) -> list[float]:
     """A parallel decoder cannot be forced. Its best path's score is compared, for each position."""
     sources = _probe_sources(exported.manifest)
+    options = {"max_memory": MAX_MEMORY, **_any_language(exported.manifest)}
     both = exported, traced_generator(model, tokenizer=exported.tokenizer)
     have, want = (
         np.array([r.hypotheses[0].score * (len(r.hypotheses[0].ids) + 1) for r in results])
-        for results in (each.search(sources, max_memory=MAX_MEMORY) for each in both)
+        for results in (each.search(sources, **options) for each in both)
     )
     return list((have - want) / list(map(len, sources)))
 

@@ -101,6 +101,11 @@ class Manifest:
     def can_protect(self) -> bool:
         return self.defaults.protect if self.frozen else "protect" not in self.fixed_options
 
+    @property
+    def can_steer(self) -> bool:
+        """Whether a search can be made to write some tokens, and not to repeat itself."""
+        return self.autoregressive and not self.frozen
+
     def options(self, given: Mapping[str, Any]) -> SearchOptions:
         """Returns the defaults, overridden by each option that is given and not None."""
         given = {name: value for name, value in given.items() if value is not None}

@@ -1,8 +1,6 @@
 """Telling a user what happened to their sources: by index in Python, and by line in a command."""
 
-import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from keras_seq2seq.corpus.places import Place, Skipped
 from keras_seq2seq.errors import first_few, notify
@@ -10,29 +8,30 @@ from keras_seq2seq.runtime.framing import with_framing
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import SearchOptions, Status
 from keras_seq2seq.runtime.results import Result
-from keras_seq2seq.text.languages import Languages
-from keras_seq2seq.text.vocabulary import LANGUAGE_TAG
 
 _MOST_LISTED = 10  # sources that get a notice of their own
 
+# What a source with an output has, by its status.
+FAULTS = {
+    Status.HIT_LENGTH_LIMIT: "an output that hit the length limit, which --max-length sets",
+    Status.MISSING_SPAN: "an output in which the model left out or misplaced a span or a term",
+    Status.CHANGED_NUMBER: "an output in which a number is missing or changed",
+    Status.SHORTENED: "an output that seems to leave out part of the source",
+    Status.REPETITIVE: "an output that repeats itself",
+    Status.PAST_WINDOW: "more tokens than the model was trained on, so its summary may miss some",
+}
+
 
 def notify_by_index(results: Sequence[Result]) -> None:
-    cut = [i for i, result in enumerate(results) if result.status == Status.HIT_LENGTH_LIMIT]
-    if cut:
-        notify(f"Outputs {first_few(cut)} hit the length limit. max_length raises it.")
+    for status, fault in FAULTS.items():
+        if faulty := [i for i, result in enumerate(results) if result.status == status]:
+            fault = fault.replace("--max-length", "max_length")
+            notify(f"Sources {first_few(faulty)} have {fault}.")
     if cut := [i for i, result in enumerate(results) if result.truncated]:
         notify(f"Sources {first_few(cut)} were cut to the model's length.")
-    if short := [i for i, result in enumerate(results) if result.shortened]:
-        notify(
-            f"Sources {first_few(short)} have several sentences, and their outputs are far "
-            "shorter. split_sentences=True generates for each sentence."
-        )
     if lossy := [i for i, result in enumerate(results) if result.lost_text]:
         lost = _shown(" ".join(results[i].lost_text for i in lossy))
-        notify(
-            f"In sources {first_few(lossy)}, the vocabulary drops or changes {lost}. "
-            "protect=True (--protect) keeps such text verbatim."
-        )
+        notify(f"In sources {first_few(lossy)}, the vocabulary drops or changes {lost}.")
     if failed := [i for i, result in enumerate(results) if result.error]:
         notify(f"Sources {first_few(failed)} got no output. The first: {results[failed[0]].error}")
 
@@ -54,20 +53,13 @@ class LineNotices:
         elif result.error:
             self._counted.add("no output either", place)
         if result.lost_text and self._lossy <= _MOST_LISTED:
-            notify(
-                f"{place}: the vocabulary drops or changes {_shown(result.lost_text)}. "
-                "--protect keeps such text verbatim."
-            )
+            notify(f"{place}: the vocabulary drops or changes {_shown(result.lost_text)}.")
         elif result.lost_text:
             self._counted.add("further text that the vocabulary drops or changes", place)
-        if result.status == Status.HIT_LENGTH_LIMIT:
-            self._counted.add("an output that hit the length limit, which --max-length sets", place)
+        if result.status in FAULTS:
+            self._counted.add(FAULTS[result.status], place)
         if result.truncated:
             self._counted.add("a source that was cut to the model's length", place)
-        if result.shortened:
-            self._counted.add(
-                "several sentences and a far shorter output, which --split-sentences mends", place
-            )
 
     def report(self) -> None:
         for tally in self._counted.tallies:
@@ -80,20 +72,10 @@ def _shown(lost_text: str) -> str:
     return first_few([repr(run[:20]) for run in dict.fromkeys(lost_text.split(" "))])
 
 
-def framing_notices(
-    manifest: Manifest, options: SearchOptions, sources: Sequence[Any]
-) -> Iterator[str]:
+def framing_notices(manifest: Manifest, options: SearchOptions) -> Iterator[str]:
     """Where a model may well answer in another language, or do another task, than is meant."""
     if (tokenizer := manifest.source_tokenizer) is None:
         return
-    languages = Languages.of(tokenizer)
-    if len(languages.ids) > 1 and not (options.target_language or languages.target):
-        texts = (x for x in sources if isinstance(x, str) and x.strip())
-        if any(not re.match(rf"\s*({LANGUAGE_TAG})", text, re.IGNORECASE) for text in texts):
-            yield (
-                "A source has no language tag, so the model picks a language itself. Give a "
-                f"target_language (--target-language): {first_few(languages.codes)}."
-            )
     if manifest.provenance.trimmed and with_framing(tokenizer, vars(options)) != tokenizer:
         yield (
             "This model was trimmed, and may lack the tokens for another language or prefix than "

@@ -8,8 +8,24 @@ import numpy as np
 
 from keras_seq2seq.runtime.options import NO_SCORE, Status
 from keras_seq2seq.text import sentences
+from keras_seq2seq.text.checks import Failure
 
 OUTPUTS = ("output_ids", "token_scores", "output_lengths", "scores", "status")  # of a search
+
+# An output, and a text of several, gets the first status that applies.
+STATUSES = {
+    Failure.INVALID: Status.INVALID_INPUT,
+    Failure.LIMIT: Status.HIT_LENGTH_LIMIT,
+    Failure.SPAN: Status.MISSING_SPAN,
+    Failure.LOOP: Status.REPETITIVE,
+    Failure.SHORT: Status.SHORTENED,
+    Failure.NUMBER: Status.CHANGED_NUMBER,
+    Failure.PAST_WINDOW: Status.PAST_WINDOW,
+}
+
+
+def status_of(failures: int) -> Status:
+    return next((status for each, status in STATUSES.items() if each & failures), Status.FINISHED)
 
 
 @dataclass(frozen=True)
@@ -24,14 +40,17 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Result:
-    """A source's outputs, best first, and whether the best one ended or hit the length limit."""
+    """A source's outputs, best first, and what is wrong with the best one, if anything."""
 
     hypotheses: list[Hypothesis]
     status: Status
     truncated: bool = False  # the source was cut, as the caller allowed
     lost_text: str = ""  # what the vocabulary dropped from the source, or changed in meaning
-    shortened: bool = False  # several sentences went in at once, and far less came out
     error: str | None = None  # why there is no output
+
+    @property
+    def shortened(self) -> bool:
+        return self.status == Status.SHORTENED
 
     @classmethod
     def failed(cls, error: str) -> "Result":
@@ -54,11 +73,14 @@ def read_result(
     return Result(list(hypotheses.values()), Status(outputs["status"][row]))
 
 
-def better(own: Result, rival: Result, allowance: float) -> Result:
-    """Summed log-probabilities decide, since their mean would reward rambling."""
-    ours, theirs = (sum(each.hypotheses[0].token_scores) for each in (own, rival))
-    fine = own.status != Status.INVALID_INPUT and rival.status == Status.FINISHED
-    return rival if fine and theirs + allowance > ours else own
+def better(plain: Result, shown: Result, allowance: float) -> Result:
+    """Of the outputs with forced terms, from a sentence as it stands and one that shows them.
+
+    Summed log-probabilities decide, since their mean would reward rambling.
+    """
+    ours, theirs = (sum(each.hypotheses[0].token_scores) for each in (plain, shown))
+    fits = plain.status == Status.FINISHED and ours + allowance > theirs
+    return plain if fits or shown.status == Status.INVALID_INPUT else shown
 
 
 def join_results(parts: Sequence[Result], gaps: Sequence[str]) -> Result:
@@ -76,6 +98,7 @@ def join_results(parts: Sequence[Result], gaps: Sequence[str]) -> Result:
                 score=fmean([each.score for each in chosen if each.ids] or [0.0]),
             )
         )
-    status = max(part.status for part in parts)
+    found = {part.status for part in parts}
+    status = next((each for each in STATUSES.values() if each in found), Status.FINISHED)
     lost = " ".join(part.lost_text for part in parts if part.lost_text)
     return Result(hypotheses, status, any(part.truncated for part in parts), lost)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, first_few
 from keras_seq2seq.runtime import framing
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import (
@@ -21,8 +21,11 @@ from keras_seq2seq.runtime.options import (
     SearchOptions,
 )
 from keras_seq2seq.runtime.sources import pad
-from keras_seq2seq.text import sentences, terms
-from keras_seq2seq.text.rewriting import Rewritten
+from keras_seq2seq.runtime.tasks import Task
+from keras_seq2seq.text import checks, sentences, terms
+from keras_seq2seq.text.languages import Languages
+from keras_seq2seq.text.readable import core_of, readable
+from keras_seq2seq.text.rewriting import Rewritten, Rules
 from keras_seq2seq.text.stand_ins import ConstraintKind
 from keras_seq2seq.text.tokenizer import sides_of
 
@@ -36,18 +39,50 @@ class TooManyTerms(InputError):
     """The fault of no option and no caller, so it costs only its own source an output."""
 
 
+class Passage(NamedTuple):
+    """A sentence or a part of one, and how it is to be searched."""
+
+    text: str
+    kinds: bytes  # the `SpanKind` of each character
+    forced: bool = False  # its stand-ins and terms are
+    unrepeated: bool = False  # repeats are banned
+    unfinished: bool = False  # its sentence goes on, so its output must not end with a full stop
+
+
 @dataclass(frozen=True)
 class Row:
-    """A source, or one of its sentences."""
+    """A source, or one of its sentences. Only that of a text has a `passage`."""
 
     source: np.ndarray
     prefix: Ids = ()
-    constraints: Sequence[Ids] = ()
+    given: Sequence[Ids] = ()  # the caller's constraints
     seed: int = 0
     gap: str | None = None  # what follows it, if it was split off
     truncated: bool = False
-    rewritten: Rewritten = Rewritten("")  # its `required` are the first of `constraints`
-    text: str = ""  # before it was rewritten
+    text: str = ""  # as it was given
+    passage: Passage | None = None
+    rules: Rules = Rules()
+    rewritten: Rewritten = Rewritten("")
+    tag: str = ""  # a language's, which goes before the passage
+    ends: tuple[str, str] = ("", "")  # what stands before and after it, and stays
+
+    @property
+    def read(self) -> str:
+        """What the model reads of its passage."""
+        text = "" if self.rewritten.copied else self.rewritten.text
+        return text and self.tag + text
+
+    @property
+    def forced(self) -> Sequence[tuple[Ids, ConstraintKind]]:
+        return self.rewritten.required if self.passage and self.passage.forced else ()
+
+    @property
+    def constraints(self) -> list[Ids]:
+        return [*(ids for ids, _ in self.forced), *self.given]
+
+    @property
+    def unrepeated(self) -> bool:
+        return bool(self.passage and self.passage.unrepeated)
 
 
 class Sizes(NamedTuple):
@@ -76,36 +111,53 @@ class RowMaker:
         prefix, constraints = self._prefix(prefix), [self._term(each) for each in constraints]
         if (prefix or constraints) and not self.manifest.autoregressive:
             raise InputError("This model's decoder cannot be given tokens that it must produce.")
+        row = Row(np.zeros(0), prefix, constraints, number % 2**31)
         if not isinstance(source, str):
-            return [self._row(source, prefix, constraints, number % 2**31, None)]
-        parts = sentences.split(
-            source, self.options.split_sentences and not (prefix or constraints)
-        )
+            return [self._with_source(row, source)]
+        options, free = self.options, not (prefix or constraints)
+        complete, translates = options.task != Task.SUMMARIZE, options.task == Task.TRANSLATE
+        rules = Rules(options.glossary, options.protect, complete, translates, free)
+        tag, source = self.manifest.rewriter.without_tag(source)
+        row = replace(row, rules=rules, tag=tag)
         return [
-            self._row(part, prefix, constraints, (number + SEED_STEP * i) % 2**31, gap)
-            for i, (part, gap) in enumerate(parts)
+            self._sentence(replace(row, seed=(number + SEED_STEP * i) % 2**31, gap=gap), part)
+            for i, (part, gap) in enumerate(
+                sentences.split(source, options.split_sentences and free)
+            )
         ]
 
-    def rival(self, row: Row) -> Row | None:
-        """The same row without the terms that the model is shown, if it has any and still fits."""
-        if not row.rewritten.plain:
+    def with_passage(self, row: Row, passage: Passage) -> Row:
+        rewritten = self.manifest.rewriter.rewrite(passage.text, passage.kinds, row.rules)
+        row = replace(row, passage=passage, rewritten=rewritten)
+        return self._with_source(row, row.read)
+
+    def showing_terms(self, row: Row) -> Row | None:
+        """The same row with its forced terms in its source, if it has any and still fits."""
+        if not (row.forced and row.rewritten.shown):
             return None
-        source = self.manifest.sources.prepare(row.rewritten.plain, self.manifest.tokenizer)
-        rival = replace(row, source=source)
-        fits = len(source) <= self._longest_source and not self._excess(rival)
-        return rival if fits else None
+        text = row.tag + row.rewritten.shown
+        shown = replace(row, source=self.manifest.sources.prepare(text, self.manifest.tokenizer))
+        fits = len(shown.source) <= self._longest_source and not self._excess(shown)
+        return shown if fits else None
 
     def text_of(self, row: Row, ids: list[int]) -> str | None:
         """What an output of that row says."""
-        manifest = self.manifest
-        return manifest.rewriter.restore(ids, row.rewritten) if manifest.tokenizer else None
+        if not self.manifest.tokenizer:
+            return None
+        rewriter = self.manifest.rewriter
+        written = rewriter.written(ids, row.rewritten)
+        if row.passage and row.passage.unfinished and written.endswith("."):
+            written = written[:-1] + ","
+        if row.rewritten.spans:
+            written = rewriter.stand_ins.restore(written, row.rewritten.spans, row.rules.complete)
+        return written.join(row.ends)
 
     def batches(self, rows: Sequence[Row], batch_size: int) -> Iterator[list[int]]:
         """Yields the indices of rows of like length, within the graph's limits.
 
         A batch's rows have equally many terms, since all pay for the widest beam among them.
         """
-        keys = [(len(row.constraints), len(row.source)) for row in rows]
+        keys = [((len(row.constraints), row.unrepeated), len(row.source)) for row in rows]
         batch: list[int] = []
         largest = Sizes()
         for index in sorted(range(len(rows)), key=keys.__getitem__):
@@ -147,23 +199,32 @@ class RowMaker:
             each = [ids for row in rows for ids in [*row.constraints, *[()] * most][:most]]
             longest = max(map(len, each), default=0)
             inputs["constraint_ids"] = self._padded(each).reshape(len(rows), most, longest)
-            kinds = [[kind for _, kind in row.rewritten.required] for row in rows]
+            kinds = [[kind for _, kind in row.forced] for row in rows]
             inputs["constraint_kinds"] = pad(
                 kinds, (len(rows), most), ConstraintKind.TERM, np.int64
             )
             inputs["prefix_ids"] = self._padded([row.prefix for row in rows])
+            if rows[0].unrepeated and not self.options.no_repeat_ngram_size:
+                size = checks.banned_ngram_size(self.manifest.vocab_size)
+                inputs["no_repeat_ngram_size"] = np.array(size, np.int64)
             inputs["row_seeds"] = np.array([row.seed for row in rows], np.int64)
         return {name: each for name, each in inputs.items() if name not in self.manifest.lacks}
 
-    def _row(self, source: Any, prefix: Ids, given: list[Ids], seed: int, gap: str | None) -> Row:
-        manifest, options = self.manifest, self.options
-        rewritten, text = Rewritten(""), ""
-        if isinstance(source, str):
-            text, free = source, not (prefix or given)
-            rewritten = manifest.rewriter.rewrite(source, options.glossary, options.protect, free)
-            if not free:
-                rewritten = rewritten._replace(only_spans=False)
-            source = "" if rewritten.only_spans else rewritten.text
+    def _sentence(self, row: Row, text: str) -> Row:
+        rewriter, rules = self.manifest.rewriter, row.rules
+        row = replace(row, text=row.tag + text)
+        kinds = rewriter.kinds(text)
+        if rules.protect:
+            text, kinds = readable(text, kinds)
+        peels = rules.protect and rules.complete and rules.free
+        start, end = core_of(text, kinds) if peels else (0, len(text))
+        # Only the best output is checked, and no free search writes the unknown token.
+        forced = self.options.n_best > 1 or not rewriter.stand_ins.numbered
+        passage = Passage(text[start:end], kinds[start:end], forced and self.manifest.can_steer)
+        return self.with_passage(replace(row, ends=(text[:start], text[end:])), passage)
+
+    def _with_source(self, row: Row, source: Any) -> Row:
+        manifest = self.manifest
         prepared = manifest.sources.prepare(source, manifest.tokenizer)
         too_long = len(prepared) > self._longest_source
         if too_long and not self.truncate:
@@ -174,18 +235,28 @@ class RowMaker:
             )
         if manifest.tokenizer:
             prepared = sides_of(manifest.tokenizer).source.shorten(prepared, self._longest_source)
-        given = [ids for ids, _ in rewritten.required] + given
-        refusal = TooManyTerms if rewritten.required else InputError
+        if manifest.needs_language and not self.options.target_language:
+            self._check_language(prepared)
+        given, refusal = row.constraints, TooManyTerms if row.forced else InputError
         if len(given) > MAX_TERMS or sum(map(len, given)) > MAX_TERM_TOKENS:
             raise refusal(
                 f"Its output would need {len(given)} terms and spans of {sum(map(len, given))} "
                 f"tokens in all. The limits are {MAX_TERMS} and {MAX_TERM_TOKENS}. Split it."
             )
-        prepared = prepared[: self._longest_source]
-        row = Row(prepared, prefix, given, seed, gap, too_long, rewritten, text)
+        row = replace(row, source=prepared[: self._longest_source], truncated=too_long)
         if excess := self._excess(row):
             raise refusal(excess)
         return row
+
+    def _check_language(self, source: np.ndarray) -> None:
+        tokenizer = self.manifest.text_tokenizer()
+        languages, own = Languages.of(tokenizer), sides_of(tokenizer).source.unframed(source)
+        first = own[: len(languages.before_tag) + 1]
+        if own and (languages.forced or set(first).isdisjoint(languages.ids)):
+            raise InputError(
+                "This model has several target languages, and will not guess. Give a "
+                f"target_language (--target-language): {first_few(languages.codes)}."
+            )
 
     def _excess(self, row: Row) -> str | None:
         """Why the row cannot be searched even alone."""

@@ -63,6 +63,15 @@ def reframed(
     return ids, fine & valid
 
 
+def names_a_language(ids: Tensor, inputs: Mapping[str, Tensor], tokenizer: Tokenizer) -> Tensor:
+    """For which of the reframed sources the model is told a target language."""
+    languages = Languages.of(tokenizer)
+    if languages.forced:
+        return language_of(inputs["target_language"], languages).token >= 0
+    framed = len(sides_of(tokenizer).source.prefix_ids) + len(languages.before_tag) + 1
+    return count(_is_tag(ids[:, :framed], languages)) > 0
+
+
 def _is_tag(ids: Tensor, languages: Languages) -> Tensor:
     return count(tf.equal(ids[:, :, None], languages.ids)) > 0
 

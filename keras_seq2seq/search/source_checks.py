@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.sources import TokenSources, VectorSources
-from keras_seq2seq.search.framing import reframed, with_typed_tag
+from keras_seq2seq.search.framing import names_a_language, reframed, with_typed_tag
 from keras_seq2seq.search.indexing import count, not_empty
 from keras_seq2seq.tensors import Tensor
 
@@ -57,6 +57,8 @@ def _check_tokens(
         ids, fine = reframed(ids, inputs, manifest.tokenizer)
         extents = _extents(ids, sources.pad_id)
         valid &= fine & (extents <= manifest.max_source_length)
+        if manifest.needs_language:
+            valid &= blank | names_a_language(ids, inputs, manifest.tokenizer)
     return CheckedSources([ids], count(ids != sources.pad_id), extents, valid, blank)
 
 

@@ -9,6 +9,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, create_model
 
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.runtime.notices import FAULTS
 from keras_seq2seq.runtime.option_kinds import Choice, Level, Number, Switch, Text
 from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.runtime.results import Result
@@ -20,6 +21,9 @@ from keras_seq2seq.serving.service import Service
 from keras_seq2seq.text.languages import Languages
 
 _LINES = "application/x-ndjson"
+_STATUSES = " ".join(
+    ["0: it is fine. 2: see `error`.", *(f"{int(x)}: it has {text}." for x, text in FAULTS.items())]
+)
 
 
 class Texts(Body):
@@ -34,10 +38,10 @@ class Candidate(BaseModel):
 
 
 class Output(Candidate):
-    status: int = Field(description="0: it ended. 1: it hit the length limit. 2: see `error`.")
+    status: int = Field(description=_STATUSES)
     lost_text: str = Field(description="what the vocabulary dropped from the source, or changed")
     truncated: bool = Field(description="the source was cut")
-    shortened: bool = Field(description="the output seems to leave out sentences")
+    shortened: bool = Field(description="the status is 5")
     error: str | None = Field(None, description="with status 2, why there is no output")
     n_best: list[Candidate] | None = Field(None, description="if `n_best` is above 1")
 

@@ -28,7 +28,6 @@ class Job:
     """All that decides a request's answer. Nothing in it comes from another request."""
 
     maker: RowMaker
-    texts: Sequence[str | bytes]
     rows: Sequence[list[Row] | str]  # each text's sentences, or why it has none
     notices: Sequence[str]
 
@@ -61,7 +60,7 @@ class JobMaker:
             count += len(own)
             work += sum(maker.sizes(row).work for row in own)
             _check_size(count, work)
-        return Job(maker, texts, rows, list(framing_notices(self.manifest, maker.options, texts)))
+        return Job(maker, rows, list(framing_notices(self.manifest, maker.options)))
 
     def _options(self, given: Mapping[str, Any]) -> SearchOptions:
         if not given:

@@ -35,13 +35,12 @@ class Service:
         results = []
         with self._queued(job, streamed=False) as queued:
             outcomes = iter(queued)
-            for index, rows in enumerate(job.rows):
+            for rows in job.rows:
                 if isinstance(rows, str):
                     results.append(Result.failed(rows))
                     continue
                 parts = [await _result(next(outcomes)) for _ in rows]
-                joined = join_results(parts, [row.gap or "" for row in rows])
-                results.append(self._judged(job, index, joined))
+                results.append(join_results(parts, [row.gap or "" for row in rows]))
         return results
 
     async def stream(self, job: Job) -> AsyncIterator[tuple[int, Result]]:
@@ -54,17 +53,11 @@ class Service:
                     continue
                 for row in rows:
                     result = await _result(next(outcomes))
-                    spaced = _with_gap(result, row.gap or "", last=row is rows[-1])
-                    yield index, self._judged(job, index, spaced) if row.rewritten.text else spaced
+                    yield index, _with_gap(result, row.gap or "", last=row is rows[-1])
 
     def _queued(self, job: Job, streamed: bool) -> AbstractContextManager[list[Outcome]]:
         rows = [row for own in job.rows if not isinstance(own, str) for row in own]
         return self._batcher.queued(job.maker, rows, streamed)
-
-    def _judged(self, job: Job, index: int, result: Result) -> Result:
-        text = job.texts[index]
-        source = text.decode() if isinstance(text, bytes) else text
-        return self._generator.judged(source, job.rows[index], result)
 
 
 async def _result(outcome: Outcome) -> Result:

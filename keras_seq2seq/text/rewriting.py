@@ -7,8 +7,9 @@ from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.capitals import in_capitals, in_small_letters, into_capitals
 from keras_seq2seq.text.characters import LETTER, UNSPACED, WHITE, blanked, compiled, is_in
 from keras_seq2seq.text.coverage import Coverage
+from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.listed import WordVocabulary
-from keras_seq2seq.text.spans import SPANS, SpanKind
+from keras_seq2seq.text.spans import SpanKind, span_kinds
 from keras_seq2seq.text.special_tokens import any_of
 from keras_seq2seq.text.stand_ins import MOST, ConstraintKind, Span, StandIns
 from keras_seq2seq.text.terms import Glossary, TermStyle, folded, term_ids, written
@@ -20,24 +21,40 @@ ALWAYS_KEPT = r"\p{No}"  # ½ and ²
 # Rare punctuation and Chinese characters are better translated badly than not at all.
 KEPT_IF_RARE = rf"[^\p{{P}}{WHITE}{UNSPACED}]"
 IN_A_WORD = rf"[{LETTER}\p{{Cf}}]"
+IN_A_NUMBER = "[.,:]"  # between digits, it is part of their word
 TRANSLATABLE = r"[\p{L}\p{N}]"
 BEFORE_A_WORD = f"[{WHITE}{UNSPACED}]"
 
 # Where a model has a reason of its own to say a term, it does best from the source as it stands.
-# So both are searched. Forcing a term may cost this much log-probability before copying wins.
-# A model trained here smooths its labels, so no word costs it very much.
+# So where terms are forced, both are searched. Forcing a term may cost this much
+# log-probability before copying wins. A model trained here smooths its labels, so no word
+# costs it very much.
 ALLOWANCES = {TermStyle.REPLACED: 6.0, TermStyle.ANNOTATED: 3.0}
 
+_WORD_OR_SIGN = f"(?s)(?:{IN_A_WORD}|(?<=[0-9]){IN_A_NUMBER}(?=[0-9]))+|."
+
 Ids = tuple[int, ...]
+
+
+class Rules(NamedTuple):
+    """How the sentences of one source are rewritten."""
+
+    glossary: Glossary | None = None
+    protect: bool = False
+    complete: bool = True  # its output needs every span, as a summary does not
+    needs_words: bool = False  # without one it is copied, as a date must not be
+    free: bool = True  # the caller gives nothing of its output
 
 
 class Rewritten(NamedTuple):
     text: str
     spans: tuple[Span, ...] = ()
-    required: tuple[tuple[Ids, ConstraintKind], ...] = ()
-    only_spans: bool = False  # the model has nothing to translate
-    plain: str = ""  # if the model is shown terms, the text without them
-    allowance: float = 0.0  # by how much its output may be less likely, and still be taken
+    required: tuple[tuple[Ids, ConstraintKind], ...] = ()  # what a search would have to force
+    edited: bytes = b""  # for each character of the sentence, 1 in a span or a term
+    crowded: bool = False  # it has more spans than there are names, and the rest stay as they are
+    copied: bool = False  # the model has nothing to translate
+    shown: str = ""  # if the model can be shown terms, the text with them
+    allowance: float = 0.0  # by how much the output of that must be likelier, to be taken
     was_in_capitals: bool = False  # so its output goes into capitals
 
 
@@ -61,9 +78,10 @@ class Rewriter:
         self.sets_apart = apart or isinstance(sides_of(tokenizer).source.vocabulary, WordVocabulary)
         self.stand_ins = StandIns(tokenizer)
         sides = sides_of(tokenizer)
-        self.special_tokens = tuple(
-            map(folded if sides.source.lowercase else str, sides.special_tokens)
-        )
+        languages = Languages.of(tokenizer)
+        as_seen = folded if sides.source.lowercase else str
+        self.language_tags = () if languages.forced else tuple(languages.tokens.values())
+        self.special_tokens = (*map(as_seen, sides.special_tokens), *self.language_tags)
         self.source, self._target = (
             Coverage(sides_of(tokenizer).source),
             Coverage(sides_of(tokenizer).target),
@@ -81,40 +99,49 @@ class Rewriter:
             return term_ids(target, self.tokenizer)
         return ()
 
-    def rewrite(
-        self, sentence: str, glossary: Glossary | None, protect: bool, free: bool = True
-    ) -> Rewritten:
-        """An output is not `free` if a caller gives some of it. Capitals then stay as they are."""
-        folds = self.folds_capitals and free
-        if not (glossary or protect or folds):
-            return Rewritten(sentence)
+    def without_tag(self, text: str) -> tuple[str, str]:
+        """The language tag that starts a text, which each of its sentences needs, and the rest."""
+        if not self.language_tags:
+            return "", text
+        seen = folded(text) if self.source.side.lowercase else text
+        start = _after_white(text, 0)
+        if not (tag := any_of(self.language_tags).match(seen, start)):
+            return "", text
+        return text[start : tag.end()] + " ", text[_after_white(text, tag.end()) :]
+
+    def kinds(self, sentence: str) -> bytes:
+        """The `SpanKind` of each character, or 0."""
         special = self._special_marks(sentence)
-        bare = blanked(sentence, special, NO_SPAN)
-        spans = SPANS.kinds(bare)
-        folds = folds and in_capitals(blanked(bare, spans, " "))
-        if not (glossary or protect or folds):
-            return Rewritten(sentence)
-        kept = spans if protect else bytearray(len(sentence))
-        hidden = blanked(blanked(sentence, spans, NO_TERM), special, NO_TERM)
-        found = glossary.find(hidden) if glossary else ()
+        kinds = span_kinds(blanked(sentence, special, NO_SPAN))
+        if not any(special):
+            return kinds
+        return bytes(
+            SpanKind.SPECIAL if x else kind for x, kind in zip(special, kinds, strict=True)
+        )
+
+    def rewrite(self, sentence: str, kinds: bytes, rules: Rules) -> Rewritten:
+        """Capitals stay as they are unless the output is free."""
+        folds = self.folds_capitals and rules.free and in_capitals(blanked(sentence, kinds, " "))
+        special = bytes(kind == SpanKind.SPECIAL for kind in kinds)
+        lowest, highest = (1, SpanKind.BAR) if rules.protect else (SpanKind.NUMBER,) * 2
+        kept = bytearray(kind if lowest <= kind <= highest else 0 for kind in kinds)
+        found = rules.glossary.find(blanked(sentence, kinds, NO_TERM)) if rules.glossary else ()
         terms = [self._term(sentence, kept, *each) for each in found]
         if folds:  # as stand-ins they keep their case
             terms = [term._replace(ids=()) for term in terms]
         read = in_small_letters(sentence, special) if folds else sentence
-        self._keep_words(blanked(read, special, NO_SPAN), kept, terms, protect)
+        self._keep_words(blanked(read, special, NO_SPAN), kept, terms, rules.protect)
         runs = (Term(run.start(), run.end(), "", ()) for run in compiled(b"[^\0]+").finditer(kept))
-        rewritten = self._edited(sentence, read, kept, sorted([*terms, *runs]))
+        rewritten = self._edited(sentence, read, kept, sorted([*terms, *runs]), rules)
         return rewritten._replace(was_in_capitals=folds)
 
-    def restore(self, ids: list[int], rewritten: Rewritten) -> str:
-        """What an output for that sentence says."""
+    def written(self, ids: list[int], rewritten: Rewritten) -> str:
+        """An output for that sentence, still with the names of its stand-ins."""
         output = self.stand_ins.decode(ids) if rewritten.spans else self.tokenizer.decode(ids)
+        output = rewritten.text if rewritten.copied else output
         if rewritten.was_in_capitals:
-            output = into_capitals(output, self._special_marks(output))
-        if not rewritten.spans:
-            return output
-        output = rewritten.text if rewritten.only_spans else output
-        return self.stand_ins.restore(output, rewritten.spans)
+            return into_capitals(output, self._special_marks(output))
+        return output
 
     def _special_marks(self, sentence: str) -> bytearray:
         """1 for each character of a special token, which the model must see as it is."""
@@ -143,7 +170,7 @@ class Rewriter:
         if any(kept) or any(odd) or not all(term.ids for term in terms):
             for match in compiled("".join(self.stand_ins.look_alike)).finditer(rest):
                 odd[match.start()] = 1
-        for word in compiled(f"(?s){IN_A_WORD}+|.").finditer(rest if any(odd) else ""):
+        for word in compiled(_WORD_OR_SIGN).finditer(rest if any(odd) else ""):
             if any(odd[word.start() : word.end()]):
                 kept[word.start() : word.end()] = [SpanKind.FREE] * len(word[0])
 
@@ -151,35 +178,48 @@ class Rewriter:
         rare = self.source.needs_bytes(character) and is_in(KEPT_IF_RARE, character)
         return rare or is_in(ALWAYS_KEPT, character)
 
-    def _edited(self, sentence: str, read: str, kept: bytearray, edits: list[Term]) -> Rewritten:
+    def _edited(
+        self, sentence: str, read: str, kept: bytearray, edits: list[Term], rules: Rules
+    ) -> Rewritten:
         """`read` is the sentence in the case in which the model reads it."""
         parts: list[str] = []
         spans: list[Span] = []
-        required, shown, done = [], {}, 0
+        required, shown, done, crowded = [], {}, 0, False
+        edited = bytearray(len(sentence))
         for start, end, target, ids in edits:
+            edited[start:end] = [1] * (end - start)
+            if not ids and len(spans) == MOST:
+                crowded = True
+                continue
             parts.append(read[done:start])
             done = end
             if ids:
                 glued = start and not kept[start - 1] and not is_in(WHITE, sentence[start - 1])
-                shown[len(parts)] = sentence[start:end]
                 space = " " if glued and self.style == TermStyle.REPLACED else ""
-                parts.append(space + written(self.style, sentence[start:end], target))
+                shown[len(parts)] = space + written(self.style, sentence[start:end], target)
+                parts.append(sentence[start:end])
                 required.append((ids, ConstraintKind.TERM))
                 continue
-            span, number = _span(sentence, kept, start, end, target), min(len(spans), MOST - 1)
+            span = _span(sentence, kept, start, end, target)
             before, after = (" " * (self.sets_apart or tight) for tight in span[-2:])
-            parts.append(before + self.stand_ins.names[number] + after)
+            parts.append(before + self.stand_ins.names[len(spans)] + after)
             kind = ConstraintKind.ORDERED_STAND_IN if span.ordered else ConstraintKind.STAND_IN
-            required.append((self.stand_ins.ids(number), kind))
+            required += [(self.stand_ins.ids(len(spans)), kind)] * rules.complete
             spans.append(span)
         parts.append(read[done:])
-        wordless = not compiled(TRANSLATABLE).search("".join(parts[::2]))
-        only_spans = wordless and len(spans) == len(edits) > 0
-        rewritten = Rewritten("".join(parts), tuple(spans), tuple(required), only_spans)
+        wordy = compiled(r"\p{L}" if rules.needs_words else TRANSLATABLE)
+        wordless = not (shown or crowded or wordy.search("".join(parts[::2])))
+        copied = wordless and rules.free and (rules.protect or bool(spans))
+        own = "".join(parts), tuple(spans), tuple(required), bytes(edited), crowded, copied
         if not shown or self.style == TermStyle.FORCED:
-            return rewritten
-        plain = "".join(shown.get(i, part) for i, part in enumerate(parts))
-        return rewritten._replace(plain=plain, allowance=ALLOWANCES[self.style] * len(shown))
+            return Rewritten(*own)
+        with_terms = "".join(shown.get(i, part) for i, part in enumerate(parts))
+        return Rewritten(*own, with_terms, ALLOWANCES[self.style] * len(shown))
+
+
+def _after_white(text: str, start: int) -> int:
+    solid = compiled(f"[^{WHITE}]").search(text, start)
+    return solid.start() if solid else len(text)
 
 
 def _span(sentence: str, kept: bytearray, start: int, end: int, target: str) -> Span:
@@ -188,7 +228,7 @@ def _span(sentence: str, kept: bytearray, start: int, end: int, target: str) -> 
     closes, opens = kept[start] == SpanKind.CLOSING_TAG, kept[end - 1] == SpanKind.OPENING_TAG
     return Span(
         text=target or sentence[start:end],
-        ordered=max(kept[start:end]) > SpanKind.FREE,
+        ordered=max(kept[start:end]) >= SpanKind.ORDERED,
         before=before,
         after=after,
         tight_before=is_in(LETTER, before) or closes and not is_in(WHITE, before),

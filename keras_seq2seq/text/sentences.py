@@ -12,15 +12,16 @@ from keras_seq2seq.text.characters import (
     is_blank,
 )
 from keras_seq2seq.text.patterns import Patterns, Rule
-from keras_seq2seq.text.spans import SPANS, SpanKind
+from keras_seq2seq.text.spans import SpanKind, span_kinds
 
 MERE_SPACE = f"[{SPACE}--\t]"  # a tab parts cells
 NO_END, AN_END = 1, 2
 
 _STOP = "[.!?…؟।॥։።۔]"
-_CLOSERS = r"""(?:["'’”»«“)\]]|\[[0-9]+\]|</[A-Za-z0-9]+>)*"""
+_CLOSERS = r"""(?:["'’”»«“)\]]|\[[0-9]+\]|</[A-Za-z0-9]+>|\[/[A-Za-z0-9]+\])*"""
 _SMALL = r"[\p{Ll}--\p{Script=Georgian}]"
 WIDE_STOP, WIDE_CLOSER = "[。！？]", "[’”」』）》]"
+WIDE_MARK = f"[{WIDE_STOP}，；：、]"  # no space follows it
 
 ENDS = Patterns(
     (
@@ -82,7 +83,7 @@ def _edges(text: str) -> list[tuple[int, int]]:
 
 
 def _sentence_gaps(text: str) -> list[tuple[int, int]]:
-    spans, dots = SPANS.kinds(text), ABBREVIATIONS.kinds(text)
+    spans, dots = span_kinds(text), ABBREVIATIONS.kinds(text)
     breaks = {
         end for start, end, _ in ENDS.find(text) if not spans[start] and dots[start] != NO_END
     }
@@ -100,7 +101,7 @@ def _sentence_gaps(text: str) -> list[tuple[int, int]]:
 def join(outputs: Iterable[str], gaps: Iterable[str]) -> str:
     """Whether a space parts two sentences depends on the script of the output."""
     *parts, last = zip(outputs, gaps, strict=True)
-    wide = compiled(f"(?r){WIDE_STOP}{WIDE_CLOSER}*")
+    wide = compiled(f"(?r){WIDE_MARK}{WIDE_CLOSER}*")
     joined = (
         output + ("" if _is_spaces(gap) and wide.match(output) else gap or " ")
         for output, gap in parts

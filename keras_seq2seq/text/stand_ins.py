@@ -103,11 +103,23 @@ class StandIns:
             return self.tokenizer.decode(ids)
         return sides_of(self.tokenizer).target.vocabulary.decode(ids, mark_unknown=True)
 
-    def restore(self, output: str, spans: Sequence[Span]) -> str:
-        """Puts each span in once, whatever the model wrote. One that it left out goes last."""
-        output += "".join(" " + name for name in self.names[: len(spans)])
+    def are_intact(self, output: str, spans: Sequence[Span]) -> bool:
+        """Whether each name is there once, in order where that matters, and no other."""
+        name = "".join(self.look_alike)
+        if self.numbered and compiled(f"{name}[0-9]").search(output):
+            return False
+        numbers = self._numbers(compiled(name).findall(output))
+        in_order = [i for i in numbers if i < len(spans) and spans[i].ordered]
+        return sorted(numbers) == list(range(len(spans))) and in_order == sorted(in_order)
+
+    def restore(self, output: str, spans: Sequence[Span], every: bool = True) -> str:
+        """Puts `every` span in once, and one that the model left out last. Or else those named."""
+        output += "".join(" " + name for name in self.names[: len(spans) * every])
         first, *rest = compiled(f"({''.join(self.look_alike)})").split(output)
-        between, slots = [first, *rest[1::2]], self._slots(rest[::2], spans)
+        between, numbers = [first, *rest[1::2]], self._numbers(rest[::2])
+        waiting, in_order = dict(enumerate(spans)), (span for span in spans if span.ordered)
+        slots = [(waiting.pop if every else waiting.get)(i, None) for i in numbers]
+        slots = [next(in_order) if every and x and x.ordered else x for x in slots]
 
         stretches = zip([None, *slots], between, [*slots, None], strict=True)
         return "".join(
@@ -115,15 +127,11 @@ class StandIns:
             for i, (left, text, right) in enumerate(stretches)
         )
 
-    def _slots(self, found: Sequence[str], spans: Sequence[Span]) -> list[Span | None]:
-        """The span for each name in an output, or None for a name too many."""
-        numbers = {name: number for number, name in enumerate(self.names)}
-        waiting, in_order = dict(enumerate(spans)), (span for span in spans if span.ordered)
-        met = [
-            waiting.pop(numbers.get(name, MOST) if self.numbered else i, None)
-            for i, name in enumerate(found)
-        ]
-        return [next(in_order) if span and span.ordered else span for span in met]
+    def _numbers(self, found: Sequence[str]) -> list[int]:
+        """That of the span for each name in an output."""
+        if not self.numbered:
+            return list(range(len(found)))
+        return [self.names.index(name) if name in self.names else MOST for name in found]
 
     @cached_property
     def _surfaces(self) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from keras_seq2seq.corpus.in_memory import checked_pairs
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.languages import Languages
-from keras_seq2seq.text.rewriting import Rewriter
+from keras_seq2seq.text.rewriting import Rewriter, Rules
 from keras_seq2seq.text.scripts import script_of
 from keras_seq2seq.text.sides import Side
 from keras_seq2seq.text.terms import Glossary, TermStyle, written
@@ -35,8 +35,10 @@ def trim(
     usage, rewriter = _Usage(tokenizer), Rewriter(tokenizer, style, folds_capitals=folds_capitals)
     for pair in checked_pairs(pairs):
         usage.add_pair(pair)
-        if folds_capitals and (read := rewriter.rewrite(pair[0], None, False)).was_in_capitals:
-            usage.add_source(read.text)
+        if folds_capitals:
+            read = rewriter.rewrite(pair[0], rewriter.kinds(pair[0]), Rules())
+            if read.was_in_capitals:
+                usage.add_source(read.text)
     if not "".join(usage.characters).strip():
         raise InputError("There is no text to trim the vocabulary to.")
     usage.add_rewriting(rewriter, glossary)

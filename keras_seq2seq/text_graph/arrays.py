@@ -58,6 +58,12 @@ def sums(values: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
     return tf.gather(counts, ends) - tf.gather(counts, starts)
 
 
+def run_sums(values: Tensor, lengths: Tensor) -> Tensor:
+    """The sum of each run of values. The runs have those lengths, and follow one another."""
+    bounds = counts_before(lengths)
+    return sums(values, bounds[:-1], bounds[1:])
+
+
 def last_before(flags: Tensor, places: Tensor) -> Tensor:
     """The last flagged position before each place, or -1."""
     flagged = tf.concat([[-1], places_of(flags)], 0)
@@ -164,6 +170,13 @@ class Ranges(NamedTuple):
         places = tf.where(real, tf.expand_dims(self.starts, -1) + offsets, 0)
         values = tf.gather(self.values, places)
         return tf.where(real, ints(values) if values.dtype == tf.uint8 else values, fill)
+
+
+def are_equal(first: Ranges, second: Ranges) -> Tensor:
+    """A flag for each sequence of the one, with its own of the other."""
+    alike = tf.equal(first.lengths, second.lengths)
+    first, second = first.only(alike), second.only(alike)
+    return alike & (run_sums(first.joined() != second.joined(), first.lengths) < 1)
 
 
 def interleaved(*parts: Ranges) -> Tensor:

@@ -20,36 +20,42 @@ _OUTPUT_TYPES = {
     "scores": (tf.float32, 2),
     "status": (tf.int64, 1),
 }
+_SOURCE_MEASURES = ("source_lengths", "source_repeats")
 
 
 def search_in_batches(
-    search_rows: Callable[[Tensor], Tensors], lengths: Tensor, terms: Tensor
+    search_rows: Callable[[Tensor], Tensors], lengths: Tensor, terms: Tensor, unrepeated: Tensor
 ) -> Tensors:
     """Keeps each batch within the search's limits, whatever a server has put together.
 
     `search_rows` takes the numbers of some rows. They have equally many `terms`, since all pay for
-    the widest beam among them. It may search only the first few, if memory allows no more. Values
-    past an output's length have no meaning.
+    the widest beam among them, and all or none are `unrepeated`. It may search only the first few,
+    if memory allows no more. Values past an output's length have no meaning.
     """
-    lengths, terms = tf.minimum(lengths, _MOST_CHARACTERS), tf.minimum(terms, MAX_TERMS + 1)
-    order = arrays.descending(terms * (_MOST_CHARACTERS + 1) + lengths)
-    lengths, terms = tf.gather(lengths, order), tf.gather(terms, order)
+    lengths = tf.minimum(lengths, _MOST_CHARACTERS)
+    groups = 2 * tf.minimum(terms, MAX_TERMS + 1) + arrays.ints(unrepeated)
+    order = arrays.descending(groups * (_MOST_CHARACTERS + 1) + lengths)
+    lengths, groups = tf.gather(lengths, order), tf.gather(groups, order)
     sizes = tf.minimum(_MOST_CHARACTERS // tf.maximum(lengths, 1), _MOST_ROWS)
-    starts, others = arrays.indices(order), terms != arrays.earlier(terms, -1)
+    starts, others = arrays.indices(order), groups != arrays.earlier(groups, -1)
     ends = tf.minimum(starts + sizes, arrays.first_from(others, starts + 1))
 
     def add_batch(start: Tensor, done: Tensors) -> Any:
         found = search_rows(order[start : tf.gather(ends, start)])
         end = start + tf.size(found["status"])
-        return end, {name: _stacked(each, found[name]) for name, each in done.items()}
+        return end, {name: stacked(each, found[name]) for name, each in done.items()}
 
-    nothing = {name: tf.zeros([0] * rank, dtype) for name, (dtype, rank) in _OUTPUT_TYPES.items()}
+    nothing = no_outputs() | {name: tf.zeros([0], tf.int32) for name in _SOURCE_MEASURES}
     _, done = arrays.loop(lambda start, _: start < tf.size(order), add_batch, 0, nothing)
     places = arrays.scatter(order, order, arrays.indices(order))
     return {name: tf.gather(each, places) for name, each in done.items()}
 
 
-def _stacked(first: Tensor, second: Tensor) -> Tensor:
+def no_outputs() -> Tensors:
+    return {name: tf.zeros([0] * rank, dtype) for name, (dtype, rank) in _OUTPUT_TYPES.items()}
+
+
+def stacked(first: Tensor, second: Tensor) -> Tensor:
     """Puts one's rows after the other's, padding the other axes to the larger size."""
     rank = first.shape.rank
     second.set_shape([None] * rank)

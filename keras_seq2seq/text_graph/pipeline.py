@@ -7,143 +7,192 @@ import tensorflow as tf
 from keras_seq2seq.runtime import framing
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import MAX_SENTENCES, MAX_TEXT_BYTES, NO_SCORE, Status
+from keras_seq2seq.runtime.results import STATUSES, status_of
 from keras_seq2seq.runtime.rows import SEED_STEP
+from keras_seq2seq.runtime.tasks import PREFIX_STARTS, Task, task_of_prefix
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.characters import WHITE
-from keras_seq2seq.text.source_prefix import MAX_PREFIX_TOKENS, spaces_every_text
+from keras_seq2seq.text.checks import Failure, banned_ngram_size
+from keras_seq2seq.text.source_prefix import MAX_PREFIX_TOKENS, prefix_of, spaces_every_text
 from keras_seq2seq.text.tokenizer import sides_of
-from keras_seq2seq.text_graph import coverage, sentences, stand_ins, tokenizer, utf8
-from keras_seq2seq.text_graph.arrays import Ranges, indices, ints, places_of, scatter
-from keras_seq2seq.text_graph.batching import Tensors, search_in_batches
+from keras_seq2seq.text_graph import arrays, checks, readable, sentences, tokenizer, utf8
+from keras_seq2seq.text_graph.arrays import Ranges, earlier, indices, ints, later, places_of
+from keras_seq2seq.text_graph.attempt import Job, Passages
+from keras_seq2seq.text_graph.batching import Tensors
 from keras_seq2seq.text_graph.characters import is_in
-from keras_seq2seq.text_graph.rewriting import GraphRewriter
-from keras_seq2seq.text_graph.stream import END, Stream
+from keras_seq2seq.text_graph.repairing import search_and_repair
+from keras_seq2seq.text_graph.rewriting import GraphRewriter, Rules
+from keras_seq2seq.text_graph.stream import BLANK, END, Stream
 
 _INVALID = int(Status.INVALID_INPUT)
+_BY_RANK = [Status.FINISHED, *reversed(STATUSES.values())]
+_RANKS = [_BY_RANK.index(status_of(failures)) for failures in range(2 * Failure.INVALID)]
+
+# From the inputs for some rows, the options, and the rows' texts, to the first rows' outputs.
+Search = Callable[[Tensors, Tensors, Tensor], Tensors]
 
 
 class Pipeline:
-    """Traces the steps before the search at once, and the others when they are asked for.
-
-    A row is a sentence of a text. Texts go in and come out as UTF-8.
+    """Texts go in and come out as UTF-8. A row is a sentence of a text, or a part of one.
 
     Args:
         manifest: The model's.
+        search: It is traced once.
         texts: At least one.
-        switches: `split_sentences`, `protect` and the bytes of `source_prefix`, where they differ
-            from the defaults.
+        inputs: The options, and the bytes of `source_prefix`, where they differ from the defaults.
         prefixes: For each text, how its output starts.
+        padding: It is added to the length by which sources are batched.
+
+    Attributes:
+        found: The search's outputs for each row.
+        spelt: The code points of each output of each row.
+        status: That of each text.
     """
 
     def __init__(
         self,
         manifest: Manifest,
+        search: Search,
         texts: Ranges,
-        switches: Tensors,
+        inputs: Tensors,
         prefixes: Ranges | None = None,
+        padding: Tensor = 0,
     ) -> None:
         self._manifest, self._tokenizer = manifest, manifest.text_tokenizer()
-        self._rewriter = GraphRewriter(manifest.rewriter, manifest.defaults.glossary)
-        split, protect = (
-            switches.get(name, tf.constant(getattr(manifest.defaults, name)))
-            for name in ("split_sentences", "protect")
-        )
-        prefix = switches.get("source_prefix", framing.TEXT_INPUTS["source_prefix"])
+        self._search, self._inputs = search, inputs
+        rewriter = GraphRewriter(manifest.rewriter, manifest.defaults.glossary)
+        prefix = inputs.get("source_prefix", framing.TEXT_INPUTS["source_prefix"])
         read, valid = self._read_with_prefix(texts, ints(prefix))
         free, self._prefix_ids = texts.lengths >= 0, None
         if prefixes is not None:
             self._prefix_ids, fine = self._encoded_prefixes(prefixes)
             free, valid = self._prefix_ids.lengths < 1, valid & fine
 
-        parts, few = sentences.split(read, free & split, MAX_SENTENCES)
-        self._sentences, self._valid = parts, valid & few
-        rows = Stream.of(parts.texts.only(tf.gather(self._valid, parts.owners)))
-        free = tf.gather(free, parts.owners)
-        self._rewritten = self._rewriter.rewrite(rows, protect, free)
-        self._copied = self._rewritten.only_spans & free
-        self._sources = self._rewritten.texts.only(~self._copied)
-        # The row of each source. One that shows the model terms is also searched without them.
-        self._rows = indices(parts.owners)
-        if (plain := self._rewritten.plain) is not None:
-            twice = places_of(self._rewritten.allowances > 0)
-            both = Stream.of(self._sources).symbols, Stream.of(plain.take(twice)).symbols
-            self._sources = Stream(tf.concat(both, 0)).ranges
-            self._rows = tf.concat([self._rows, twice], 0)
+        tags, read = rewriter.without_tags(read)
+        whole, few = sentences.split(read, free & self._option("split_sentences"), MAX_SENTENCES)
+        self._sentences, valid = whole, valid & few
+        protect, task = self._option("protect"), self._task()
+        translates, complete = task[Task.TRANSLATE], ~task[Task.SUMMARIZE]
+        free = tf.gather(free, whole.owners)
+        rows = Stream.of(whole.texts.only(tf.gather(valid, whole.owners)))
+        rows, kinds = readable.readable(rows, rewriter.kinds(rows), protect)
+        first = self._first_passages(rows, kinds, protect & complete & free)
+        job = Job(
+            manifest,
+            rewriter,
+            rows.symbols,
+            Rules(protect, complete, translates, free),
+            tags and tags.take(whole.owners),
+            repairs=self._option("repair") & translates,
+            summarizes=~complete,
+            search=self._search_batch,
+            padding=padding,
+        )
+        outputs = search_and_repair(job, first, kinds)
+
+        self.found, self._lost = outputs.found, outputs.lost
+        self._of_rows, self._rows = outputs.sentences, sentences.in_parts(whole, outputs.sentences)
+        self.spelt = self._with_ends(outputs.spelt, rows, first)
+        ranks = whole.grouped(arrays.look_up(_RANKS, outputs.failures)).padded(0)
+        worst = arrays.look_up(_BY_RANK, tf.reduce_max(ranks, 1))
+        self.status = tf.cast(tf.where(valid, worst, _INVALID), tf.int64)
 
     @property
     def owners(self) -> Tensor:
         """The text of each row."""
-        return self._sentences.owners
+        return self._rows.owners
 
-    def search(self, search: Callable[[Tensor], Tensors], padding: Tensor = 0) -> Tensors:
-        """The search's outputs for each row. `search` takes some of the sources' numbers.
+    def joined(self, outputs: Stream) -> Ranges:
+        """From an output for each row, to one for each text."""
+        texts = sentences.join(outputs, self._rows)
+        return utf8.encode(texts).ranges.only(self.status != _INVALID)
 
-        `padding` is added to the length by which sources are batched.
-        """
-        terms = tf.gather(self._rewritten.required.lengths, self._rows)
-        found = search_in_batches(search, self._sources.lengths + padding, terms)
-        if self._rewritten.plain is None:
-            return found
-        own, status = indices(self.owners), found["status"]
-        rivals = tf.range(tf.size(own), tf.size(self._rows))
-        rows, sums = tf.gather(self._rows, rivals), tf.reduce_sum(found["token_scores"][:, 0], 1)
-        fine = (tf.gather(status, rows) != _INVALID) & tf.equal(tf.gather(status, rivals), 0)
-        enough = tf.gather(sums, rows) - tf.gather(self._rewritten.allowances, rows)
-        chosen = scatter(
-            own, rows, tf.where(fine & (tf.gather(sums, rivals) > enough), rivals, rows)
+    def score(self, scores: Tensor, lengths: Tensor) -> Tensor:
+        """The mean over the sentences that gave any token, of the mean over such parts."""
+        counted = ints(lengths > 0)
+        firsts = places_of(self._of_rows != earlier(self._of_rows, -1))
+        parts = arrays.sums(counted, firsts, tf.concat([firsts[1:], tf.shape(counted)], 0))
+        parts = tf.maximum(tf.gather(parts, self._of_rows), 1)
+        weights = tf.cast(counted, tf.float32) / tf.cast(parts, tf.float32)
+        total, count = (
+            tf.reduce_sum(self._rows.grouped(each).padded(0.0), 1)
+            for each in (scores * weights, weights)
         )
-        return {name: tf.gather(each, chosen) for name, each in found.items()}
+        return tf.where(self.status != _INVALID, total / tf.maximum(count, 1.0), NO_SCORE)
 
-    def search_inputs(self, sources: Tensor) -> Tensors:
-        manifest, parts, rows = self._manifest, self._sentences, tf.gather(self._rows, sources)
-        side, texts = sides_of(self._tokenizer).source, Stream.of(self._sources.take(sources))
+    def lost_text(self) -> Ranges:
+        spaces = arrays.symbol_where(self._lost.lengths > 0, BLANK)
+        texts = Stream(
+            arrays.interleaved(self._lost, spaces, arrays.symbol_where(self._rows.last, END))
+        )
+        texts = texts.stripped(tf.equal(texts.symbols, BLANK))
+        return utf8.encode(texts).ranges.only(self.status != _INVALID)
+
+    def _option(self, name: str) -> Tensor:
+        return self._inputs.get(name, tf.constant(getattr(self._manifest.defaults, name)))
+
+    def _task(self) -> dict[Task, Tensor]:
+        """Whether it is each one. A call's prefix may ask for another task than the file's."""
+        solid = self._source_prefix[arrays.first_from(~is_in(WHITE, self._source_prefix), 0) :]
+        solid = tf.where((solid >= ord("A")) & (solid <= ord("Z")), solid + 32, solid)
+        asks = {}
+        for task, start in PREFIX_STARTS.items():
+            first = tf.concat([solid, [0] * len(start)], 0)[: len(start)]
+            asks[task] = tf.reduce_sum(ints(tf.not_equal(first, list(map(ord, start))))) < 1
+        asks[Task.MAP] = ~(asks[Task.TRANSLATE] | asks[Task.SUMMARIZE])
+        differs = self._has_prefix & ~asks[task_of_prefix(prefix_of(self._tokenizer))]
+        own = self._manifest.defaults.task
+        return {
+            task: asks[task] | ~differs if task == own else asks[task] & differs for task in asks
+        }
+
+    def _first_passages(self, rows: Stream, kinds: Tensor, peels: Tensor) -> Passages:
+        starts, ends = readable.cores(rows, kinds)
+        never = rows.starts < 0
+        forced = (self._option("n_best") > 1) | (not self._manifest.rewriter.stand_ins.numbered)
+        return Passages(
+            starts=tf.where(peels, starts, rows.starts),
+            ends=tf.where(peels, ends, rows.ends),
+            sentences=indices(starts),
+            forced=never | forced & self._manifest.autoregressive,
+            unrepeated=never,
+            unfinished=never,
+        )
+
+    def _with_ends(self, spelt: Ranges, sentences: Stream, cores: Passages) -> Ranges:
+        """Puts back what stood before and after each sentence."""
+        own, rows = self._of_rows, indices(spelt.starts) // tf.shape(self.found["scores"])[1]
+        before = Ranges(sentences.symbols, sentences.starts, cores.starts - sentences.starts)
+        after = Ranges(sentences.symbols, cores.ends, sentences.ends - cores.ends)
+        before = before.take(own).only(own != earlier(own, -1)).take(rows)
+        after = after.take(own).only(own != later(own, -1)).take(rows)
+        return Stream.of(before, spelt, after).ranges
+
+    def _search_batch(
+        self, texts: Stream, of_rows: Tensor, constraints: Tensors, unrepeated: Tensor
+    ) -> Tensors:
+        manifest, side = self._manifest, sides_of(self._tokenizer).source
         # The prefix rides along as a first row, which spares the graph a second tokenizer.
         both = Stream(tf.concat([self._source_prefix, texts.symbols], 0))
         bare = tokenizer.encode_bare(side, both).ranges
-        ids = tokenizer.framed(side, bare.take(indices(sources) + 1)).ranges
+        own = bare.take(indices(of_rows) + 1).cut(manifest.max_source_length + 1)
+        ids = tokenizer.framed(side, own).ranges
         inputs = {"source_ids": ids.cut(manifest.max_source_length + 1).padded(manifest.pad_id)}
-        inputs["source_prefix_ids"] = self._prefix_input(bare.take(tf.zeros_like(sources)))
+        inputs["source_prefix_ids"] = self._prefix_input(bare.take(tf.zeros_like(of_rows)))
+        owners = tf.gather(self._sentences.owners, of_rows)
+        names = manifest.option_inputs(manifest.defaults)
+        options = {name: self._inputs[name] for name in names if name in self._inputs}
         if manifest.autoregressive:
-            owners = tf.gather(parts.owners, rows)
-            inputs |= self._rewriter.constraints(self._rewritten, rows)
-            numbers = rows - tf.gather(parts.by_text.starts, owners)
-            inputs["row_seeds"] = owners + SEED_STEP * numbers
+            numbers = of_rows - tf.gather(self._sentences.by_text.starts, owners)
+            inputs |= constraints | {"row_seeds": owners + SEED_STEP * numbers}
             if self._prefix_ids is not None:
                 inputs["prefix_ids"] = self._prefix_ids.take(owners).padded(manifest.pad_id)
-        return {name: tf.cast(each, tf.int64) for name, each in inputs.items()}
-
-    def spelt(self, ids: Tensor, lengths: Tensor) -> Stream:
-        """The code points of one output for each row, with its spans back in it."""
-        names, rewritten = self._manifest.rewriter.stand_ins, self._rewritten
-        marked = None if names.numbered else rewritten.span_counts > 0
-        written = Stream.of(Ranges.of_rows(ints(ids), ints(lengths)))
-        written = tokenizer.decode(self._tokenizer, written, marked)
-        written = self._rewriter.recased(written, rewritten)
-        outputs = Stream.of(written.ranges, rewritten.texts.only(self._copied)).ranges
-        return stand_ins.restore(names, outputs, rewritten.spans, rewritten.span_counts)
-
-    def joined(self, outputs: Stream, status: Tensor) -> Ranges:
-        texts = sentences.join(outputs, self._sentences)
-        return utf8.encode(texts).ranges.only(status != _INVALID)
-
-    def status(self, by_row: Tensor) -> Tensor:
-        worst = tf.reduce_max(self._sentences.grouped(ints(by_row)).padded(0), 1)
-        return tf.cast(tf.where(self._valid, worst, _INVALID), tf.int64)
-
-    def score(self, scores: Tensor, lengths: Tensor, status: Tensor) -> Tensor:
-        """The mean over the sentences that gave any token."""
-        counted = tf.cast(lengths > 0, tf.float32)
-        total, count = (
-            tf.reduce_sum(self._sentences.grouped(each).padded(0.0), 1)
-            for each in (scores * counted, counted)
-        )
-        return tf.where(status != _INVALID, total / tf.maximum(count, 1.0), NO_SCORE)
-
-    def lost_text(self, status: Tensor) -> Ranges:
-        rows, last = Stream.of(self._rewritten.texts), self._sentences.last
-        lost = self._rewriter.coverage.lost(rows)
-        texts = rows.blanked(rows.is_end & ~rows.spread(last))
-        return utf8.encode(coverage.runs(texts, lost)).ranges.only(status != _INVALID)
+            size = tf.cast(self._option("no_repeat_ngram_size"), tf.int64)
+            banned = tf.constant(banned_ngram_size(manifest.vocab_size), tf.int64)
+            options["no_repeat_ngram_size"] = tf.where(unrepeated & tf.equal(size, 0), banned, size)
+        found = self._search({x: tf.cast(inputs[x], tf.int64) for x in inputs}, options, owners)
+        measures = {"source_lengths": own.lengths, "source_repeats": checks.repeats(Stream.of(own))}
+        return found | {name: x[: tf.size(found["status"])] for name, x in measures.items()}
 
     def _read_with_prefix(self, texts: Ranges, prefix: Tensor) -> tuple[Stream, Tensor]:
         """Reads the texts, and keeps the code points of the prefix for the sources."""

@@ -9,16 +9,26 @@ from keras_seq2seq.runtime.options import MAX_TERM_TOKENS, MAX_TERMS
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text import rewriting as rules
 from keras_seq2seq.text.characters import LETTER, WHITE
-from keras_seq2seq.text.spans import SPANS, SpanKind
+from keras_seq2seq.text.spans import SpanKind
 from keras_seq2seq.text.stand_ins import MOST, ConstraintKind
 from keras_seq2seq.text.terms import Glossary, TermStyle, around, folded
-from keras_seq2seq.text_graph import arrays, capitals, patterns, terms
+from keras_seq2seq.text_graph import arrays, capitals, terms
 from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, later, look_up, places_of
 from keras_seq2seq.text_graph.automaton import Automaton, Matches
 from keras_seq2seq.text_graph.characters import is_in, recased
 from keras_seq2seq.text_graph.coverage import GraphCoverage
+from keras_seq2seq.text_graph.spans import is_kind, span_kinds
 from keras_seq2seq.text_graph.stand_ins import Spans, looks_alike
 from keras_seq2seq.text_graph.stream import BLANK, END, Stream
+
+
+class Rules(NamedTuple):
+    """Those of `text.rewriting.Rules`. Only `free` differs by row."""
+
+    protect: Tensor
+    complete: Tensor
+    needs_words: Tensor
+    free: Tensor
 
 
 class Rewritten(NamedTuple):
@@ -27,8 +37,12 @@ class Rewritten(NamedTuple):
     span_counts: Tensor
     required: Ranges  # what each row's output needs: a stand-in's number, or MOST plus a term's
     kinds: Ranges  # likewise, each a `ConstraintKind`
-    only_spans: Tensor
-    plain: Ranges | None  # if the model is shown terms
+    edited: Tensor
+    crowded: Tensor
+    copied: Tensor
+    terms: Ranges | None  # those of all rows that take no stand-in, as the model writes them
+    term_counts: Tensor
+    shown: Ranges | None  # if the model can be shown terms
     allowances: Tensor
     were_in_capitals: Tensor | None  # if the model folds capitals
 
@@ -42,68 +56,103 @@ class GraphRewriter:
         self._targets = ["", *(glossary.by_folded_words.values() if glossary else ())]
         self._ids = [(), *map(rewriter.forced_ids, self._targets[1:])]
 
-    def rewrite(self, texts: Stream, protect: Tensor, free: Tensor) -> Rewritten:
+    def without_tags(self, texts: Stream) -> tuple[Ranges | None, Stream]:
+        """The language tag that starts each text, with a space after it, and the rest."""
+        if not self._rewriter.language_tags:
+            return None, texts
+        solid = ~is_in(WHITE, texts.symbols)
+        starts = arrays.first_from(solid, texts.starts)
+        found = self._longest_of(self._rewriter.language_tags, texts, starts)
+        lengths = arrays.scatter(
+            tf.zeros_like(texts.symbols), found.starts, found.ends - found.starts
+        )
+        tags = Ranges(texts.symbols, starts, tf.gather(lengths, starts))
+        firsts = tf.where(
+            tags.lengths > 0, arrays.first_from(solid, starts + tags.lengths), texts.starts
+        )
+        rest = Stream.of(Ranges(texts.symbols, firsts, texts.ends - firsts))
+        return Stream.of(tags, arrays.symbol_where(tags.lengths > 0, BLANK)).ranges, rest
+
+    def kinds(self, texts: Stream) -> Tensor:
         special = self._special_marks(texts)
-        bare = texts.blanked(special, ord(rules.NO_SPAN))
-        spans = patterns.kinds(SPANS, bare)
-        kept, numbers = tf.where(protect, spans, 0), tf.zeros_like(spans)
+        kinds = span_kinds(texts.blanked(special, ord(rules.NO_SPAN)))
+        return tf.where(special, int(SpanKind.SPECIAL), kinds)
+
+    def rewrite(self, texts: Stream, kinds: Tensor, given: Rules) -> Rewritten:
+        special = is_kind(kinds, SpanKind.SPECIAL)
+        kept = tf.where(given.protect & ~special | is_kind(kinds, SpanKind.NUMBER), kinds, 0)
+        numbers = tf.zeros_like(kinds)
         opens = written = numbers > 0
         read, folds = texts, None
         if self._rewriter.folds_capitals:
-            folds = capitals.in_capitals(bare.blanked(spans > 0)) & free
+            folds = capitals.in_capitals(texts.blanked(kinds > 0)) & given.free
             read = capitals.in_small_letters(texts, texts.spread(folds) & ~special)
         if self._glossary:
-            found = terms.find(
-                self._glossary, texts.blanked((spans > 0) | special, ord(rules.NO_TERM))
-            )
+            found = terms.find(self._glossary, texts.blanked(kinds > 0, ord(rules.NO_TERM)))
             numbers, opens = found.covered(texts.size), arrays.flags_at(found.starts, texts.size)
             written = (
                 found._replace(values=self._are_written(texts, kept, found)).covered(texts.size) > 0
             )
             written = written if folds is None else written & ~texts.spread(folds)
-        bare = bare if folds is None else read.blanked(special, ord(rules.NO_SPAN))
-        kept = self._with_words(bare, kept, numbers > 0, written, protect)
+        bare = read.blanked(special, ord(rules.NO_SPAN))
+        kept = self._with_words(bare, kept, numbers > 0, written, given.protect)
 
         edited = (kept > 0) | (numbers > 0)
         opens |= (kept > 0) & (earlier(kept, 0) < 1)
-        starts, ends = places_of(opens), places_of(edited & later(opens | ~edited, True)) + 1
-        edits = Matches(starts, ends, tf.gather(numbers, starts))
-        stands_in = opens & ~written
-        spans = self._spans(texts, kept, edits)
-        names = tf.gather(texts.counts_in_row(stands_in), starts)
-        named, written = tf.gather(stands_in, starts), tf.gather(written, starts)
+        ends = places_of(edited & later(opens | ~edited, True)) + 1
+        names, span_counts = texts.counts_in_row(opens & ~written), texts.totals(opens & ~written)
+        is_made = opens & (written | (names < MOST))
+        edits = Matches(places_of(opens), ends, tf.gather(numbers, places_of(opens)))
+        edits = edits.take(places_of(tf.gather(is_made, edits.starts)))
+        spans, named = self._spans(texts, kept, edits), ~tf.gather(written, edits.starts)
 
-        counts, span_counts = texts.totals(opens), texts.totals(stands_in)
+        required = tf.where(named, tf.gather(names, edits.starts), MOST + edits.values)
+        constraint_kinds = tf.where(
+            spans.ordered, int(ConstraintKind.ORDERED_STAND_IN), ints(named)
+        )
+        needed, counts = (
+            places_of(~named | given.complete),
+            texts.totals(is_made & (written | given.complete)),
+        )
         by_row = arrays.counts_before(counts)[:-1], counts
-        required = tf.where(named, tf.minimum(names, MOST - 1), MOST + edits.values)
-        kinds = tf.where(spans.ordered, int(ConstraintKind.ORDERED_STAND_IN), ints(named))
-        wordless = texts.totals(is_in(rules.TRANSLATABLE, texts.symbols) & ~edited) < 1
+        wordy = (
+            is_in(r"\p{L}", texts.symbols)
+            | is_in(rules.TRANSLATABLE, texts.symbols) & ~given.needs_words
+        )
+        wordless = (texts.totals(wordy & ~edited | written) < 1) & (span_counts <= MOST)
         edit = partial(self._edited, read, kept, edits, spans, required)
         shows_terms = self._glossary and self._style != TermStyle.FORCED
-        allowance = rules.ALLOWANCES.get(self._style, 0.0)
+        term_counts = texts.totals(opens & written)
+        term_numbers = tf.gather(edits.values, places_of(~named))
+        spelt = [self._rewriter.tokenizer.decode(ids).strip() for ids in self._ids]
         return Rewritten(
-            texts=edit(self._style).ranges,
-            plain=edit(TermStyle.FORCED).ranges if shows_terms else None,
-            allowances=allowance * tf.cast(counts - span_counts, tf.float32),
-            spans=spans.take(places_of(named & (names < MOST))),
+            texts=edit(TermStyle.FORCED).ranges,
+            spans=spans.take(places_of(named)),
             span_counts=tf.minimum(span_counts, MOST),
-            required=Ranges(tf.concat([required, [0]], 0), *by_row),
-            kinds=Ranges(tf.concat([kinds, [0]], 0), *by_row),
-            only_spans=wordless & tf.equal(span_counts, counts) & (counts > 0),
+            required=Ranges(tf.concat([tf.gather(required, needed), [0]], 0), *by_row),
+            kinds=Ranges(tf.concat([tf.gather(constraint_kinds, needed), [0]], 0), *by_row),
+            edited=edited,
+            crowded=span_counts > MOST,
+            copied=wordless & given.free & (given.protect | (span_counts > 0)),
+            terms=Ranges.constant(spelt, term_numbers) if self._glossary else None,
+            term_counts=term_counts,
+            shown=edit(self._style).ranges if shows_terms else None,
+            allowances=rules.ALLOWANCES.get(self._style, 0.0) * tf.cast(term_counts, tf.float32),
             were_in_capitals=folds,
         )
 
-    def recased(self, outputs: Stream, rewritten: Rewritten) -> Stream:
-        """Each output in capitals, if its source was."""
+    def recased(self, outputs: Stream, rewritten: Rewritten, rows: Tensor) -> Stream:
+        """Each output in capitals, if the source of its row was."""
         if rewritten.were_in_capitals is None:
             return outputs
-        changing = outputs.spread(rewritten.were_in_capitals) & ~self._special_marks(outputs)
-        return capitals.into_capitals(outputs, changing)
+        changing = outputs.spread(tf.gather(rewritten.were_in_capitals, rows))
+        return capitals.into_capitals(outputs, changing & ~self._special_marks(outputs))
 
-    def constraints(self, rewritten: Rewritten, rows: Tensor) -> dict[str, Tensor]:
+    def constraints(self, rewritten: Rewritten, rows: Tensor, forced: Tensor) -> dict[str, Tensor]:
         """The search's inputs for those rows. It flags a row that is cut to just past a limit."""
         required, kinds = (
-            x.take(rows).cut(MAX_TERMS + 1) for x in (rewritten.required, rewritten.kinds)
+            x.take(rows).only(forced).cut(MAX_TERMS + 1)
+            for x in (rewritten.required, rewritten.kinds)
         )
         table = [*map(self._rewriter.stand_ins.ids, range(MOST)), *self._ids]
         ids = Ranges.constant(table, required.padded(MOST)).cut(MAX_TERM_TOKENS + 1)
@@ -115,10 +164,13 @@ class GraphRewriter:
     def _special_marks(self, texts: Stream) -> Tensor:
         if not self._rewriter.special_tokens:
             return tf.fill([texts.size], False)
+        found = self._longest_of(self._rewriter.special_tokens, texts)
+        return found.leftmost(texts.size).covered(texts.size) > 0
+
+    def _longest_of(self, tokens: tuple[str, ...], texts: Stream, starts: Tensor = None) -> Matches:
         if self._rewriter.source.side.lowercase:
             texts = Stream(recased(folded, texts.symbols))
-        trie = Automaton.of_words(dict.fromkeys(self._rewriter.special_tokens, 1))
-        return trie.longest(texts).leftmost(texts.size).covered(texts.size) > 0
+        return Automaton.of_words(dict.fromkeys(tokens, 1)).longest(texts, starts)
 
     def _are_written(self, texts: Stream, kept: Tensor, found: Matches) -> Tensor:
         """1 for each term that takes no stand-in."""
@@ -138,7 +190,11 @@ class GraphRewriter:
         has_stand_ins = texts.totals((kept > 0) | odd | in_term & ~written) > 0
         odd |= looks_alike(self._rewriter.stand_ins, rest.symbols) & texts.spread(has_stand_ins)
 
-        wordy = is_in(rules.IN_A_WORD, rest.symbols)
+        digits = is_in("[0-9]", rest.symbols)
+        joins = (
+            is_in(rules.IN_A_NUMBER, rest.symbols) & earlier(digits, False) & later(digits, False)
+        )
+        wordy = is_in(rules.IN_A_WORD, rest.symbols) | joins
         opens = ~(wordy & earlier(wordy, False))
         bounds = tf.concat([places_of(opens), [texts.size]], 0)
         odd_words = arrays.sums(odd, bounds[:-1], bounds[1:]) > 0
@@ -159,7 +215,7 @@ class GraphRewriter:
                 tf.where(numbers > 0, texts.size + targets.starts, starts),
                 tf.where(numbers > 0, targets.lengths, ends - starts),
             ),
-            ordered=arrays.sums(kept > int(SpanKind.FREE), starts, ends) > 0,
+            ordered=arrays.sums(kept >= int(SpanKind.ORDERED), starts, ends) > 0,
             before=before,
             after=after,
             tight_before=is_in(LETTER, before) | closes & ~is_in(WHITE, before),

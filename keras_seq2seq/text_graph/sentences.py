@@ -12,12 +12,13 @@ from keras_seq2seq.text.sentences import (
     MERE_SPACE,
     NO_END,
     WIDE_CLOSER,
-    WIDE_STOP,
+    WIDE_MARK,
 )
-from keras_seq2seq.text.spans import SPANS, SpanKind
+from keras_seq2seq.text.spans import SpanKind
 from keras_seq2seq.text_graph import arrays, patterns
-from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, places_of
+from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, later, places_of
 from keras_seq2seq.text_graph.characters import is_in
+from keras_seq2seq.text_graph.spans import span_kinds
 from keras_seq2seq.text_graph.stream import BLANK, END, Stream
 
 
@@ -41,7 +42,7 @@ def split(texts: Stream, at_sentences: Tensor, most: int) -> tuple[Sentences, Te
     sentences. Any other stays whole.
     """
     texts = texts.keep(texts.spread(texts.totals(~is_in(WHITE, texts.symbols)) > 0))
-    spans, dots = (patterns.kinds(each, texts) for each in (SPANS, ABBREVIATIONS))
+    spans, dots = span_kinds(texts), patterns.kinds(ABBREVIATIONS, texts)
     ends = patterns.find(ENDS, texts)
     real = tf.gather(tf.equal(spans, 0) & (dots != NO_END), ends.starts)
     breaks = arrays.flags_at(ends.take(places_of(real)).ends, texts.size)
@@ -73,10 +74,25 @@ def split(texts: Stream, at_sentences: Tensor, most: int) -> tuple[Sentences, Te
     return sentences, few
 
 
+def in_parts(sentences: Sentences, of_parts: Tensor) -> Sentences:
+    """The same texts with a sentence for each part. `of_parts` has the sentence of each."""
+    ends = of_parts != later(of_parts, -1)
+    last = ends & tf.gather(sentences.last, of_parts)
+    counted = places_of(last) + 1
+    return Sentences(
+        texts=sentences.texts.take(of_parts),
+        gaps=sentences.gaps.take(of_parts).only(ends),
+        only_spaces=~ends | tf.gather(sentences.only_spaces, of_parts),
+        last=last,
+        owners=tf.gather(sentences.owners, of_parts),
+        by_text=Ranges(arrays.indices(last), earlier(counted, 0), counted - earlier(counted, 0)),
+    )
+
+
 def join(outputs: Stream, sentences: Sentences) -> Stream:
     stops = arrays.last_before(~is_in(WIDE_CLOSER, outputs.symbols), outputs.ends)
     loose = sentences.only_spaces & ~sentences.last
-    wide = is_in(WIDE_STOP, outputs.at(stops))
+    wide = is_in(WIDE_MARK, outputs.at(stops))
     return Stream(
         arrays.interleaved(
             outputs.ranges,

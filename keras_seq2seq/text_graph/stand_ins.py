@@ -8,7 +8,7 @@ from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.characters import LETTER, WHITE
 from keras_seq2seq.text.stand_ins import DIGITS, MOST, StandIns
 from keras_seq2seq.text_graph import arrays
-from keras_seq2seq.text_graph.arrays import Ranges, earlier, later, places_of
+from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, later, places_of
 from keras_seq2seq.text_graph.characters import CharacterTable, is_in
 from keras_seq2seq.text_graph.stream import BLANK, END, Stream
 
@@ -42,12 +42,19 @@ def looks_alike(stand_ins: StandIns, symbols: Tensor) -> Tensor:
     return first & later(others[0], False) if others else first
 
 
-def restore(stand_ins: StandIns, outputs: Ranges, spans: Spans, counts: Tensor) -> Stream:
-    """`counts` has each row's number of spans."""
+def in_a_name(stand_ins: StandIns, symbols: Tensor) -> Tensor:
+    starts = looks_alike(stand_ins, symbols)
+    return starts | earlier(starts, False) if stand_ins.numbered else starts
+
+
+def restore(
+    stand_ins: StandIns, outputs: Ranges, spans: Spans, counts: Tensor, every: Tensor
+) -> tuple[Stream, Tensor]:
+    """`counts` has each row's number of spans. Also returns in which rows they are intact."""
     width = len(stand_ins.look_alike)
     every_name = "".join(" " + name for name in stand_ins.names)
     spare = Ranges.constant([every_name], tf.zeros_like(counts))
-    texts = Stream.of(outputs, spare._replace(lengths=counts * (1 + width)))
+    texts = Stream.of(outputs, spare._replace(lengths=counts * (1 + width) * ints(every)))
     has_spans = texts.spread(counts > 0)
     is_name = looks_alike(stand_ins, texts.symbols) & has_spans
 
@@ -56,7 +63,17 @@ def restore(stand_ins: StandIns, outputs: Ranges, spans: Spans, counts: Tensor) 
     closes_row = tf.gather(texts.is_end, ends)
     starts = earlier(ends + tf.where(closes_row, 1, width), 0)
     spans, none = spans.and_none(), tf.reduce_sum(counts)
-    slots = _slots(_span_numbers(stand_ins, texts, is_name, counts, ends), spans.ordered, none)
+    numbers = _span_numbers(stand_ins, texts, is_name, counts, ends)
+    slots = tf.where(every, _slots(numbers, spans.ordered, none), numbers)
+    written = is_name & (arrays.indices(is_name) < texts.spread(texts.starts + outputs.lengths))
+    right_names = arrays.flags_at(
+        tf.gather(ends, places_of(tf.equal(slots, numbers) & (slots < none))), texts.size
+    )
+    if stand_ins.numbered:
+        right_names &= ~later(is_in("[0-9]", texts.symbols), False, by=2)
+    intact = tf.equal(texts.totals(written), counts) & tf.equal(
+        texts.totals(written & right_names), counts
+    )
     earlier_slots = tf.concat([[none], slots[:-1]], 0)
     left, right, filled = spans.take(earlier_slots), spans.take(slots), slots < none
 
@@ -75,7 +92,7 @@ def restore(stand_ins: StandIns, outputs: Ranges, spans: Spans, counts: Tensor) 
     kept_end = tf.where(shut_right & tf.gather(has_spans, ends), last + 1, ends)
 
     opens_word, closes_word = (is_in(LETTER, texts.at(x)) & ~empty for x in (starts, ends - 1))
-    return Stream(
+    restored = Stream(
         arrays.interleaved(
             arrays.symbol_where(parted_left & (opens_word | filled & empty), BLANK),
             Ranges(texts.symbols, kept_start, tf.maximum(kept_end - kept_start, 0)),
@@ -84,6 +101,7 @@ def restore(stand_ins: StandIns, outputs: Ranges, spans: Spans, counts: Tensor) 
             arrays.symbol_where(closes_row, END),
         )
     )
+    return restored, intact
 
 
 def _span_numbers(
@@ -107,4 +125,5 @@ def _slots(numbers: Tensor, ordered: Tensor, none: Tensor) -> Tensor:
     in_order = tf.gather(numbers, order)
     firsts = tf.gather(order, places_of(in_order != earlier(in_order, -1)))
     slots = tf.where(arrays.flags_at(firsts, tf.size(numbers)), numbers, none)
-    return arrays.scatter(slots, places_of(tf.gather(ordered, slots)), places_of(ordered))
+    turns = places_of(tf.gather(ordered, slots))
+    return arrays.scatter(slots, turns, places_of(ordered)[: tf.size(turns)])

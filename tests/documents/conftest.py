@@ -9,7 +9,7 @@ from keras_seq2seq.cli import translate as command
 from keras_seq2seq.cli.models import open_generator
 from keras_seq2seq.runtime.options import Status
 from keras_seq2seq.runtime.results import Hypothesis, Result
-from keras_seq2seq.text.spans import SPANS
+from keras_seq2seq.text.spans import span_kinds
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "format-1" / "model.onnx"
 
@@ -28,9 +28,10 @@ class Shouter:
     def _result(self, source, protect):
         if "FAIL" in source:
             return Result.failed("It is too long.")
-        kept = SPANS.kinds(source) if protect else bytes(len(source))
+        kept = span_kinds(source) if protect else bytes(len(source))
         text = "".join(x if span else x.upper() for x, span in zip(source, kept, strict=True))
         status = Status.HIT_LENGTH_LIMIT if "RAMBLE" in source else Status.FINISHED
+        status = Status.CHANGED_NUMBER if "MISCOUNT" in source else status
         return Result([Hypothesis(self.answers.get(source, text), [], [], 0.0)], status)
 
 

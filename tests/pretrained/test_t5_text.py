@@ -10,7 +10,9 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
 from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
 from tests import verbatim
 from tests.doc_examples import code_blocks
 
@@ -38,12 +40,38 @@ def generator(text_file):
     return OnnxFileGenerator(text_file, threads=1)
 
 
-def test_spans_are_kept_by_python_and_by_the_file(generator):
-    outputs = generator.generate(verbatim.SOURCES, protect=True)
-    verbatim.assert_all_kept(outputs)
+def test_python_and_the_file_are_right_with_no_options(generator):
+    sources = verbatim.SOURCES + verbatim.DEFAULT_SOURCES
+    outputs = generator.generate(sources)
+    verbatim.assert_all_kept(outputs[: len(verbatim.SOURCES)])
+    verbatim.assert_right_by_default(outputs[len(verbatim.SOURCES) :])
     assert outputs[8].startswith("Klicken Sie auf <b>Speichern</b>")
-    served = generator.serve([each.encode() for each in verbatim.SOURCES], protect=np.array(True))
+    served = generator.serve([each.encode() for each in sources])
     assert [each.decode() for each in served["text"]] == outputs
+    assert not served["status"].any()
+
+
+def test_a_prefix_for_summaries_turns_the_checks_of_a_translation_off(generator):
+    source = "In 2011, Dvořák opened a shop in Łódź, " + "and it sold many old books " * 20
+    (result,) = generator.search([source], prefix="summarize: ", max_length=40)
+    assert "Dvořák" in result.hypotheses[0].text and len(result.hypotheses[0].ids) <= 40
+    inputs = {"source_prefix": np.frombuffer(b"summarize: ", np.uint8), "max_length": np.array(40)}
+    served = generator.serve([source.encode()], **inputs)
+    assert served["text"] == [result.hypotheses[0].text.encode()]
+
+
+@pytest.mark.slow
+def test_the_other_exports_are_right_with_no_options(model, tmp_path):
+    sources = [each.encode() for each in verbatim.SOURCES + verbatim.DEFAULT_SOURCES]
+    ks.export_litert(model, tmp_path / "t5.tflite")
+    saved = SavedModelGenerator(ks.export_saved_model(model, tmp_path / "saved"))
+    for served in (
+        LiteRtGenerator(tmp_path / "t5.tflite").serve(sources),
+        saved.serve({"text": sources}),
+    ):
+        outputs = [each.decode() for each in served["text"]]
+        verbatim.assert_all_kept(outputs[: len(verbatim.SOURCES)])
+        verbatim.assert_right_by_default(outputs[len(verbatim.SOURCES) :])
 
 
 def test_a_paragraph_a_glossary_and_the_unknown_token(generator):
@@ -67,7 +95,7 @@ def test_lost_characters_are_reported_everywhere(generator, text_file, capsys, m
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(source.encode())))
     assert main(["generate", str(text_file), "--jsonl", "--no-protect"]) == 0
     out, err = capsys.readouterr()
-    assert "stdin, line 1: the vocabulary drops or changes '½', '<'. --protect" in err
+    assert "stdin, line 1: the vocabulary drops or changes '½', '<'." in err
     assert json.loads(out)["lost_text"] == "½ <"
     served = generator.serve([source.encode(), b"Go."], protect=np.array(False))
     assert served["lost_text"] == ["½ <".encode(), b""]

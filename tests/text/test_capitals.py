@@ -2,7 +2,7 @@
 
 import pytest
 
-from keras_seq2seq.text.rewriting import Rewriter
+from keras_seq2seq.text.rewriting import Rewriter, Rules
 from keras_seq2seq.text.terms import Glossary, TermStyle
 from tests.text_graph.kit import tokenizer_of
 
@@ -10,9 +10,14 @@ TOKENIZER = tokenizer_of("byte_pairs")
 FOLDING = Rewriter(TOKENIZER, TermStyle.REPLACED, folds_capitals=True)
 
 
-def answered(source, output, glossary=None, protect=False, rewriter=FOLDING, **more):
-    rewritten = rewriter.rewrite(source, glossary, protect, **more)
-    return rewritten.text, rewriter.restore(TOKENIZER.encode(output, "target"), rewritten)
+def rewrite(rewriter, source, **rules):
+    return rewriter.rewrite(source, rewriter.kinds(source), Rules(**rules))
+
+
+def answered(source, output, glossary=None, rewriter=FOLDING, **rules):
+    rewritten = rewrite(rewriter, source, glossary=glossary, **rules)
+    written = rewriter.written(TOKENIZER.encode(output, "target"), rewritten)
+    return rewritten.text, rewriter.stand_ins.restore(written, rewritten.spans)
 
 
 @pytest.mark.parametrize(
@@ -60,8 +65,8 @@ def test_protect_keeps_no_word_that_the_vocabulary_reads_in_small_letters():
     plain = Rewriter(tokenizer_of("char"), TermStyle.FORCED)
     folding = Rewriter(tokenizer_of("char"), TermStyle.FORCED, folds_capitals=True)
     word = "".join(x for x in "BQXYZÄÖÜ" if not any(plain.source.lost(x.lower())))
-    assert plain.rewrite(word, None, True).only_spans
-    assert folding.rewrite(word, None, True).text == word.lower()
+    assert rewrite(plain, word, protect=True).copied
+    assert rewrite(folding, word, protect=True).text == word.lower()
 
 
 def test_nothing_is_folded_for_another_model_or_an_output_that_the_caller_steers():

@@ -4,12 +4,16 @@ import unicodedata
 
 import pytest
 
-from keras_seq2seq.text.rewriting import Rewriter
+from keras_seq2seq.text.rewriting import Rewriter, Rules
 from keras_seq2seq.text.terms import Glossary, TermStyle
 from tests.text_graph.kit import tokenizer_of
 
 BYTES = Rewriter(tokenizer_of("byte_pairs"), TermStyle.REPLACED)
 LOSSY = Rewriter(tokenizer_of("unigram"), TermStyle.REPLACED)
+
+
+def rewrite(rewriter, text, glossary=None, protect=True):
+    return rewriter.rewrite(text, rewriter.kinds(text), Rules(glossary, protect))
 
 
 def glossary(**terms):
@@ -40,10 +44,11 @@ def glossary(**terms):
         ("⏰ 👩‍💻 1️⃣ 1", ["⏰", "👩‍💻", "1️⃣"]),
         ("In C:\\a\\b.txt, /usr/bin or and/or", ["C:\\a\\b.txt", "/usr/bin"]),
         ("Dvořák’s “1½” BMW X5", ["Dvořák", "1½", "X5"]),
+        ("2.5½ or 1,000.5½", ["2.5½", "1,000.5½"]),
     ],
 )
 def test_what_is_protected(text, spans):
-    assert [span.text for span in BYTES.rewrite(text, None, True).spans] == spans
+    assert [span.text for span in rewrite(BYTES, text).spans] == spans
 
 
 @pytest.mark.parametrize(
@@ -62,7 +67,7 @@ def test_what_is_protected(text, spans):
     ],
 )
 def test_spans_come_back_once_with_their_spacing(source, shown, output, restored):
-    rewritten = BYTES.rewrite(source, None, True)
+    rewritten = rewrite(BYTES, source)
     assert rewritten.text == shown
     assert BYTES.stand_ins.restore(output, rewritten.spans) == restored
 
@@ -77,8 +82,8 @@ def test_spans_come_back_once_with_their_spacing(source, shown, output, restored
 )
 def test_the_longer_term_counts_as_whole_words_outside_spans(style, shown):
     tokenizer, terms = tokenizer_of("bpe"), glossary(dog="Hund", hot_dog="Wurst")
-    rewritten = Rewriter(tokenizer, style).rewrite("A HOT  dog; dogs {dog}", terms, False)
-    assert rewritten.text == shown
+    rewritten = rewrite(Rewriter(tokenizer, style), "A HOT  dog; dogs {dog}", terms, False)
+    assert (rewritten.shown or rewritten.text) == shown
     assert [tokenizer.decode(ids) for ids, _ in rewritten.required] == ["Wurst"]
 
 
@@ -87,7 +92,7 @@ def test_either_apostrophe_matches():
 
 
 def test_a_term_that_cannot_be_spelt_takes_a_stand_in():
-    rewritten = LOSSY.rewrite("The dog sees a park", glossary(dog="Kočka", park="m²"), False)
+    rewritten = rewrite(LOSSY, "The dog sees a park", glossary(dog="Kočka", park="m²"), False)
     assert rewritten.text == "The X1 sees a X2"
     assert [span.text for span in rewritten.spans] == ["Kočka", "m²"]
 

@@ -8,7 +8,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.data.pair_rewriting import PairRewriter
 from keras_seq2seq.data.word_alignment import AlignedPair, Link
 from keras_seq2seq.text.languages import Languages
-from keras_seq2seq.text.rewriting import Rewriter
+from keras_seq2seq.text.rewriting import Rewriter, Rules
 from keras_seq2seq.text.terms import Glossary, TermStyle
 from keras_seq2seq.text.tokenizer import describe_tokenizer, sides_of
 
@@ -92,7 +92,8 @@ def test_refusals(options, message):
 def test_neither_protect_nor_a_glossary_hides_one(kind):
     rewriter = Rewriter(train(kind, lowercase=True), TermStyle.REPLACED)
     glossary = Glossary({"sep": "um", "pt _ br": "um"})
-    rewritten = rewriter.rewrite(">>pt_BR<< a <SEP> dog <b>", glossary, protect=True)
+    source = ">>pt_BR<< a <SEP> dog <b>"
+    rewritten = rewriter.rewrite(source, rewriter.kinds(source), Rules(glossary, protect=True))
     assert rewritten.text.startswith(">>pt_BR<< a <SEP> dog ")
     assert [span.text for span in rewritten.spans] == ["<b>"]
     assert rewriter.source.lost_text("<2de> a dog") == ""

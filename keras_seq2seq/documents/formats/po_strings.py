@@ -6,7 +6,7 @@ from collections.abc import Collection
 from keras_seq2seq.documents.codes import Masked, with_codes
 from keras_seq2seq.documents.document import Untranslatable
 from keras_seq2seq.text.characters import blanked, compiled
-from keras_seq2seq.text.spans import SPANS
+from keras_seq2seq.text.spans import span_kinds
 
 _PRINTF = r"%(?:\(\w+\)|\d+\$)?[-+ #0']*(?:\*(?:\d+\$)?|\d+)?(?:\.(?:\*(?:\d+\$)?|\d*))?"
 # By the start of a format flag: what starts or ends a directive, and the directives.
@@ -59,7 +59,7 @@ class Msgid:
 
 
 def _outside_spans(text: str) -> str:
-    return blanked(text, SPANS.kinds(text), " ")
+    return blanked(text, span_kinds(text), " ")
 
 
 def field_lines(keyword: str, text: str, wrap: bool = True) -> list[str]:

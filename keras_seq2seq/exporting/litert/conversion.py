@@ -86,11 +86,10 @@ def _search(network: Network, source: Sequence[Tensor], request: Request) -> Hyp
 
 
 def _from_text(search: Search, manifest: Manifest, text: Tensor, arrays: Tensors) -> Tensors:
-    pipeline = Pipeline(manifest, byte_rows.unpadded(text), switches={})
-    found = pipeline.search(
-        lambda rows: search(arrays | rows_that_fit(pipeline.search_inputs(rows), arrays, manifest))
-    )
-    outputs = byte_rows.outputs(pipeline, found)
+    def search_rows(rows: Tensors, options: Tensors, _: Tensor) -> Tensors:
+        return search(options | rows_that_fit(rows, options, manifest))
+
+    outputs = byte_rows.outputs(Pipeline(manifest, search_rows, byte_rows.unpadded(text), arrays))
     return {name: each[: tf.shape(text)[0]] for name, each in outputs.items()}
 
 

@@ -29,20 +29,17 @@ def generate(search: Callable[[Tensors], Tensors], manifest: Manifest, inputs: T
     batch = tf.shape(inputs["text"])[0]
     batch = tf.where(given_ids, tf.shape(inputs["source_ids"])[0], batch)
     texts = byte_rows.unpadded(inputs["text"]).only(~given_ids)
-    pipeline = Pipeline(manifest, texts.take(_first(texts.lengths, batch)), inputs)
-    options = {name: inputs[name] for name in manifest.option_inputs(manifest.defaults)}
 
-    def search_rows(rows: Tensor) -> Tensors:
-        made = pipeline.search_inputs(rows)
+    def search_rows(made: Tensors, options: Tensors, rows: Tensor) -> Tensors:
         made |= {"prefix_ids": tf.zeros([0, 0], tf.int64)} if manifest.autoregressive else {}
         own = tf.cond(given_ids, lambda: _given(inputs, made, rows, manifest), lambda: made)
         for name, each in own.items():
             each.set_shape([None] * inputs[name].shape.rank)
         return search(options | rows_that_fit(own, options, manifest))
 
-    found = pipeline.search(search_rows, padding=tf.shape(inputs["source_ids"])[1])
-    by_text = byte_rows.outputs(pipeline, found)
-    by_text["lost_text"] = tf.cast(pipeline.lost_text(by_text["status"]).padded(0), tf.uint8)
+    texts, padding = texts.take(_first(texts.lengths, batch)), tf.shape(inputs["source_ids"])[1]
+    pipeline = Pipeline(manifest, search_rows, texts, inputs, padding=padding)
+    found, by_text = pipeline.found, byte_rows.outputs(pipeline)
     rows = tf.minimum(batch, 1) * tf.size(found["status"])  # no text at all still makes a row
     found = {name: each[:rows] for name, each in found.items()}
     return found | {name: each[:batch] for name, each in by_text.items()}

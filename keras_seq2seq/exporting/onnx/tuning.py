@@ -7,7 +7,6 @@ from keras_seq2seq.exporting.onnx.passes.cleaning import clean, number_values
 from keras_seq2seq.exporting.onnx.passes.graphs import (
     Weights,
     all_nodes,
-    home_of,
     keep_only,
     names_read,
 )
@@ -35,7 +34,7 @@ def tune(proto: onnx.ModelProto, weights: Weights, for_onnxruntime: bool, int8: 
         proto.opset_import.add(domain="com.microsoft", version=1)
     if int8:
         quantize_products(graph, weights, for_onnxruntime)
-    hoist_invariants(graph, held=() if home_of(graph, weights) is graph else weights)
+    hoist_invariants(graph, weights)
     clean(graph)
 
     keep_only(graph.input, lambda each: each.name not in weights)

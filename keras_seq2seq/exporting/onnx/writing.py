@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from keras_seq2seq.exporting.onnx.passes.graphs import Weights, home_of
+from keras_seq2seq.exporting.onnx.passes.graphs import Weights, way_to_weights
 
 _LARGEST_FILE = 2**31 - 2**20  # protobuf's limit
 _ALIGNMENT = 2**16  # lets a runtime map the weights into memory
@@ -17,7 +17,7 @@ _ALIGNMENT = 2**16  # lets a runtime map the weights into memory
 def write_onnx(proto: onnx.ModelProto, weights: Weights, path: Path) -> None:
     size = proto.ByteSize() + sum(np.asarray(each).nbytes for each in weights.values())
     arrays = ((name, np.asarray(each, order="C")) for name, each in weights.items())
-    home = home_of(proto.graph, weights)
+    home = way_to_weights(proto.graph, weights)[-1]
     if size > _LARGEST_FILE:
         home.initializer.extend(_write_beside(path, arrays))
     else:

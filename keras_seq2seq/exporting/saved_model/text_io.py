@@ -26,42 +26,41 @@ def from_texts(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors:
     inputs, batch = dict(inputs), tf.size(inputs["text"])
     texts = tf.concat([inputs.pop("text"), [""]], 0)[: tf.maximum(batch, 1)]
     prefixes = _octets(_one_each(inputs.pop("prefix"), texts)) if "prefix" in inputs else None
-    switches = {name: inputs.pop(name) for name in (*manifest.switch_inputs(), "source_prefix")}
-    pipeline = Pipeline(manifest, _octets(texts), switches, prefixes)
 
-    def search_all(options: Tensors) -> Tensors:
-        def search_rows(rows: Tensor) -> Tensors:
-            return search(options | rows_that_fit(pipeline.search_inputs(rows), options, manifest))
+    def search_rows(rows: Tensors, options: Tensors, _: Tensor) -> Tensors:
+        return search(options | rows_that_fit(rows, options, manifest))
 
-        return pipeline.search(search_rows)
-
-    outputs = _joined(_distinct(search_all, inputs, pipeline.spelt), pipeline, manifest.pad_id)
-    return {name: each[:batch] for name, each in outputs.items()}
+    pipeline = Pipeline(manifest, search_rows, _octets(texts), _with_spares(inputs), prefixes)
+    outputs = _distinct(pipeline.found, Stream.of(pipeline.spelt), inputs)
+    return {
+        name: each[:batch] for name, each in _joined(outputs, pipeline, manifest.pad_id).items()
+    }
 
 
 def from_vectors(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors:
-    def spelt(ids: Tensor, lengths: Tensor) -> Stream:
-        ids, lengths = tf.pad(ids, [[0, 1], [0, 0]]), tf.pad(lengths, [[0, 1]])  # never no row
-        written = Stream.of(Ranges.of_rows(ints(ids), ints(lengths)))
-        return tokenizer.decode(manifest.text_tokenizer(), written)
+    found = search(_with_spares(inputs))
+    ids, lengths = ints(found["output_ids"]), ints(tf.reshape(found["output_lengths"], [-1]))
+    ids = tf.reshape(ids, [tf.size(lengths), tf.shape(ids)[2]])
+    ids, lengths = tf.pad(ids, [[0, 1], [0, 0]]), tf.pad(lengths, [[0, 1]])  # never no row
+    spelt = tokenizer.decode(manifest.text_tokenizer(), Stream.of(Ranges.of_rows(ids, lengths)))
+    return _distinct(found, spelt, inputs)
 
-    return _distinct(search, inputs, spelt)
+
+def _with_spares(inputs: Tensors) -> Tensors:
+    """Asks for more outputs than are wanted, since some may spell the same text."""
+    if (wanted := inputs.get("n_best")) is None:
+        return inputs
+    sampling = (inputs["temperature"] > 0) | (inputs["top_k"] > 0) | (inputs["top_p"] < 1)
+    most = tf.where(sampling, tf.constant(1024, tf.int64), 2 * inputs["beam_size"])
+    spare = tf.minimum(2 * wanted, tf.minimum(most, 1024))
+    return inputs | {"n_best": tf.where(wanted > 1, tf.maximum(spare, wanted), wanted)}
 
 
-def _distinct(search: Search, inputs: Tensors, spelt: Callable[..., Stream]) -> Tensors:
+def _distinct(found: Tensors, spelt: Stream, inputs: Tensors) -> Tensors:
     """Adds `text` to the search's outputs, of which no two in a row spell the same one."""
-    wanted = inputs.get("n_best", tf.constant(1, tf.int64))
-    if "n_best" in inputs:
-        sampling = (inputs["temperature"] > 0) | (inputs["top_k"] > 0) | (inputs["top_p"] < 1)
-        most = tf.where(sampling, tf.constant(1024, tf.int64), 2 * inputs["beam_size"])
-        spare = tf.minimum(2 * wanted, tf.minimum(most, 1024))
-        inputs = inputs | {"n_best": tf.where(wanted > 1, tf.maximum(spare, wanted), wanted)}
-    outputs = dict(search(inputs))
-    texts = _by_rank(
-        lambda ids, lengths: _strings(utf8.encode(spelt(ids, lengths)).ranges)[: tf.size(lengths)],
-        [outputs["output_ids"], outputs["output_lengths"]],
-        tf.string,
-    )
+    outputs, wanted = dict(found), inputs.get("n_best", tf.constant(1, tf.int64))
+    texts = _strings(utf8.encode(spelt).ranges)[: tf.size(found["scores"])]
+    texts = tf.ensure_shape(tf.reshape(texts, tf.shape(found["scores"])), [None] * 2)
     ranks = tf.range(tf.shape(texts)[1])
     repeats = tf.equal(texts[:, :, None], texts[:, None, :]) & (ranks[None, :] < ranks[:, None])
     real = ~tf.reduce_any(repeats, axis=2) & (outputs["scores"] > NO_SCORE)
@@ -77,7 +76,7 @@ def _distinct(search: Search, inputs: Tensors, spelt: Callable[..., Stream]) -> 
 
 def _joined(outputs: Tensors, pipeline: Pipeline, pad_id: int) -> Tensors:
     """Makes one row of each text's sentences, as `runtime.results.join_results` does."""
-    owners, status = pipeline.owners, pipeline.status(outputs["status"])
+    owners, status = pipeline.owners, pipeline.status
     filled = outputs["scores"] > NO_SCORE
     ranks = tf.where(filled, tf.range(tf.shape(filled)[1]), 0)
     texts, ids, token_scores, lengths, scores = (
@@ -89,7 +88,7 @@ def _joined(outputs: Tensors, pipeline: Pipeline, pad_id: int) -> Tensors:
 
     def one_rank(texts: Tensor, scores: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         spelt, _ = utf8.decode(Stream.of(_octets(texts)))
-        return _strings(pipeline.joined(spelt, status)), pipeline.score(scores, lengths, status)
+        return _strings(pipeline.joined(spelt)), pipeline.score(scores, lengths)
 
     joined, mean = _by_rank(one_rank, [texts, scores, lengths], (tf.string, tf.float32))
     real = (total(ints(filled)) > 0) & (status != int(Status.INVALID_INPUT))[:, None]
@@ -111,7 +110,7 @@ def _joined(outputs: Tensors, pipeline: Pipeline, pad_id: int) -> Tensors:
         "output_lengths": total(lengths),
         "scores": tf.where(real, mean, NO_SCORE),
         "status": status,
-        "lost_text": _strings(pipeline.lost_text(status)),
+        "lost_text": _strings(pipeline.lost_text()),
     }
 
 

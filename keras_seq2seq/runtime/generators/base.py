@@ -18,13 +18,12 @@ from keras_seq2seq.runtime.framing import FRAMING
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.notices import framing_notices, notify_by_index
 from keras_seq2seq.runtime.options import GREEDY, SearchOptions, Status
+from keras_seq2seq.runtime.repairing import Attempts
 from keras_seq2seq.runtime.results import Result, better, join_results, read_result
 from keras_seq2seq.runtime.rows import Row, RowMaker, TooManyTerms
-from keras_seq2seq.text import sentences
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
 BATCH_SIZE = 32
-_FAR_LESS = 2 / 3  # of the tokens that a source of its length usually gets
 
 
 class SourceError(InputError):
@@ -86,11 +85,10 @@ class Generator(ABC):
         for name in ("glossary", "protect"):
             if options.get(name) and not all(isinstance(source, str) for source in sources):
                 raise InputError(f"{name} needs sources that are texts. Give constraints instead.")
-        for notice in framing_notices(self.manifest, maker.options, sources):
+        for notice in framing_notices(self.manifest, maker.options):
             notify(notice)
         rows = self._rows(maker, sources, prefixes, constraints, first_index)
-        results = self.search_rows(maker, rows, batch_size, progress)
-        return list(map(self.judged, sources, rows, results))
+        return self.search_rows(maker, rows, batch_size, progress)
 
     def score(
         self,
@@ -123,18 +121,6 @@ class Generator(ABC):
         maker = RowMaker(self.manifest, options, workers=self._workers)
         results = self.search_rows(maker, self._rows(maker, sources, targets), batch_size, progress)
         return [result.hypotheses[0].score for result in results]
-
-    def judged(self, source: Any, rows: Sequence[Row] | str, result: Result) -> Result:
-        """Flags an output that leaves out most of the sentences that it was given at once."""
-        searched = [] if isinstance(rows, str) else [row for row in rows if row.rewritten.text]
-        if len(searched) != 1 or result.status != Status.FINISHED:
-            return result
-        best, added = result.hypotheses[0], len(self.manifest.text_tokenizer().encode(""))
-        usual = min(self.manifest.length_rule.ratio, 1) * (len(searched[0].source) - added)
-        short = len(best.ids) < _FAR_LESS * usual
-        if short and sentences.count(source) > max(sentences.count(best.text or ""), 1):
-            return replace(result, shortened=True)
-        return result
 
     def _whole_target(self, target: Any) -> list[int]:
         if isinstance(target, str):
@@ -199,14 +185,27 @@ class Generator(ABC):
     def _results(
         self, maker: RowMaker, rows: Sequence[Row], batch_size: int, done: Callable[..., None]
     ) -> list[Result]:
-        """One for each row. `done` is told the indices of each batch."""
-        rivals = {i: rival for i, row in enumerate(rows) if (rival := maker.rival(row))}
-        searched = [*rows, *rivals.values()]
+        """One for each row, checked and repaired. `done` is told the indices of each batch."""
+        attempts = [Attempts(maker, row) for row in rows]
+        waiting = attempts
+        while waiting:
+            parts = [part for each in waiting for part in each.next_rows]
+            found = iter(self._searched(maker, parts, batch_size, done))
+            for each in waiting:
+                each.add(list(islice(found, len(each.next_rows))))
+            waiting, done = [each for each in waiting if each.next_rows], lambda _: None
+        return [each.best for each in attempts]
+
+    def _searched(
+        self, maker: RowMaker, rows: Sequence[Row], batch_size: int, done: Callable[..., None]
+    ) -> list[Result]:
+        shown = {i: other for i, row in enumerate(rows) if (other := maker.showing_terms(row))}
+        searched = [*rows, *shown.values()]
         found: dict[int, Result] = {}
         for indices, results in self._run_all(maker, searched, batch_size, self._by_ids):
             found.update(zip(indices, results, strict=True))
             done(i for i in indices if i < len(rows))
-        for place, i in enumerate(rivals, start=len(rows)):
+        for place, i in enumerate(shown, start=len(rows)):
             found[i] = better(found[i], found[place], rows[i].rewritten.allowance)
         return [found[i] for i in range(len(rows))]
 
@@ -220,12 +219,11 @@ class Generator(ABC):
                 "No output gets a finite score. Either the options rule every token out, or "
                 "training diverged."
             )
-            if not (self.keeps_going or row.rewritten.required):
+            if not (self.keeps_going or row.forced):
                 raise SourceError(index, cause)
             return Result.failed(cause)
-        read = row.rewritten.text
-        lost = read and self.manifest.rewriter.source.lost_text(read)
-        return Result(result.hypotheses[: maker.options.n_best], result.status, row.truncated, lost)
+        hypotheses = result.hypotheses[: maker.options.n_best]
+        return replace(result, hypotheses=hypotheses, truncated=row.truncated)
 
     def _run_all(
         self,

@@ -60,12 +60,13 @@ class LiteRtGenerator(Generator):
     def serve(self, texts: Sequence[bytes]) -> dict[str, Any]:
         """Leaves every step to a file that takes text, as an app does."""
         outputs = dict(self.run({"text": to_byte_rows(texts)}))
-        return {"text": from_byte_rows(outputs.pop("output_text")), **outputs}
+        lost = {"lost_text": from_byte_rows(outputs["lost_text"])} if "lost_text" in outputs else {}
+        return {"text": from_byte_rows(outputs.pop("output_text")), **outputs, **lost}
 
     def _results(
         self, maker: RowMaker, rows: Sequence[Row], batch_size: int, done: Callable[..., None]
     ) -> list[Result]:
-        if any(row.prefix or len(row.constraints) > len(row.rewritten.required) for row in rows):
+        if any(row.prefix or row.given for row in rows):
             raise InputError(
                 "A LiteRT file takes only sources: no prefixes, constraints or targets to score. "
                 "Use the model, or another export."
@@ -85,7 +86,9 @@ class LiteRtGenerator(Generator):
         served = self.serve([row.text.encode() for row in rows])
         encode = sides_of(self.manifest.text_tokenizer()).target.encode_bare
         texts = [text.decode() for text in served["text"]]
+        lost = [each.decode() for each in served.get("lost_text", [b""] * len(rows))]
+        found = zip(texts, served["score"], served["status"], lost, strict=True)
         return [
-            Result([Hypothesis(text, encode(text), [], float(score))], Status(status))
-            for text, score, status in zip(texts, served["score"], served["status"], strict=True)
+            Result([Hypothesis(text, encode(text), [], float(score))], Status(status), lost_text=x)
+            for text, score, status, x in found
         ]

@@ -28,8 +28,7 @@ class SavedModelGenerator(Generator):
 
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         # In Python a signature ignores its stored defaults; the function of the same name has them.
-        strings = {name: inputs[name].tobytes() for name in LANGUAGES if name in inputs}
-        return _as_arrays(self.loaded.generate_ids(**_as_tensors({**inputs, **strings})))
+        return _as_arrays(self.loaded.generate_ids(**_as_tensors(inputs)))
 
     def serve(self, inputs: Mapping[str, object], **options: object) -> dict[str, np.ndarray]:
         """Calls the default signature, or with options the function behind it."""
@@ -45,7 +44,9 @@ def on_a_cpu(workers: int | None) -> int | None:
 
 
 def _as_tensors(values: Mapping[str, object]) -> dict[str, tf.Tensor]:
-    return {name: tf.constant(value) for name, value in values.items()}
+    """It takes a language as a string, where the other formats take its bytes."""
+    strings = {name: np.asarray(values[name]).tobytes() for name in LANGUAGES if name in values}
+    return {name: tf.constant(value) for name, value in {**values, **strings}.items()}
 
 
 def _as_arrays(tensors: Mapping[str, tf.Tensor]) -> dict[str, np.ndarray]:

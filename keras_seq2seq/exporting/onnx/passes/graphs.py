@@ -140,15 +140,17 @@ def node_reads(node: NodeProto) -> Iterator[str]:
         yield from names_read(subgraph)
 
 
-def home_of(graph: GraphProto, weights: Weights) -> GraphProto:
-    """Where the weights are stored: in a loop's body, if nothing outside that loop reads them.
+def way_to_weights(graph: GraphProto, weights: Weights) -> list[GraphProto]:
+    """The graph, and each loop's body in turn outside which nothing reads the weights.
 
-    ONNX Runtime packs a weight for a node only if it lies in that node's graph or the next one out.
+    They are stored in the last. ONNX Runtime packs a weight for a node only if it lies in that
+    node's graph or the next one out.
     """
     readers = [node for node in graph.node if not weights.keys().isdisjoint(node_reads(node))]
-    if len(readers) == 1 and readers[0].op_type == "Loop":
-        return subgraphs(readers[0])[0] if weights.keys().isdisjoint(readers[0].input) else graph
-    return graph
+    in_a_loop = len(readers) == 1 and readers[0].op_type == "Loop"
+    if in_a_loop and weights.keys().isdisjoint(readers[0].input):
+        return [graph, *way_to_weights(subgraphs(readers[0])[0], weights)]
+    return [graph]
 
 
 def rename_reads(graph: GraphProto, names: Mapping[str, str]) -> None:

@@ -5,12 +5,14 @@ from collections.abc import Collection
 from onnx import GraphProto, NodeProto
 
 from keras_seq2seq.exporting.onnx.passes.graphs import (
+    Weights,
     all_graphs,
     delete,
     keep_only,
     names_read,
     rename_reads,
     subgraphs,
+    way_to_weights,
 )
 
 
@@ -45,15 +47,17 @@ def _stop_carrying(loop: NodeProto, used_outside: set[str]) -> None:
     delete(loop.output, constant)
 
 
-def hoist_invariants(graph: GraphProto, held: Collection[str] = ()) -> None:
+def hoist_invariants(graph: GraphProto, weights: Weights) -> None:
     """A node that reads nothing of its loop's own runs once, before the loop.
 
-    The outermost loops count the `held` values as their own.
+    The loops round the place where the weights are stored count those as their own.
     """
+    outside = way_to_weights(graph, weights)[:-1]
     for each in all_graphs(graph):
+        held = weights if any(each is other for other in outside) else {}
         for place in reversed(range(len(each.node))):
             if each.node[place].op_type == "Loop":
-                _hoist(each, place, held if each is graph else ())
+                _hoist(each, place, held)
 
 
 def _hoist(graph: GraphProto, place: int, held: Collection[str]) -> None:
