@@ -31,7 +31,7 @@ def workloads(lines, args):
     yield "lines", lines[: args.lines], {}
     yield "paragraphs", paragraphs[: args.paragraphs], {}
     yield "awkward", spans + sentences, {}
-    yield "awkward, protected", spans + sentences, {"protect": True}
+    yield "awkward, unprotected", spans + sentences, {"protect": False}
     yield "sampled paragraphs", paragraphs[: args.sampled], {"temperature": 0.8, "seed": 7}
 
 

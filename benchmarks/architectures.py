@@ -64,7 +64,7 @@ def train_and_test(name, args):
     dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=1024, max_shapes=2)
     train(model, dataset, Recipe(max_minutes=args.minutes, muon=name in WITH_MUON, max_shapes=2))
     model.save(file_for(name, args, ".keras"))
-    ks.export_onnx(model, file_for(name, args, ".onnx"))
+    ks.export_onnx(model, file_for(name, args, ".onnx"), text=False)
 
     test = group_references(read_words(args.data / "test.dic"))
     generator = ks.OnnxGenerator(file_for(name, args, ".onnx"), threads=1)

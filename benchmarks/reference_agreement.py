@@ -41,7 +41,7 @@ def reference_outputs(args, name, label, sources, beam_size):
 
 
 def outputs_of(generator, sources, beam_size, limit=LIMIT):
-    as_theirs = dict(allow_unknown=True, split_sentences=False)
+    as_theirs = dict(allow_unknown=True, split_sentences=False, protect=False, repair=False)
     results = generator.search(sources, beam_size=beam_size, max_length=limit, **as_theirs)
     return [result.hypotheses[0].text.strip() for result in results]
 

@@ -2,7 +2,7 @@
 
     python benchmarks/text_steps.py ids.onnx text.onnx newstest2014.en
 
-The two files are one model, exported with the same flags but for --text.
+The two files are one model, exported with the same flags but for --no-text.
 """
 
 import argparse

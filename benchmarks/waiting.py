@@ -65,7 +65,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         model, file = Path(scratch, "t5.keras"), Path(scratch, "t5.onnx")
         command("import", T5, "--prefix", T5_PREFIX, "--out", model)
-        command("export", model, "--format", "onnx", "--quantize", "int8", "--out", file)
+        command("export", model, "--no-text", "--quantize", "int8", "--out", file)
         keep_working_memory("tensorflow")
         start_keras("tensorflow")
         full, lora = (fine_tuning(model, args.data, Path(scratch), n) for n in (None, LORA_RANK))

@@ -116,8 +116,8 @@ def assert_search_matches_full_pass(model, sources, pad_id=PAD, eos_id=EOS, max_
 def assert_exports_agree(model, sources, folder, **options):
     from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
 
-    ks.export_onnx(model, folder / "model.onnx")
-    ks.export_saved_model(model, folder / "saved_model")
+    ks.export_onnx(model, folder / "model.onnx", text=False)
+    ks.export_saved_model(model, folder / "saved_model", text=False)
     exports = OnnxFileGenerator(folder / "model.onnx"), SavedModelGenerator(folder / "saved_model")
     expected = model.search(sources, **options)
     for exported in exports:

@@ -50,7 +50,7 @@ def one_layer(monkeypatch):
 def test_the_readme_and_export_md_give_the_model_s_output(readme, capsys):
     (expected,) = readme["model"].generate(["A dog runs."])
     shutil.copy("model.onnx", "en-de.onnx")
-    ks.export_onnx(readme["model"], "ids.onnx")
+    ks.export_onnx(readme["model"], "ids.onnx", text=False)
     served = run_examples("docs/export.md", **readme)["model"].generate_text(["A dog runs."])
     assert capsys.readouterr().out == (expected + "\n") * 2
     assert served["text"][0, 0].numpy().decode() == expected

@@ -41,7 +41,7 @@ class Files:
 
     def _onnx(self, path, precision, target="onnxruntime"):
         quantize = "int8" if precision == "int8" else None
-        ks.export_onnx(self.model, path, target=target, quantize=quantize)
+        ks.export_onnx(self.model, path, text=False, target=target, quantize=quantize)
 
     def _standard_onnx(self, path, precision):
         self._onnx(path, precision, target=None)

@@ -35,7 +35,7 @@ for _ in range(2):
     best = shake(model).search([[3, 4]], min_length=3, max_length=3)[0].hypotheses[0]
     logits = keras.ops.convert_to_numpy(model([np.array([[3, 4]]), np.array([best.ids])]))
     found.append([best.ids, best.token_scores, logits[0].tolist()])
-ks.export_onnx(model, sys.argv[1], min_length=3, max_length=3)
+ks.export_onnx(model, sys.argv[1], text=False, min_length=3, max_length=3)
 try:
     ks.export_onnx(model, "model.keras")
 except ValueError as error:

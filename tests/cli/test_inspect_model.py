@@ -22,8 +22,8 @@ def test_a_model_and_both_exports_say_the_same(run, tmp_path):
     settings_of(model).provenance = Provenance(origin)
     model.set_search_defaults(beam_size=3, target_language="fr", prefix="dog")
     model.save(tmp_path / "model.keras")
-    ks.export_onnx(model, tmp_path / "model.onnx")
-    ks.export_saved_model(model, tmp_path / "saved")
+    ks.export_onnx(model, tmp_path / "model.onnx", text=False)
+    ks.export_saved_model(model, tmp_path / "saved", text=False)
 
     names = {"keras": "model.keras", "onnx": "model.onnx", "saved_model": "saved"}
     said = {k: json.loads(run("inspect", tmp_path / v, "--json")[1]) for k, v in names.items()}

@@ -6,9 +6,7 @@ import pytest
 import tensorflow as tf
 
 import keras_seq2seq as ks
-from keras_seq2seq.models.interface import settings_of
-from keras_seq2seq.training.model_choice import prepare
-from tests.helpers import run_python, small_transformer
+from tests.helpers import run_python
 
 PAIRS = [(f"<2de> The dog number {n} runs home.", f"Hund {n} rennt heim.") for n in range(40)]
 
@@ -17,16 +15,6 @@ PAIRS = [(f"<2de> The dog number {n} runs home.", f"Hund {n} rennt heim.") for n
 def train(run, tmp_path):
     (tmp_path / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in PAIRS))
     return lambda *flags: run("train", tmp_path / "pairs.tsv", "--out", tmp_path / "run", *flags)
-
-
-@pytest.mark.parametrize(
-    ("tokens", "asked", "splits"),
-    [([], None, True), (["<2de>"], None, False), (["<2de>"], True, True)],
-)
-def test_sentences_are_split_only_on_request(tokens, asked, splits):
-    model = small_transformer(tokenizer=ks.Tokenizer.train(PAIRS, special_tokens=tokens))
-    prepare(model, PAIRS, "float32", asked)
-    assert settings_of(model).search_defaults.split_sentences == splits
 
 
 def test_a_trained_model_takes_no_more(train):

@@ -151,8 +151,7 @@ def test_a_part_of_a_file_is_refused(path, tmp_path, kept):
     [
         ({"top_k": 5}, "cannot sample"),
         ({"n_best": 2, "beam_size": 2, "text": True}, "n_best 1"),
-        ({"protect": True}, "protect only if it takes text"),
-        ({"glossary": {"May": "05"}}, "glossary only if it takes text"),
+        ({"glossary": {"May": "05"}, "text": False}, "glossary only if it takes text"),
         ({"quantize": "int4"}, "must be one of"),
     ],
 )

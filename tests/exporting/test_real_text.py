@@ -60,7 +60,7 @@ def folder(model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("text")
     lines = [f"{source}\t{target}\ta note\r\n" for source, target in GLOSSARY.items()]
     (folder / "terms.tsv").write_text("\ufeffSource\tTarget\n" + "".join(lines), encoding="utf-8")
-    ks.export_onnx(model, folder / "model.onnx", glossary=folder / "terms.tsv")
+    ks.export_onnx(model, folder / "model.onnx", text=False, glossary=folder / "terms.tsv")
     ks.export_onnx(model, folder / "text.onnx", text=True, glossary=GLOSSARY)
     (folder / "serving" / "9").mkdir(parents=True)
     written = ks.export_saved_model(model, folder / "serving", next_version=True, glossary=GLOSSARY)

@@ -40,10 +40,10 @@ def runtimes(model, tmp_path_factory):
     @functools.cache
     def runtime(name):
         if name == "onnx":
-            ks.export_onnx(model, folder / "model.onnx")
+            ks.export_onnx(model, folder / "model.onnx", text=False)
             return OnnxFileGenerator(folder / "model.onnx")
         if name == "saved_model":
-            return SavedModelGenerator(ks.export_saved_model(model, folder / "1"))
+            return SavedModelGenerator(ks.export_saved_model(model, folder / "1", text=False))
         return model
 
     return runtime

@@ -261,7 +261,7 @@ def test_one_saved_model_serves_all_languages(name, languages, request, tmp_path
 
 @pytest.mark.slow
 def test_a_file_that_takes_ids_has_them_as_defaults_and_inputs(tagged, tmp_path):
-    ks.export_onnx(tagged, tmp_path / "ids.onnx", target_language="fr", prefix="job:")
+    ks.export_onnx(tagged, tmp_path / "ids.onnx", text=False, target_language="fr", prefix="job:")
     file = ks.OnnxGenerator(tmp_path / "ids.onnx")
     assert_scored_as_framed(tagged, file.search(TEXTS), "<2fr> job:")
     assert_scored_as_framed(tagged, file.search(TEXTS, target_language="de"), "<2de> job:")
