@@ -25,6 +25,22 @@ _BOOL = onnx.TensorProto.BOOL
 _INTEGERS = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 
 
+class _Graph(Graph):
+    def extract_sub_graph_nodes(
+        self, outputs_name: Any, input_checker: Any = None, remove_unused_inputs: bool = True
+    ) -> list[Any]:
+        """tf2onnx walks the graph anew for each output, and a loop's body has hundreds."""
+        seen = set()
+
+        def is_new(node: Any) -> bool:
+            new = node not in seen
+            seen.add(node)
+            return new
+
+        checker = input_checker or is_new
+        return super().extract_sub_graph_nodes(outputs_name, checker, remove_unused_inputs)
+
+
 def to_onnx(function: Any, input_names: list[str], opset: int) -> onnx.ModelProto:
     """Converts a concrete function. tf2onnx has global state, so one thread may do so at a time.
 
@@ -94,7 +110,7 @@ def _read(
     """The same ops as a graph of tf2onnx's, with constant parts computed."""
     constants, _ = tf_utils.compute_const_folding_using_tf(source, None, list(results))
     nodes, _, _, shapes, dtypes, _ = tf_utils.tensorflow_to_onnx(source, {})
-    graph = Graph(
+    graph = _Graph(
         nodes,
         shapes,
         dtypes,

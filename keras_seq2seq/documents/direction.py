@@ -58,7 +58,7 @@ class Direction:
         if given["protect"] is None and self._manifest.can_protect:
             given["protect"] = True
         elif given["protect"] is None and self._manifest.frozen:
-            notify("This LiteRT file may change variables and tags. Export with --text --protect.")
+            notify("This LiteRT file may change variables and tags. Export it again, with protect.")
         options = self._manifest.options(given)
         return vars(options) | {"glossary": options.glossary or {}}  # it is read only once
 

@@ -165,7 +165,17 @@ def _random_sources(manifest: Manifest) -> list[np.ndarray]:
             random.normal(size=(length, sources.features)).astype("float32") for length in lengths
         ]
     choices = np.setdiff1d(np.arange(sources.vocab_size), [sources.pad_id])
-    return [random.choice(choices, length) for length in lengths]
+    # With their language's tag, the file adds none, and reads what the model is given.
+    tag = np.array(_probe_frames(manifest)[0] if manifest.needs_language else (), int)
+    return [np.r_[tag, random.choice(choices, length)] for length in lengths]
+
+
+def _probe_frames(manifest: Manifest) -> list[tuple[int, ...]]:
+    """The ids that start each source, and each output."""
+    if manifest.tokenizer is None:
+        return [(), ()]
+    framed = with_framing(manifest.tokenizer, _any_language(manifest))
+    return [side.prefix_ids for side in sides_of(framed).both]
 
 
 def _token_errors(model: Seq2Seq, exported: Generator) -> list[float]:
@@ -173,18 +183,13 @@ def _token_errors(model: Seq2Seq, exported: Generator) -> list[float]:
     manifest, network = exported.manifest, network_of(model)
     sources = _probe_sources(manifest)
     options = vars(SearchOptions(max_length=_PROBE_OUTPUT_LENGTH, max_memory=MAX_MEMORY))
-    # The model is given the probes as they are, so the file must add no tag to them.
-    framed = manifest.tokenizer and with_framing(manifest.tokenizer, _any_language(manifest))
-    if framed and manifest.needs_language and not Languages.of(framed).forced:
-        sources = [np.r_[sides_of(framed).source.prefix_ids, each] for each in sources]
     results = exported.search(sources, **options | _any_language(manifest))
     found = [result.hypotheses[0] for result in results]
-    lead = sides_of(framed).target.prefix_ids if framed else ()
+    lead = _probe_frames(manifest)[1]
     rows = [[*lead, *each.ids, manifest.eos_id] for each in found]
     target = pad(rows, (len(rows), max(map(len, rows))), manifest.pad_id, np.int32)
     target = target[:, : len(lead) + manifest.max_target_length]
-    inputs = _probe_maker(manifest).source_inputs(list(map(Row, sources)))
-    source = [tf.constant(each) for each in inputs.values()]
+    source = [tf.constant(each) for each in probe_inputs(manifest).values()]
     with network.generating():
         log_probs = tf.nn.log_softmax(network.logits(source, tf.constant(target)))
     forced = tf.gather(log_probs, target, batch_dims=2).numpy()[:, len(lead) :]

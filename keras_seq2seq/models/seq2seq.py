@@ -41,6 +41,7 @@ from keras_seq2seq.runtime.option_help import takes_options
 from keras_seq2seq.runtime.options import Options, SearchOptions
 from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.languages import lacks_language
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 
@@ -150,6 +151,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
             arguments=token_options | outer_options,
             footprint=footprint_of(encoder, decoder, space.vocab_size),
             sizes=sizes_of(network),
+            needs_language=not source_features and lacks_language(tokenizer),
             search_defaults=SearchOptions(task=task, **network.decoding.fixed_options),
         )
 

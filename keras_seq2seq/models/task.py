@@ -11,7 +11,7 @@ from keras_seq2seq.errors import InputError, first_few
 from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
 from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.runtime.tasks import Task
-from keras_seq2seq.text.languages import Languages
+from keras_seq2seq.text.languages import Languages, lacks_language
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
 FOLLOW_THE_PAIRS = ("task", "split_sentences", "protect")  # unless the user has set them
@@ -36,8 +36,8 @@ def learn_task(model: keras.Model, pairs: EncodedPairs) -> None:
     if tokenizer is None or not isinstance(pairs.sources, TokenSources):
         return  # a model of vectors transcribes from the start
     check_language(model)
-    sample, languages = PairSample.of(pairs), Languages.of(tokenizer)
-    settings.needs_language = sample.tagged and len(languages.ids) > 1 and not languages.target
+    sample = PairSample.of(pairs)
+    settings.needs_language = sample.tagged and lacks_language(tokenizer)
 
     task = Task(settings.search_defaults.task)
     if task != Task.MAP and len(sample.pairs) < _FEW_PAIRS:

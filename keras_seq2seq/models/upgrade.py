@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from keras_seq2seq.runtime.upgrade import lacks_language, unrecorded_task
+from keras_seq2seq.runtime.upgrade import unrecorded_task
+from keras_seq2seq.text.languages import lacks_language
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import Tokenizer
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from keras_seq2seq.runtime.options import MAX_MEMORY
 from keras_seq2seq.runtime.tasks import Task, task_of_prefix
-from keras_seq2seq.text.languages import Languages
+from keras_seq2seq.text.languages import Languages, lacks_language
 from keras_seq2seq.text.source_prefix import prefix_of
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import Tokenizer
@@ -46,9 +46,3 @@ def unrecorded_task(
     if learnt or Languages.of(tokenizer):
         return Task.TRANSLATE
     return task_of_prefix(prefix_of(tokenizer))
-
-
-def lacks_language(tokenizer: Tokenizer | None) -> bool:
-    """Whether it has several target languages, and none by default."""
-    languages = tokenizer and Languages.of(tokenizer)
-    return bool(languages and len(languages.ids) > 1 and not languages.target)

@@ -136,6 +136,12 @@ class Languages:
         return codes_by_name(self.codes) | own
 
 
+def lacks_language(tokenizer: Tokenizer | None) -> bool:
+    """Whether it has several target languages, and none by default."""
+    languages = tokenizer and Languages.of(tokenizer)
+    return bool(languages and len(languages.ids) > 1 and not languages.target)
+
+
 def codes_by_name(codes: Iterable[str]) -> dict[str, str]:
     """The code that each name means. "zh" is the Chinese in the likeliest script."""
     ranked = sorted((rank, code, name) for code in codes for name, rank in _names(code))

@@ -1,6 +1,6 @@
 """Cutting a text into sentences and joining their outputs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from keras_seq2seq.text.characters import (
     LETTER,
@@ -115,11 +115,3 @@ def _is_spaces(gap: str) -> bool:
 
 def count(text: str) -> int:
     return sum(1 for sentence, _ in split(text) if sentence)
-
-
-def are_single_sentences(texts: Sequence[str], or_less: bool = False) -> bool:
-    """Nearly none has a second sentence, and many end like one, as words and dates do not."""
-    several = sum(count(text) > 1 for text in texts)
-    ending = compiled(f"[{_STOP}{WIDE_STOP}][^{_SMALL}0-9]{{0,2}}$")
-    ended = sum(ending.search(text.strip()[-3:]) is not None for text in texts)
-    return several <= 0.05 * len(texts) and (or_less or ended >= 0.3 * len(texts))

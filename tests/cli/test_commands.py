@@ -39,15 +39,11 @@ def test_generate_json_lines_and_the_length_limit(run, dates_run, tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("bad", "cause"),
-    [(b"7 " * 5000, "Its length is"), (b"{a} 1 " * 40, "Its output would need 40")],
-)
-def test_a_row_that_cannot_be_served_costs_the_others_nothing(run, dates_run, bad, cause):
-    stdin = b"14 July 1989\n" + bad + b"\nMarch 3rd, 2031"
-    status, out, err = run("generate", dates_run[0] / "model.onnx", "--protect", stdin=stdin)
+def test_a_row_that_cannot_be_served_costs_the_others_nothing(run, dates_run):
+    stdin = b"14 July 1989\n" + b"7 " * 5000 + b"\nMarch 3rd, 2031"
+    status, out, err = run("generate", dates_run[0] / "model.onnx", stdin=stdin)
     assert (status, out) == (2, "1989-07-14\n\n2031-03-03\n")
-    assert f"stdin, line 2: {cause}" in err.splitlines()[-1]
+    assert "stdin, line 2: Its length is" in err.splitlines()[-1]
 
 
 def test_evaluate(run, dates_run, tmp_path):
@@ -125,7 +121,10 @@ def test_a_plot_shows_the_weights_and_says_when_a_font_is_missing(monkeypatch):
         ("generate model.onnx", b"ok\n\xff\n", "stdin, line 2: byte 0xff"),
         ("evaluate model.onnx held-out-dates.tsv --metrics meteor", b"", "got 'meteor'"),
         ("export model.onnx --format onnx --out x.onnx", b"", "not a .keras file"),
-        ("export . --format saved_model --text --out x", b"", "--text is for --format onnx"),
+        ("export . --quantize int8 --out x-1.2", b"", "--quantize is for --format onnx or litert"),
+        ("export . --input seed --out x.TFLITE", b"", "--input is for --format onnx."),
+        ("export . --out x.onx", b"", "x.onx names no format"),
+        ("export . --input speed --out x.onnx", b"", "'speed' cannot be an input"),
         ("export . --format onnx --out model.keras", b"", "name of a Keras model"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

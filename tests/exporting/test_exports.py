@@ -1,19 +1,22 @@
-import base64
 import json
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import sentencepiece
 import tensorflow as tf
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.onnx import export as onnx_export
+from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes
+from keras_seq2seq.exporting.preparation import file_manifest
 from keras_seq2seq.exporting.saved_model import export as saved_model
+from keras_seq2seq.models.interface import record_training
 from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
 from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+from keras_seq2seq.runtime.options import OPTIONS
+from keras_seq2seq.runtime.provenance import Trained
 from keras_seq2seq.search.traced import TracedGenerator
 from tests.helpers import run_python, shake, small_transformer, without_modules
 
@@ -79,21 +82,24 @@ def test_empty_input_gives_empty_output(exported, shape):
 def test_the_onnx_file_is_standard_and_complete_for_a_foreign_client(model, folder):
     proto = onnx.load(folder / "model.onnx")
     onnx.checker.check_model(proto, full_check=True)  # the demo's process exported it
-    (loop,) = [node for node in proto.graph.node if node.op_type == "Loop"]
-    assert {node.domain for node in [*proto.graph.node, *loop.attribute[0].g.node]} == {""}
-    assert not [name for name in loop.input if name.startswith("weight_")]
+    assert {node.domain for node in all_nodes(proto.graph)} == {""}
+    loops = [node for node in all_nodes(proto.graph) if node.op_type == "Loop"]
+    assert not [name for loop in loops for name in loop.input if name.startswith("weight_")]
 
     session = onnxruntime.InferenceSession(folder / "model.onnx")
-    assert [each.name for each in session.get_inputs()] == ["source_ids"]
-    metadata = session.get_modelmeta().custom_metadata_map
-    assert (metadata["format_version"], metadata["pad_id"]) == ("1", "0")
-    assert "allow_unknown" not in metadata["defaults"]  # the first release could not open it
-    pieces = sentencepiece.SentencePieceProcessor(
-        model_proto=base64.b64decode(metadata["sentencepiece_model"])
-    )
-    ids = np.array([[*pieces.encode(TEXTS[0]), int(metadata["eos_id"])]])
-    (output_ids,) = session.run(["output_ids"], {"source_ids": ids})
-    assert [pieces.decode(output_ids[0, 0].tolist())] == model.generate(TEXTS[:1])
+    assert [each.name for each in session.get_inputs()] == ["text"]
+    metadata = {k: json.loads(x) for k, x in session.get_modelmeta().custom_metadata_map.items()}
+    assert (metadata["format_version"], metadata["pad_id"]) == (3, 0)
+    assert metadata["defaults"].keys() == OPTIONS.keys() and metadata["defaults"]["task"] == "map"
+    (text,) = session.run(["output_text"], {"text": np.frombuffer(TEXTS[0].encode(), "B")[None]})
+    assert [text.tobytes().decode()] == model.generate(TEXTS[:1])
+
+
+def test_an_export_names_the_data_files_only_if_asked():
+    model = small_transformer(stack={"num_layers": 1})
+    record_training(model, Trained(files=["patients.csv"], pairs=7))
+    plain, named = (str(file_manifest(model, {}, x).to_metadata()) for x in (False, True))
+    assert "patients" in named and "patients" not in plain and '"pairs": 7' in plain
 
 
 def test_onnx_generation_needs_no_tensorflow(model, folder):

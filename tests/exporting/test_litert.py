@@ -58,7 +58,7 @@ def dates():
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     path, model = tmp_path_factory.mktemp("litert") / "dates.tflite", SAMPLES / "format-1"
-    assert main(["export", str(model / "model.keras"), "--format=litert", f"--out={path}"]) == 0
+    assert main(["export", str(model / "model.keras"), "--no-text", f"--out={path}"]) == 0
     return path
 
 
@@ -109,7 +109,7 @@ def test_translate_takes_its_options_and_says_that_it_cannot_protect(path, tmp_p
     out = tmp_path / "de.json"
     assert not main(["translate", str(path), str(tmp_path / "en.json"), f"--out={out}"])
     assert json.loads(out.read_text()) == {"day": DATES[0]["text"]}
-    assert "Export with --text --protect" in capsys.readouterr().err
+    assert "Export it again, with protect" in capsys.readouterr().err
 
 
 def test_a_call_may_name_the_files_own_prefix_and_no_other(dates):

@@ -74,7 +74,7 @@ def test_an_output_does_not_depend_on_its_batch_and_one_trace_serves_all(model):
 
 
 def test_the_default_limit_follows_each_source_and_is_flagged(model):
-    with pytest.warns(Notice, match="Outputs 0, 1 hit the length limit"):
+    with pytest.warns(Notice, match="Sources 0, 1 have an output that hit the length limit"):
         outputs = model.generate(SOURCES[:2], length_penalty=8)
     assert [len(ids) for ids in outputs] == [2 * 7 + 10, 2 * 1 + 10]
 

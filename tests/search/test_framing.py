@@ -12,7 +12,7 @@ from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.listed import WordVocabulary
 from keras_seq2seq.text.sides import Side, Sides
 from keras_seq2seq.text.vocabulary import SPECIAL_TOKENS
-from tests.helpers import log_softmax
+from tests.helpers import log_softmax, pad
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_seq2seq.errors.Notice")
 
@@ -70,10 +70,9 @@ def forced():
 @pytest.mark.parametrize(
     ("options", "frame"),
     [
-        ({}, "task:"),
         ({"target_language": "fra"}, "<2fr> task:"),
         ({"target_language": "zh-TW", "prefix": "other job: "}, "<2zh_Hant> other job:"),
-        ({"prefix": ""}, ""),
+        ({"prefix": "", "target_language": "de"}, "<2de>"),
         ({"prefix": "<2de> job:"}, "<2de> job:"),
     ],
 )
@@ -114,11 +113,15 @@ def test_the_models_own_tag_alone_is_blank_as_text_and_as_ids(defaulted):
     assert [each.hypotheses[0].ids for each in defaulted.search(sources)] == [[], []]
 
 
-def test_no_language_at_all_gives_a_warning(tagged, recwarn):
-    tagged.search(["<2de> a", ""]), tagged.search(["a"], target_language="de")
-    assert not [each for each in recwarn if "language" in str(each.message)]
-    with pytest.warns(UserWarning, match="picks a language itself.*de, fr, zh_Hant"):
+def test_no_language_at_all_is_refused(tagged, tmp_path):
+    assert not tagged.search(["<2de> a", ""])[1].status
+    with pytest.raises(ValueError, match=r"sources\[1\].*will not guess.*de, fr, zh_Hant"):
         tagged.search(["<2de> a", "a"])
+    ks.export_onnx(tagged, tmp_path / "ids.onnx", text=False, quantize="int8")
+    exported = OnnxFileGenerator(tmp_path / "ids.onnx")
+    ids = {"source_ids": pad(list(map(tagged.tokenizer.encode, ["<2de> a", "a", ""])))}
+    assert (exported.run(ids)["status"] == 2).tolist() == [False, True, False]
+    assert 2 not in exported.run(ids | {"target_language": np.frombuffer(b"fr", "B")})["status"]
 
 
 def test_a_trimmed_model_warns_of_another_language(defaulted, recwarn):

@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import pytest
 
 import keras_seq2seq as ks
@@ -68,20 +67,13 @@ def test_the_unknown_token_is_generated_only_on_request(decoder):
         assert set(result.hypotheses[0].ids) == {token}
 
 
-def test_lost_text_and_a_row_that_cannot_be_served_are_reported():
+def test_lost_text_and_a_span_that_cannot_be_forced_are_reported():
     model = untied("unigram")
     favouring(model, {model.tokenizer.eos_id: 9})
-    with pytest.warns(Notice, match="In sources 1, the vocabulary drops or changes '½'.*protect"):
+    with pytest.warns(Notice, match="In sources 1, the vocabulary drops or changes '½'"):
         model.generate(["a dog", "1½"])
-    with pytest.warns(Notice, match="Sources 0 got no output.*40 terms and spans"):
-        failed, served = model.generate(["{a} a " * 40, "1½"], protect=True)
-    assert (failed, served) == ("", "1½")
+    with pytest.warns(Notice, match="Sources 0 have an output in which the model left out"):
+        assert model.generate(["{a}x" * 40, "1½"], protect=True)[1] == "1½"
 
     with pytest.raises(ValueError, match="cannot spell the prefix 'Dvořák'"):
         model.generate(["a dog"], prefixes=["Dvořák"])
-
-    paragraph = "The dog sees a hot dog. The dog sees the park."
-    with pytest.warns(Notice, match="Sources 0 have several sentences.*split_sentences"):
-        model.generate([paragraph], beam_size=1)
-    results = model.search([paragraph], split_sentences=True) + model.search([paragraph[:23]])
-    assert not np.any([result.shortened for result in results])

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from keras_seq2seq.cli.demo_data import date_pairs
 from keras_seq2seq.text import sentences
 
 CASES = [
@@ -50,9 +49,3 @@ def test_a_tab_parts_cells():
 
 def test_a_bar_parts_plural_forms_but_not_a_placeholder():
     assert sentences.split("One {a|b}.|Two.") == [("One {a|b}.", "|"), ("Two.", "")]
-
-
-def test_only_a_corpus_of_single_sentences_turns_splitting_on():
-    assert sentences.are_single_sentences(["A dog runs.", "Two cats", "狗在跑。"])
-    assert not sentences.are_single_sentences(["A dog runs. It is black.", "A cat sleeps."])
-    assert not sentences.are_single_sentences([source for source, _ in date_pairs(500)])

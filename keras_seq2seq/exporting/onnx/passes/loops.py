@@ -47,17 +47,17 @@ def _stop_carrying(loop: NodeProto, used_outside: set[str]) -> None:
     delete(loop.output, constant)
 
 
-def hoist_invariants(graph: GraphProto, weights: Weights) -> None:
+def hoist_invariants(graph: GraphProto, weights: Weights | None = None) -> None:
     """A node that reads nothing of its loop's own runs once, before the loop.
 
     The loops round the place where the weights are stored count those as their own.
     """
-    outside = way_to_weights(graph, weights)[:-1]
+    outside = way_to_weights(graph, weights)[:-1] if weights else []
     for each in all_graphs(graph):
-        held = weights if any(each is other for other in outside) else {}
+        held = weights if any(each is other for other in outside) else None
         for place in reversed(range(len(each.node))):
             if each.node[place].op_type == "Loop":
-                _hoist(each, place, held)
+                _hoist(each, place, held or ())
 
 
 def _hoist(graph: GraphProto, place: int, held: Collection[str]) -> None:
