@@ -26,7 +26,7 @@ FRAMES = [
     "Order {} has been shipped to the customer.",
     "The city has {} inhabitants.",
 ]
-LINES_IN_A_TURN = 512
+LINES_IN_A_TURN = 1502  # two turns for newstest2014
 
 
 def seeded_numbers(count=200):

@@ -2,11 +2,14 @@
 
     python benchmarks/placeholders.py t5.onnx messages.de.po validators.de.xlf
 
-It finds placeholders with an expression of its own, and not with the package's rules.
+It also times them with and without `protect` and `repair`, in turns. It finds placeholders with an
+expression of its own, and not with the package's rules.
 """
 
 import argparse
 import re
+import statistics
+import time
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -43,6 +46,15 @@ def pairs_of(path):
     return []
 
 
+def slowdown(generator, sources, rounds=5):
+    def seconds(protect):
+        start = time.perf_counter()
+        generator.generate(sources, protect=protect, repair=protect)
+        return time.perf_counter() - start
+
+    return statistics.median(seconds(True) / seconds(False) for _ in range(rounds))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", help="an ONNX file")
@@ -53,12 +65,16 @@ if __name__ == "__main__":
 
     warnings.simplefilter("ignore")
     generator = ks.OnnxGenerator(args.model, threads=1)
+    everything = []
     for path in args.files:
         if pairs := [pair for pair in pairs_of(path) if PLACEHOLDER.search(pair[0])]:
             sources, references = zip(*pairs, strict=True)
+            everything += sources
             outputs = generator.generate(sources, protect=args.protect)
             for source, output in zip(sources, outputs, strict=True) if args.show else ():
                 print(f"  {source!r}\n  {output!r}")
             whole = sum(map(is_whole, sources, outputs))
             chrf = sacrebleu.corpus_chrf(outputs, [references]).score
             print(f"{path.name}: {whole} of {len(pairs)} whole, chrF {chrf:.1f}")
+    ratio = slowdown(generator, everything)
+    print(f"With the checks, the {len(everything)} strings take {ratio:.2f} times as long.")

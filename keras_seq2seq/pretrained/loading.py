@@ -21,7 +21,7 @@ from keras_seq2seq.pretrained.generation import follow_settings
 from keras_seq2seq.pretrained.multilingual import M2M100, MBART
 from keras_seq2seq.pretrained.origin import origin_of
 from keras_seq2seq.pretrained.t5 import T5
-from keras_seq2seq.pretrained.task import task_of, window_of
+from keras_seq2seq.pretrained.task import beam_for, task_of, window_of
 from keras_seq2seq.runtime.provenance import Provenance
 from keras_seq2seq.text.terms import TermStyle
 
@@ -79,6 +79,7 @@ def from_pretrained(
     follow_settings(checkpoint, model)
     origin, settings = origin_of(checkpoint), settings_of(model)
     set_defaults(model, {"task": task_of(checkpoint, family, tokenizer, prefix, origin.checkpoint)})
+    set_defaults(model, {"beam_size": beam_for(checkpoint, prefix)})
     settings.window = window_of(checkpoint)
     settings.needs_language = needs_language(checkpoint, tokenizer, target_language)
     settings.term_style, settings.fine_tuning_rate = TermStyle.REPLACED, family.fine_tuning_rate

@@ -36,6 +36,15 @@ def task_of(
     return Task.SUMMARIZE if long_outputs else family.task
 
 
+def beam_for(checkpoint: Checkpoint, prefix: str) -> int | None:
+    """That which T5's config gives for the prefix. Greedily, t5-small makes some sentences up."""
+    if "num_beams" in checkpoint.generation_config:
+        return None
+    tasks = (checkpoint.config.get("task_specific_params") or {}).values()
+    own = (x for x in tasks if prefix.strip() and x.get("prefix", "").strip() == prefix.strip())
+    return next(own, {}).get("num_beams")
+
+
 def window_of(checkpoint: Checkpoint) -> int:
     stated = (
         checkpoint.config.get("n_positions"),

@@ -21,8 +21,17 @@ from keras_seq2seq.text.stand_ins import ConstraintKind
 from keras_seq2seq.text.tokenizer import sides_of
 
 MOST_ATTEMPTS = 4
+NARROWEST_BEAM = 4  # in a repair. A greedy search that went astray once mostly does so again.
 TOO_BRIEF = Failure.SHORT | Failure.DOUBT
 _NONE = Failure(0)
+
+
+def for_repairs(maker: RowMaker) -> RowMaker:
+    """The one for every attempt but the first."""
+    options = maker.options
+    if not (options.repair and options.task == Task.TRANSLATE and maker.manifest.can_steer):
+        return maker
+    return replace(maker, options=options.replace(beam_size=max(options.beam_size, NARROWEST_BEAM)))
 
 
 class _Verdict(NamedTuple):
@@ -38,6 +47,7 @@ class Attempts:
     best: Result
 
     def __init__(self, maker: RowMaker, row: Row) -> None:
+        """`maker` comes from `for_repairs`."""
         self.next_rows, self._maker, self._count = [row], maker, 0
         self._failures: Failure | None = None  # of the best
         self._wanted_length = 0  # of the next output, if it comes from more parts than the last

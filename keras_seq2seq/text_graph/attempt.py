@@ -44,8 +44,8 @@ class Job:
         tags: Each sentence's language tag, if the model has any.
         repairs: Whether numbers, lengths and loops are checked.
         summarizes: Whether the model does.
-        search: From some sources' texts, their sentences, their constraints and whether repeats
-            are banned, to the outputs for at least the first, with its `source_ids` unframed.
+        search: From some sources' texts, their sentences, their constraints, whether repeats are
+            banned and whether it is a repair, to the outputs and measures of at least the first.
         padding: It is added to the length by which sources are batched.
     """
 
@@ -56,7 +56,7 @@ class Job:
     tags: Ranges | None
     repairs: Tensor
     summarizes: Tensor
-    search: Callable[[Stream, Tensor, Tensors, Tensor], Tensors]
+    search: Callable[[Stream, Tensor, Tensors, Tensor, Tensor], Tensors]
     padding: Tensor
 
 
@@ -74,8 +74,8 @@ class Attempt:
         changed: Flags for those of the numbers that were changed.
     """
 
-    def __init__(self, job: Job, passages: Passages, kinds: Tensor) -> None:
-        self._job, self._passages = job, passages
+    def __init__(self, job: Job, passages: Passages, kinds: Tensor, again: Tensor) -> None:
+        self._job, self._passages, self._is_repair = job, passages, again & job.repairs
         owners, offsets = arrays.repeated(passages.ends - passages.starts + 1)
         self.places = tf.gather(passages.starts, owners) + offsets
         self.texts = Stream.of(
@@ -106,7 +106,9 @@ class Attempt:
             batch = passages.take(its_rows := tf.gather(rows, some))
             constraints = job.rewriter.constraints(rewritten, its_rows, batch.forced)
             texts = Stream.of(sources.take(some))
-            return job.search(texts, batch.sentences, constraints, batch.unrepeated[0])
+            return job.search(
+                texts, batch.sentences, constraints, batch.unrepeated[0], self._is_repair
+            )
 
         terms = rewritten.required.lengths * ints(passages.forced)
         groups = (tf.gather(each, rows) for each in (terms, passages.unrepeated))

@@ -7,6 +7,7 @@ import tensorflow as tf
 from keras_seq2seq.runtime import framing
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import MAX_SENTENCES, MAX_TEXT_BYTES, NO_SCORE, Status
+from keras_seq2seq.runtime.repairing import NARROWEST_BEAM
 from keras_seq2seq.runtime.results import STATUSES, status_of
 from keras_seq2seq.runtime.rows import SEED_STEP
 from keras_seq2seq.runtime.tasks import PREFIX_STARTS, Task, task_of_prefix
@@ -169,7 +170,12 @@ class Pipeline:
         return Stream.of(before, spelt, after).ranges
 
     def _search_batch(
-        self, texts: Stream, of_rows: Tensor, constraints: Tensors, unrepeated: Tensor
+        self,
+        texts: Stream,
+        of_rows: Tensor,
+        constraints: Tensors,
+        unrepeated: Tensor,
+        repair: Tensor,
     ) -> Tensors:
         manifest, side = self._manifest, sides_of(self._tokenizer).source
         # The prefix rides along as a first row, which spares the graph a second tokenizer.
@@ -190,6 +196,8 @@ class Pipeline:
             size = tf.cast(self._option("no_repeat_ngram_size"), tf.int64)
             banned = tf.constant(banned_ngram_size(manifest.vocab_size), tf.int64)
             options["no_repeat_ngram_size"] = tf.where(unrepeated & tf.equal(size, 0), banned, size)
+            beam = tf.cast(self._option("beam_size"), tf.int64)
+            options["beam_size"] = tf.where(repair, tf.maximum(beam, NARROWEST_BEAM), beam)
         found = self._search({x: tf.cast(inputs[x], tf.int64) for x in inputs}, options, owners)
         measures = {"source_lengths": own.lengths, "source_repeats": checks.repeats(Stream.of(own))}
         return found | {name: x[: tf.size(found["status"])] for name, x in measures.items()}

@@ -57,7 +57,7 @@ def search_and_repair(job: Job, first: Passages, kinds: Tensor) -> Outputs:
     sentence_of, count = Stream(job.symbols).rows, tf.size(first.starts)
 
     def step(made: Tensor, passages: Passages, kinds: Tensor, old: _Standing, store: _Store) -> Any:
-        attempt = Attempt(job, passages, kinds)
+        attempt = Attempt(job, passages, kinds, again=made > 0)
         totals = _Totals(passages.sentences, count)
         length = totals(attempt.found["output_lengths"][:, 0])
         standing, accepted, goes_on = _judged(attempt, totals, length, old)

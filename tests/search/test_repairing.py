@@ -32,10 +32,11 @@ class Scripted(Generator):
         sources, rule = TokenSources.of(TOKENIZER), LengthRule(1.2, 99)
         manifest = Manifest(TOKENIZER, sources, *numbers, rule, SearchOptions(), ())
         super().__init__(replace(manifest, **fields).with_defaults({"task": task}))
-        self.answer, self.seen = answer, []
+        self.answer, self.seen, self.beams = answer, [], []
 
     def run(self, inputs):
         outputs = []
+        self.beams.append(inputs["beam_size"])
         for ids, terms in zip(inputs["source_ids"], inputs["constraint_ids"], strict=True):
             source, forced = TOKENIZER.decode(ids), list(map(TOKENIZER.decode, terms))
             self.seen += [source] * bool(source)
@@ -119,6 +120,12 @@ def test_a_loop_is_searched_again_without_repeats():
     assert Scripted(lambda source, _, banned: source if banned else loop)("a dog") == ("a dog", 0)
     assert Scripted(lambda *_: loop)("a dog")[1] == Status.REPETITIVE
     assert Scripted(copies)(loop.strip()) == (loop.strip(), 0)
+
+
+def test_a_repair_is_never_greedy():
+    model = Scripted(lambda source, *_: source.replace("567", "576"))
+    model("a 567", beam_size=1), model("a 567", beam_size=5)
+    assert model.beams == [1, 4, 5, 5]
 
 
 def test_more_spans_than_names_are_searched_in_parts():

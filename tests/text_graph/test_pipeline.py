@@ -65,7 +65,7 @@ def erring_search(tokenizer, inputs, options, written):
     checksum = tf.reduce_sum(ids * real * (tf.range(tf.shape(ids)[1]) % 7 + 1), 1) + seeds
     checksum += tf.reduce_sum(tf.where(terms != pad_id, terms, 0), [1, 2])
     checksum += tf.reduce_sum(tf.pad(kinds, [[0, 0], [0, 1]]), 1)
-    checksum += tf.cast(options["no_repeat_ngram_size"], tf.int32)
+    checksum += tf.cast(options["no_repeat_ngram_size"] + options["beam_size"], tf.int32)
 
     manner, places = checksum[:, None] % 9, tf.range(tf.shape(ids)[1] + 30)[None]
     picks = tf.where(tf.equal(manner, 0), places % 2, places)  # a loop
@@ -170,7 +170,9 @@ def test_the_graph_does_what_python_does(kind, style, runtime, tmp_path):
     tokenizer = tokenizer_of(kind)
     numbers = tokenizer.vocab_size, tokenizer.pad_id, tokenizer.eos_id, 4096, 64
     sources, rule = TokenSources.of(tokenizer), LengthRule(2, 10)
-    manifest = Manifest(tokenizer, sources, *numbers, rule, SearchOptions(), (), style, window=40)
+    manifest = Manifest(
+        tokenizer, sources, *numbers, rule, SearchOptions(beam_size=1), (), style, window=40
+    )
     manifest = replace(manifest, folds_capitals=kind in ("char", "tagged_char", "byte_pairs"))
     manifest = manifest.with_defaults({"glossary": GLOSSARY, "task": "translate"})
     run, in_python, statuses = runtime(traced(manifest), tmp_path), InPython(manifest), set()

@@ -18,7 +18,7 @@ from keras_seq2seq.runtime.framing import FRAMING
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.notices import framing_notices, notify_by_index
 from keras_seq2seq.runtime.options import GREEDY, SearchOptions, Status
-from keras_seq2seq.runtime.repairing import Attempts
+from keras_seq2seq.runtime.repairing import Attempts, for_repairs
 from keras_seq2seq.runtime.results import Result, better, join_results, read_result
 from keras_seq2seq.runtime.rows import Row, RowMaker, TooManyTerms
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
@@ -186,14 +186,15 @@ class Generator(ABC):
         self, maker: RowMaker, rows: Sequence[Row], batch_size: int, done: Callable[..., None]
     ) -> list[Result]:
         """One for each row, checked and repaired. `done` is told the indices of each batch."""
-        attempts = [Attempts(maker, row) for row in rows]
-        waiting = attempts
+        repairer = for_repairs(maker)
+        waiting = attempts = [Attempts(repairer, row) for row in rows]
         while waiting:
             parts = [part for each in waiting for part in each.next_rows]
             found = iter(self._searched(maker, parts, batch_size, done))
             for each in waiting:
                 each.add(list(islice(found, len(each.next_rows))))
-            waiting, done = [each for each in waiting if each.next_rows], lambda _: None
+            waiting = [each for each in waiting if each.next_rows]
+            maker, done = repairer, lambda _: None
         return [each.best for each in attempts]
 
     def _searched(
