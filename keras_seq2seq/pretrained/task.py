@@ -42,7 +42,7 @@ def beam_for(checkpoint: Checkpoint, prefix: str) -> int | None:
         return None
     tasks = (checkpoint.config.get("task_specific_params") or {}).values()
     own = (x for x in tasks if prefix.strip() and x.get("prefix", "").strip() == prefix.strip())
-    return next(own, {}).get("num_beams")
+    return next((each.get("num_beams") for each in own), None)
 
 
 def window_of(checkpoint: Checkpoint) -> int:

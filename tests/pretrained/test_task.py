@@ -5,7 +5,7 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.loading import FAMILIES
-from keras_seq2seq.pretrained.task import task_of, window_of
+from keras_seq2seq.pretrained.task import beam_for, task_of, window_of
 
 TOKENIZER = ks.Tokenizer.train([("a", "b")], source_tokens="char", target_tokens="char")
 UNTUNED = {"task_specific_params": {"summarization": {"min_length": 30}}}
@@ -46,3 +46,18 @@ def test_the_window_of_a_checkpoint(tmp_path, config, longest, window):
     (tmp_path / "config.json").write_text(json.dumps(config))
     (tmp_path / "tokenizer_config.json").write_text(json.dumps({"model_max_length": longest}))
     assert window_of(Checkpoint(str(tmp_path), None)) == window
+
+
+@pytest.mark.parametrize(
+    ("settings", "prefix", "beam"),
+    [
+        ({}, "to German:", 4),
+        ({}, "to Dutch: ", None),
+        ({}, "", None),
+        ({"num_beams": 2}, "to German: ", None),
+    ],
+)
+def test_a_prefix_brings_its_beam_unless_the_checkpoint_has_one(tmp_path, settings, prefix, beam):
+    tasks = {"other": {"num_beams": 9}, "de": {"prefix": "to German: ", "num_beams": 4}}
+    (tmp_path / "config.json").write_text(json.dumps({"task_specific_params": tasks} | settings))
+    assert beam_for(Checkpoint(str(tmp_path), None), prefix) == beam
