@@ -29,4 +29,5 @@ def assert_right_by_default(outputs):
         if case.get("digits"):
             assert re.findall(r"\d", output) == re.findall(r"\d", case["source"]), output
         assert all(re.search(each, output) for each in case.get("holds", ())), output
+        assert "click" not in output  # t5-small gives up if it is shown the emoji's stand-in
         assert len(output.split()) >= case.get("words", 0), output

@@ -39,6 +39,7 @@ class _Verdict(NamedTuple):
     numbers: Sequence[tuple[int, int]] = ()  # the ranges of those that were changed
     usual: int = 0  # the tokens that its output might have had
     uncut: bytes = b""  # for each character, whether it lies in a span, a term or a number
+    refrain: bool = False
 
 
 class Attempts:
@@ -137,7 +138,9 @@ def _verdict(maker: RowMaker, row: Row, result: Result) -> _Verdict:
             failed[Failure.NUMBER] = bool(numbers)
             failed[Failure.SHORT] = checks.is_short(len(ids), usual)
             failed[Failure.DOUBT] = checks.may_be_short(len(ids), usual, len(row.passage.text))
-    return _Verdict(Failure(sum(each for each in failed if failed[each])), numbers, usual, hidden)
+    failures = Failure(sum(each for each in failed if failed[each]))
+    refrain = Failure.LOOP in failures and checks.is_refrain(len(source), checks.repeats(source))
+    return _Verdict(failures, numbers, usual, hidden, refrain)
 
 
 def _repaired(maker: RowMaker, row: Row, verdict: _Verdict) -> list[Passage]:
@@ -158,5 +161,5 @@ def _repaired(maker: RowMaker, row: Row, verdict: _Verdict) -> list[Passage]:
     if maker.manifest.can_steer:
         # A number that is forced makes the model ramble, which is worse than a status.
         forced |= Failure.SPAN in failures and SpanKind.NUMBER not in kinds
-        unrepeated |= Failure.LOOP in failures
+        unrepeated |= Failure.LOOP in failures and not verdict.refrain
     return [Passage(text, bytes(marked), forced, unrepeated, unfinished)]

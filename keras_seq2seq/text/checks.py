@@ -31,12 +31,14 @@ class NumberKind(IntEnum):
     WHOLE = 1
     ENDING = 2  # only its last two digits must stay: 9.15 pm may become 21.15, and the 1990s 90er
     DATE = 3  # it counts as its year
-    UNCHECKED = 4
+    UNCHECKED = 4  # and so are the kinds below
+    MYRIADS = 5  # 120万 is 1.2 million, so it may stand for any number
 
 
 FEWEST_DIGITS = 3  # a shorter number is often written as a word
 DIGIT = r"\p{Nd}"
 _OF_DAY = rf"{SPACE}?(?:[AaPp]\.?[Mm]|Uhr)"
+_MYRIADS = f"{SPACE}?[多余]?[百千백천]?[万萬亿億兆만억]"
 _INSIDE = f"[{DIGIT}.,]"
 
 NUMBERS = Patterns(
@@ -46,6 +48,7 @@ NUMBERS = Patterns(
         # A translation may name the month, or swap it with the day.
         Rule(r"[0-9]{1,2}\.[0-9]{1,2}\.(?:19|20)[0-9][0-9]", NumberKind.DATE, _INSIDE, DIGIT),
         Rule("(?:19|20)[0-9]0(?:['’]?s|er)", NumberKind.ENDING, _INSIDE, LETTER),
+        Rule(rf"{DIGIT}+(?:[.,]{DIGIT}+){{0,2}}{_MYRIADS}", NumberKind.MYRIADS, DIGIT),
         Rule(
             rf"{DIGIT}{{1,3}}(?:{SPACE}{DIGIT}{{3}}){{1,6}}(?:[.,]{DIGIT}+)?",
             not_before=f"[{LETTER}.,:/]",
@@ -63,12 +66,12 @@ LONG_SENTENCE = 350  # characters. Few models were trained on longer ones, and t
 def changed_numbers(source: str, output: str) -> list[tuple[int, int]]:
     """The ranges of the source's numbers whose digits the output has less often."""
     given = _numbers(source)
-    checked = [x for x in given if x[2] != NumberKind.UNCHECKED and len(x[3]) >= FEWEST_DIGITS]
+    checked = [x for x in given if x[2] < NumberKind.UNCHECKED and len(x[3]) >= FEWEST_DIGITS]
     written = _numbers(output) if checked else []
 
     def count(among: list[Any], kind: int, digits: str) -> int:
         first = -2 if kind == NumberKind.ENDING else 0
-        return sum(each[first:] == digits[first:] for *_, each in among)
+        return sum(x[2] == NumberKind.MYRIADS or x[3][first:] == digits[first:] for x in among)
 
     # Comparing all with all takes quadratic time, so later ones just count as changed.
     return [
@@ -121,6 +124,11 @@ def repeats(ids: Sequence[int]) -> int:
 
 def loops(output: Any, output_repeats: Any, source_repeats: Any) -> Any:
     return (output_repeats > 2 * source_repeats + 5) & (3 * output_repeats > output)
+
+
+def is_refrain(source: Any, source_repeats: Any) -> Any:
+    """Whether a source is made of repeats, so that a ban on them could only give nonsense."""
+    return 6 * source_repeats >= source
 
 
 def banned_ngram_size(vocab_size: int) -> int:

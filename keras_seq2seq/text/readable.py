@@ -6,6 +6,9 @@ from keras_seq2seq.text.characters import LETTER, WHITE, compiled, is_in
 from keras_seq2seq.text.spans import SpanKind
 
 INVISIBLE = "[\u00ad\u2060\ufeff]"  # a soft hyphen, or a mark against a line break
+ZERO_WIDTH_SPACE = "[\u200b]"
+# It goes only after one of these. In Thai, Tibetan, Burmese and Khmer, it parts the words.
+SPACED_LETTER = f"[{LETTER}--[\u0f00-\u109f\u1780-\u17ff]]"
 FOR_AN_APOSTROPHE = "[`´]"  # as people type one inside a word
 SPELT_OUT = rf"[\p{{L}}'‘’{INVISIBLE}]"  # an entity for any other character stays a span
 LONGEST_NUMBER = 7  # digits in an entity
@@ -21,13 +24,15 @@ NAMED_ENTITIES = {
 
 def readable(text: str, kinds: bytes) -> tuple[str, bytes]:
     """Leaves the inside of other spans alone. `kinds` has the `SpanKind` of each character."""
-    if not compiled(f"[&{INVISIBLE}{FOR_AN_APOSTROPHE}]").search(text):
+    if not compiled(f"[&{INVISIBLE}{ZERO_WIDTH_SPACE}{FOR_AN_APOSTROPHE}]").search(text):
         return text, kinds
     characters, own = list(text), bytearray(kinds)
     for entity in reversed(list(compiled("&[^&;]*;").finditer(text))):
         if own[entity.start()] == SpanKind.ENTITY and (character := _character_of(entity[0])):
             characters[slice(*entity.span())], own[slice(*entity.span())] = character, b"\0"
-    kept = [i for i, each in enumerate(characters) if own[i] or not is_in(INVISIBLE, each)]
+    unseen = compiled(f"{INVISIBLE}|(?<={SPACED_LETTER}){ZERO_WIDTH_SPACE}")
+    gone = {each.start() for each in unseen.finditer("".join(characters))}
+    kept = [i for i, kind in enumerate(own) if kind or i not in gone]
     text, kinds = "".join(characters[i] for i in kept), bytes(own[i] for i in kept)
     inside_a_word = compiled(f"(?<={LETTER}){FOR_AN_APOSTROPHE}(?={LETTER})")
     return inside_a_word.sub(lambda x: x[0] if kinds[x.start()] else "'", text), kinds
@@ -57,7 +62,8 @@ def core_of(text: str, kinds: bytes) -> tuple[int, int]:
         start += 1
     while start < end and is_outer(end - 1, SpanKind.OPENING_TAG, SpanKind.CLOSING_TAG):
         end -= 1
-    tags = [x for x in kinds[start:end] if x in (SpanKind.OPENING_TAG, SpanKind.CLOSING_TAG)]
-    if tags and tags[-1] == SpanKind.OPENING_TAG and not is_in(STOPS, text[end - 1]):
-        end = len(text)
-    return 0 if tags and tags[0] == SpanKind.CLOSING_TAG else start, end
+    tags = [i for i, x in enumerate(kinds) if x in (SpanKind.OPENING_TAG, SpanKind.CLOSING_TAG)]
+    inner = [kinds[i] for i in tags if start <= i < end]
+    if inner and inner[-1] == SpanKind.OPENING_TAG and not is_in(STOPS, text[end - 1]):
+        end = max(end, tags[-1] + 1)
+    return min(start, tags[0]) if inner and inner[0] == SpanKind.CLOSING_TAG else start, end

@@ -70,6 +70,7 @@ class Attempt:
         spelt: The text of each output of each row, with its spans back in it.
         failures: A flag for each row, by check.
         usual: How many tokens each row's output might have had.
+        refrain: Whether each row's source is made of repeats.
         uncut: Flags for the symbols of spans, terms and numbers.
         changed: Flags for those of the numbers that were changed.
     """
@@ -172,6 +173,7 @@ class Attempt:
             self.texts.blanked(hidden | self.texts.spread(~whole) & ~self.texts.is_end, _NO_NUMBER),
             outputs,
         )
+        self.refrain = measures.is_refrain(source, repeats)
         self.uncut = hidden | in_numbers
         self.usual = measures.usual_length(source, manifest.length_rule.ratio)
         characters = self.texts.ranges.lengths

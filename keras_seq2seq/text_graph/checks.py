@@ -26,7 +26,7 @@ def numbers(sources: Stream, outputs: Stream) -> tuple[Tensor, Tensor]:
     digits = _last(digits, tf.where(is_kind(found.values, NumberKind.DATE), 4, digits.lengths))
 
     rows = tf.gather(texts.rows, found.starts)
-    wanted = (digits.lengths >= rules.FEWEST_DIGITS) & ~is_kind(found.values, NumberKind.UNCHECKED)
+    wanted = (digits.lengths >= rules.FEWEST_DIGITS) & (found.values < int(NumberKind.UNCHECKED))
     checked = places_of(wanted & (rows < count))
     in_row, own_rows = _by_row(texts, tf.gather(found.starts, checked)), tf.gather(rows, checked)
     is_early = indices(checked) - tf.gather(in_row.starts, own_rows) < MOST
@@ -38,6 +38,7 @@ def numbers(sources: Stream, outputs: Stream) -> tuple[Tensor, Tensor]:
         both = digits.take(tf.gather(checked, owners)), digits.take(among.joined())
         ending = tf.gather(endings, owners)
         same = arrays.are_equal(*(_last(x, tf.where(ending, 2, x.lengths)) for x in both))
+        same |= is_kind(tf.gather(found.values, among.joined()), NumberKind.MYRIADS)
         return arrays.run_sums(same, among.lengths)
 
     written = occurrences(_by_row(texts, found.starts).take(own_rows + count))

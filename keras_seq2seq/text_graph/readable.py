@@ -28,7 +28,10 @@ def readable(texts: Stream, kinds: Tensor, wanted: Tensor) -> tuple[Stream, Tens
     symbols = arrays.scatter(texts.symbols, starts, characters)
     kinds = arrays.scatter(kinds, starts, tf.zeros_like(starts))
 
-    kept = places_of(~(gone | is_in(rules.INVISIBLE, symbols) & (kinds < 1) & wanted))
+    symbols, kinds = (tf.gather(x, places_of(~gone)) for x in (symbols, kinds))
+    in_a_word = earlier(is_in(rules.SPACED_LETTER, symbols), False)
+    unseen = is_in(rules.ZERO_WIDTH_SPACE, symbols) & in_a_word
+    kept = places_of(~((unseen | is_in(rules.INVISIBLE, symbols)) & (kinds < 1) & wanted))
     symbols, kinds = tf.gather(symbols, kept), tf.gather(kinds, kept)
     letters = is_in(LETTER, symbols)
     typed = (
@@ -65,12 +68,12 @@ def cores(texts: Stream, kinds: Tensor) -> tuple[Tensor, Tensor]:
     starts = arrays.first_from(~outer, texts.starts)
     ends = tf.maximum(arrays.last_before(~(outer | closing), texts.ends) + 1, starts)
 
-    first, last = (
-        arrays.first_from(opening | closing, starts),
-        arrays.last_before(opening | closing, ends),
-    )
+    tags = opening | closing
+    first, last = arrays.first_from(tags, starts), arrays.last_before(tags, ends)
     kinds = tf.concat([[0], kinds, [0]], 0)
     closes_first = (first < ends) & is_kind(tf.gather(kinds, first + 1), SpanKind.CLOSING_TAG)
     opens_last = (first < ends) & is_kind(tf.gather(kinds, last + 1), SpanKind.OPENING_TAG)
     opens_last &= ~is_in(rules.STOPS, texts.at(ends - 1))
-    return tf.where(closes_first, texts.starts, starts), tf.where(opens_last, texts.ends, ends)
+    from_a_tag = tf.minimum(starts, arrays.first_from(tags, texts.starts))
+    to_a_tag = tf.maximum(ends, arrays.last_before(tags, texts.ends) + 1)
+    return tf.where(closes_first, from_a_tag, starts), tf.where(opens_last, to_a_tag, ends)

@@ -122,6 +122,11 @@ def test_a_loop_is_searched_again_without_repeats():
     assert Scripted(copies)(loop.strip()) == (loop.strip(), 0)
 
 
+def test_repeats_are_not_banned_for_a_source_that_is_made_of_them():
+    model = Scripted(lambda source, _, banned: "a cat sees" if banned else "dog " * 40)
+    assert model("dog dog dog dog dog")[1] == Status.REPETITIVE
+
+
 def test_a_repair_is_never_greedy():
     model = Scripted(lambda source, *_: source.replace("567", "576"))
     model("a 567", beam_size=1), model("a 567", beam_size=5)
