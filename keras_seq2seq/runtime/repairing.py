@@ -39,7 +39,6 @@ class _Verdict(NamedTuple):
     numbers: Sequence[tuple[int, int]] = ()  # the ranges of those that were changed
     usual: int = 0  # the tokens that its output might have had
     uncut: bytes = b""  # for each character, whether it lies in a span, a term or a number
-    refrain: bool = False
 
 
 class Attempts:
@@ -126,8 +125,10 @@ def _verdict(maker: RowMaker, row: Row, result: Result) -> _Verdict:
     hidden = bytes(map(max, row.passage.kinds, rewritten.edited))
     numbers, usual = [], checks.usual_length(len(source), manifest.length_rule.ratio)
     if options.repair and options.task == Task.TRANSLATE and source and not row.truncated:
-        repeats = checks.repeats(ids)
-        loops = checks.loops(len(ids), repeats, checks.repeats(source))
+        repeats, source_repeats = checks.repeats(ids), checks.repeats(source)
+        loops = checks.loops(len(ids), repeats, source_repeats)
+        refrain = checks.is_refrain(len(source), source_repeats)
+        failed[Failure.REFRAIN] = refrain and row.passage.unrepeated
         failed[Failure.LOOP] = loops or at_limit and repeats > 0
         if not (at_limit or loops):
             if rewritten.spans:
@@ -138,9 +139,7 @@ def _verdict(maker: RowMaker, row: Row, result: Result) -> _Verdict:
             failed[Failure.NUMBER] = bool(numbers)
             failed[Failure.SHORT] = checks.is_short(len(ids), usual)
             failed[Failure.DOUBT] = checks.may_be_short(len(ids), usual, len(row.passage.text))
-    failures = Failure(sum(each for each in failed if failed[each]))
-    refrain = Failure.LOOP in failures and checks.is_refrain(len(source), checks.repeats(source))
-    return _Verdict(failures, numbers, usual, hidden, refrain)
+    return _Verdict(Failure(sum(each for each in failed if failed[each])), numbers, usual, hidden)
 
 
 def _repaired(maker: RowMaker, row: Row, verdict: _Verdict) -> list[Passage]:
@@ -161,5 +160,5 @@ def _repaired(maker: RowMaker, row: Row, verdict: _Verdict) -> list[Passage]:
     if maker.manifest.can_steer:
         # A number that is forced makes the model ramble, which is worse than a status.
         forced |= Failure.SPAN in failures and SpanKind.NUMBER not in kinds
-        unrepeated |= Failure.LOOP in failures and not verdict.refrain
+        unrepeated |= Failure.LOOP in failures
     return [Passage(text, bytes(marked), forced, unrepeated, unfinished)]

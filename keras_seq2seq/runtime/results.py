@@ -18,6 +18,7 @@ STATUSES = {
     Failure.LIMIT: Status.HIT_LENGTH_LIMIT,
     Failure.SPAN: Status.MISSING_SPAN,
     Failure.LOOP: Status.REPETITIVE,
+    Failure.REFRAIN: Status.REPETITIVE,
     Failure.SHORT: Status.SHORTENED,
     Failure.NUMBER: Status.CHANGED_NUMBER,
     Failure.PAST_WINDOW: Status.PAST_WINDOW,

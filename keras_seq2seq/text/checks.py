@@ -21,10 +21,11 @@ class Failure(IntFlag):
     DOUBT = 2  # short enough to try its clauses, but not to report it
     NUMBER = 4
     SHORT = 8
-    LOOP = 16
-    LIMIT = 32
-    SPAN = 64
-    INVALID = 128
+    REFRAIN = 16  # a ban ended the loop, but the source's own repeats are lost with it
+    LOOP = 32
+    LIMIT = 64
+    SPAN = 128
+    INVALID = 256
 
 
 class NumberKind(IntEnum):
@@ -127,7 +128,7 @@ def loops(output: Any, output_repeats: Any, source_repeats: Any) -> Any:
 
 
 def is_refrain(source: Any, source_repeats: Any) -> Any:
-    """Whether a source is made of repeats, so that a ban on them could only give nonsense."""
+    """Whether a source is made of repeats, so that a ban on them ends a loop but gives nonsense."""
     return 6 * source_repeats >= source
 
 

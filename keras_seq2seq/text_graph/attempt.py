@@ -70,7 +70,6 @@ class Attempt:
         spelt: The text of each output of each row, with its spans back in it.
         failures: A flag for each row, by check.
         usual: How many tokens each row's output might have had.
-        refrain: Whether each row's source is made of repeats.
         uncut: Flags for the symbols of spans, terms and numbers.
         changed: Flags for those of the numbers that were changed.
     """
@@ -165,6 +164,7 @@ class Attempt:
 
         repairs = job.repairs & valid & (source > 0)
         loops = measures.loops(length, self._repeats, repeats)
+        refrain = self._passages.unrepeated & measures.is_refrain(source, repeats)
         whole = repairs & ~(at_limit | loops)
         hidden = (self.kinds > 0) | rewritten.edited
         is_name = stand_ins.in_a_name(manifest.rewriter.stand_ins, written.symbols)
@@ -173,7 +173,6 @@ class Attempt:
             self.texts.blanked(hidden | self.texts.spread(~whole) & ~self.texts.is_end, _NO_NUMBER),
             outputs,
         )
-        self.refrain = measures.is_refrain(source, repeats)
         self.uncut = hidden | in_numbers
         self.usual = measures.usual_length(source, manifest.length_rule.ratio)
         characters = self.texts.ranges.lengths
@@ -183,6 +182,7 @@ class Attempt:
             Failure.SPAN: valid & ~intact,
             Failure.PAST_WINDOW: valid & job.summarizes & (source > (manifest.window or 2**30)),
             Failure.LOOP: repairs & (loops | at_limit & (self._repeats > 0)),
+            Failure.REFRAIN: repairs & refrain,
             Failure.NUMBER: self.texts.totals(self.changed) > 0,
             Failure.SHORT: whole & measures.is_short(length, self.usual),
             Failure.DOUBT: whole & measures.may_be_short(length, self.usual, characters),

@@ -182,7 +182,7 @@ class _Repairs:
         steers = wanted & ~self.cut & job.manifest.autoregressive
         self.pinned = attempt.changed & texts.spread(steers)
         self._forces = steers & failed[Failure.SPAN] & ~has(SpanKind.NUMBER) & ~passages.forced
-        self._bans = steers & failed[Failure.LOOP] & ~(passages.unrepeated | attempt.refrain)
+        self._bans = steers & failed[Failure.LOOP] & ~passages.unrepeated
         self.any = self.cut | self._forces | self._bans | steers & failed[Failure.NUMBER]
 
     def parts(self) -> Passages:

@@ -122,9 +122,9 @@ def test_a_loop_is_searched_again_without_repeats():
     assert Scripted(copies)(loop.strip()) == (loop.strip(), 0)
 
 
-def test_repeats_are_not_banned_for_a_source_that_is_made_of_them():
+def test_a_ban_is_no_cure_for_a_source_that_is_made_of_repeats():
     model = Scripted(lambda source, _, banned: "a cat sees" if banned else "dog " * 40)
-    assert model("dog dog dog dog dog")[1] == Status.REPETITIVE
+    assert model("dog dog dog dog dog") == ("a cat sees", Status.REPETITIVE)
 
 
 def test_a_repair_is_never_greedy():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from keras_seq2seq.exporting import byte_rows
@@ -183,6 +183,12 @@ def test_the_graph_does_what_python_does(kind, style, runtime, tmp_path):
     @seeded
     @given(
         SOURCES, st.lists(OUTPUT, min_size=4), st.tuples(*[mostly] * 3), st.sampled_from(PREFIXES)
+    )
+    @example(
+        [f"{i} " + "The dog sees a park " * 12 for i in "abcd"],
+        ["a"] * 4,
+        (True,) * 3,
+        PREFIXES[-1],
     )
     def check(texts, written, switches, prefix):
         in_python.written = padded(list(map(sides_of(tokenizer).target.encode_bare, written)))
