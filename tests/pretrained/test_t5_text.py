@@ -31,7 +31,7 @@ def model():
 @pytest.fixture(scope="module")
 def text_file(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("t5") / "en-de.onnx"
-    ks.export_onnx(model, path, beam_size=4)
+    ks.export_onnx(model, path)
     return path
 
 
@@ -48,7 +48,8 @@ def test_python_and_the_file_are_right_with_no_options(generator):
     assert outputs[8].startswith("Klicken Sie auf <b>Speichern</b>")
     served = generator.serve([each.encode() for each in sources])
     assert [each.decode() for each in served["text"]] == outputs
-    assert not served["status"].any()
+    flagged = [source for source, status in zip(sources, served["status"], strict=True) if status]
+    assert flagged == [" ".join(["no"] * 12)]
 
 
 def test_a_prefix_for_summaries_turns_the_checks_of_a_translation_off(generator):

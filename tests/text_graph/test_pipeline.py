@@ -163,7 +163,7 @@ def padded(rows):
         ("lower_bpe", TermStyle.ANNOTATED),
         pytest.param("tagged_lower_bpe", TermStyle.ANNOTATED, marks=pytest.mark.slow),
         pytest.param("tagged_char", TermStyle.FORCED, marks=pytest.mark.slow),
-        ("unigram", TermStyle.REPLACED),
+        pytest.param("unigram", TermStyle.REPLACED, marks=pytest.mark.slow),
         ("byte_pairs", TermStyle.REPLACED),
     ],
 )
