@@ -12,11 +12,13 @@ import time
 import warnings
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import sacrebleu
 from cpu import cpu_name
 
 import keras_seq2seq as ks
+from keras_seq2seq.runtime.generators.base import Generator
 
 UNCHECKED = {"protect": False, "repair": False}
 FRAMES = [
@@ -26,7 +28,6 @@ FRAMES = [
     "Order {} has been shipped to the customer.",
     "The city has {} inhabitants.",
 ]
-LINES_IN_A_TURN = 1502  # two turns for newstest2014
 
 
 def seeded_numbers(count=200):
@@ -42,20 +43,27 @@ def has_changed_number(source, output):
     return not all(re.search(each, output) for each in wanted)
 
 
-def in_turns(generator, sources):
-    """The results and the seconds without the checks, and with them. Each goes first in turn."""
-    results, seconds = ([], []), [0.0, 0.0]
-    for turn, start in enumerate(range(0, len(sources), LINES_IN_A_TURN)):
-        for checked in (turn % 2, 1 - turn % 2):
-            began, lines = time.perf_counter(), sources[start : start + LINES_IN_A_TURN]
-            results[checked].extend(generator.search(lines, **{} if checked else UNCHECKED))
-            seconds[checked] += time.perf_counter() - began
-    return results, seconds
+def checked(generator, sources):
+    """The results, and the time of all else as a share of the first search's.
+
+    Both times come from one call, since two runs of the same work can differ by more than that.
+    """
+    search, seconds = Generator._searched, []
+
+    def timed(*arguments):
+        began, found = time.perf_counter(), search(*arguments)
+        seconds.append(time.perf_counter() - began)
+        return found
+
+    with mock.patch.object(Generator, "_searched", timed):
+        start, results = time.perf_counter(), generator.search(sources)
+    return results, (time.perf_counter() - start) / seconds[0] - 1
 
 
 def report(generator, name, sources, references, show):
-    results, seconds = in_turns(generator, sources)
-    print(f"{name}: {len(sources):,} lines. The checks take {seconds[1] / seconds[0] - 1:+.1%}.")
+    with_checks, share = checked(generator, sources)
+    print(f"{name}: {len(sources):,} lines. All but the first search adds {share:.1%}.", flush=True)
+    results = generator.search(sources, **UNCHECKED), with_checks
     outputs = [[each.hypotheses[0].text for each in own] for own in results]
     for label, own, texts in zip(("without", "with"), results, outputs, strict=True):
         silent = [
