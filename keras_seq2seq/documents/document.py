@@ -8,7 +8,6 @@ from typing import NamedTuple
 from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.documents.original import Edit, Original
-from keras_seq2seq.documents.segments import WRAPPED
 from keras_seq2seq.errors import InputError
 
 
@@ -42,7 +41,7 @@ class Document:
     kept: int = 0  # entries that have a translation already
     failures: list[tuple[Place, str]] = field(default_factory=list)
     languages: tuple[str, str] = ("", "")  # the source and the target, as the file declares them
-    soft_break: str = WRAPPED  # a pattern for the line breaks inside a sentence
+    spoken: bool = False  # subtitles, whose lines break anywhere in a sentence
 
 
 class Untranslatable(InputError):

@@ -1,17 +1,25 @@
 """Cutting a message into the segments that a model translates, and what stays between them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
 from keras_seq2seq.documents import icu
-from keras_seq2seq.documents.codes import Masked, with_codes
+from keras_seq2seq.documents.codes import MARKS, Masked, with_codes
+from keras_seq2seq.documents.document import Untranslatable
 from keras_seq2seq.text.characters import NEWLINE, UNSPACED, WHITE, blanked, compiled
+from keras_seq2seq.text.readable import readable
 from keras_seq2seq.text.rewriting import TRANSLATABLE
-from keras_seq2seq.text.spans import span_kinds
+from keras_seq2seq.text.spans import SPANS, span_kinds
 
 # A long line that stops in mid-sentence, as in a program's help.
-WRAPPED = r"(?<=[^\n]{39}[\p{L},]) ?\r?\n(?=\p{Ll})"
+_WRAPPED = r"(?<=[^\n]{39}[\p{L},]) ?\r?\n(?=\p{Ll})"
+# Any line break but one after a sentence or a sound, or before another speaker.
+_IN_A_CUE = (
+    r"(?<=\S)(?<![.!?…。！？♪\])][\"”»]?(?:</\w+>)*) *(?:\r\n?|\n) *"
+    r"(?!(?:<[^<>]*>|\{[^{}]*\})*(?:[-–—♪\[]|\p{Lu}{2,}:))(?=\S)"
+)
 
 _LINK_END = r"\]\((?:[^()\[\s]+|inflect: \w+)\)"
 _PLACEHOLDERS = (
@@ -43,14 +51,25 @@ class Segment:
         self._masked = Masked(with_codes(compiled(soft_break).sub(" ", text), pattern))
         self.source = self._masked.text
 
-    def translation(self, output: str) -> str:
+    def translation(self, output: str, protect: bool = True) -> str:
+        """Raises `Untranslatable` if the output would spoil the message."""
+        output = output.strip()
+        if not output:
+            raise Untranslatable("Its output is empty.")
+        if MARKS.findall(output) != MARKS.findall(self.source):
+            raise Untranslatable("Its output lacks an inline code, or has one too many.")
+        if protect:
+            _check_spans(self.source, output)
+        if not compiled(NEWLINE).search(self.source):  # a new break could end a row or a cue
+            output = compiled(f"[\0\t{NEWLINE}]+").sub(" ", output)
         if "'{" not in self.source:  # in ICU's syntax, the apostrophe of l'{name} would quote it
             output = re.sub(r"(?<=\w)'(?=\{)", "’", output)
         return self._masked.restored(_wrapped(output, self._breaks))
 
 
-def segments(message: str, soft_break: str) -> list[str | Segment]:
+def segments(message: str, spoken: bool) -> list[str | Segment]:
     """The message in order. A text among them stays as it is."""
+    soft_break = _IN_A_CUE if spoken else _WRAPPED
     frame = [0, *(bound for bounds in icu.frame(message) for bound in bounds), len(message)]
     found: list[str | Segment] = []
     for i, (start, end) in enumerate(pairwise(frame)):
@@ -80,6 +99,18 @@ def _lines(text: str, soft_break: str) -> Iterator[str]:
 
 def _has_words(text: str) -> bool:
     return compiled(TRANSLATABLE).search(blanked(text, span_kinds(text), " ")) is not None
+
+
+def _check_spans(source: str, output: str) -> None:
+    """Not every decoder can be made to keep them, and none is kept from making up markup."""
+    source, kinds = readable(source, span_kinds(source))
+    spans = (source[start:end] for start, end, _ in SPANS.find(source) if kinds[start])
+    for span, count in Counter(spans).items():
+        if output.count(span) < count:
+            raise Untranslatable(f"Its output lacks {span!r:.40}.")
+    for sign in "{}<>|":
+        if output.count(sign) > source.count(sign):
+            raise Untranslatable(f"Its output has a {sign!r} that its source lacks.")
 
 
 def _wrapped(text: str, breaks: list[str]) -> str:

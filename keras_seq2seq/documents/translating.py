@@ -1,18 +1,13 @@
 """Filling in a document: each distinct segment is searched once, and each output is checked."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from keras_seq2seq.corpus.places import Place
-from keras_seq2seq.documents.codes import MARKS
 from keras_seq2seq.documents.document import Document, Untranslatable
 from keras_seq2seq.documents.segments import Segment, segments
 from keras_seq2seq.runtime.notices import FAULTS
 from keras_seq2seq.runtime.results import Result
-from keras_seq2seq.text.characters import NEWLINE, compiled
-from keras_seq2seq.text.readable import readable
-from keras_seq2seq.text.spans import SPANS, span_kinds
 
 
 class Translation:
@@ -21,7 +16,7 @@ class Translation:
     def __init__(self, document: Document, protect: bool) -> None:
         self._document, self._protect = document, protect
         texts = dict.fromkeys(text for entry in document.entries for text in entry.sources)
-        self._segments = {text: segments(text, document.soft_break) for text in texts}
+        self._segments = {text: segments(text, document.spoken) for text in texts}
         self._results: dict[str, Result] = {}
         self.sources: dict[str, Place] = {}  # with the first place of each
         for entry in document.entries:
@@ -45,35 +40,16 @@ class Translation:
 
     def _translated(self, text: str) -> str:
         return "".join(
-            part if isinstance(part, str) else part.translation(self._output(part.source))
+            part
+            if isinstance(part, str)
+            else part.translation(self._output(part.source), self._protect)
             for part in self._segments[text]
         )
 
     def _output(self, source: str) -> str:
         result = self._results[source]
-        output = (result.hypotheses[0].text or "").strip()
         if result.error:  # a source that was cut would lose text, so `translate` has no such flag
             raise Untranslatable(re.sub(r", or let .* --truncate it", "", result.error))
         if result.status in FAULTS:
             raise Untranslatable(f"It has {FAULTS[result.status]}.")
-        if not output:
-            raise Untranslatable("Its output is empty.")
-        if MARKS.findall(output) != MARKS.findall(source):
-            raise Untranslatable("Its output lacks an inline code, or has one too many.")
-        if self._protect:
-            _check_spans(source, output)
-        if not compiled(NEWLINE).search(source):  # a new break could end a row or a cue
-            return compiled(f"[\0\t{NEWLINE}]+").sub(" ", output)
-        return output
-
-
-def _check_spans(source: str, output: str) -> None:
-    """Not every decoder can be made to keep them, and none is kept from making up markup."""
-    source, kinds = readable(source, span_kinds(source))
-    spans = (source[start:end] for start, end, _ in SPANS.find(source) if kinds[start])
-    for span, count in Counter(spans).items():
-        if output.count(span) < count:
-            raise Untranslatable(f"Its output lacks {span!r:.40}.")
-    for sign in "{}<>|":
-        if output.count(sign) > source.count(sign):
-            raise Untranslatable(f"Its output has a {sign!r} that its source lacks.")
+        return result.hypotheses[0].text or ""

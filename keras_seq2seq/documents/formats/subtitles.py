@@ -14,11 +14,6 @@ from keras_seq2seq.documents.original import Original
 from keras_seq2seq.errors import InputError
 
 _TIMING = re.compile(r"\s*-?\d+:[\d:,.]+\s*-+ ?>\s*-?\d+:")
-# Any line break but one after a sentence or a sound, or before another speaker.
-_SOFT_BREAK = (
-    r"(?<=\S)(?<![.!?…。！？♪\])][\"”»]?(?:</\w+>)*) *(?:\r\n?|\n) *"
-    r"(?!(?:<[^<>]*>|\{[^{}]*\})*(?:[-–—♪\[]|\p{Lu}{2,}:))(?=\S)"
-)
 
 
 def read(file: DataFile, job: Job) -> Document:
@@ -27,7 +22,7 @@ def read(file: DataFile, job: Job) -> Document:
     timings = [number for number, line in lines.items() if _TIMING.match(line)]
     if not timings and original.text.strip():
         raise InputError(f"{file.name} has no timing, such as 00:00:01,000 --> 00:00:02,000.")
-    document = Document(original.edited, soft_break=_SOFT_BREAK)
+    document = Document(original.edited, spoken=True)
     for timing, following in pairwise([*timings, len(lines) + 1]):
         filled = [number for number in range(timing + 1, following) if lines[number]]
         if filled and following in lines and lines[filled[-1]].isdecimal():
