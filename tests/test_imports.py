@@ -22,7 +22,7 @@ ORDER = [
     {"runtime", "evaluation"},
     {"text"},
     {"corpus"},
-    {"atomic", "backend"},
+    {"atomic", "backend", "languages"},
     {"docstrings", "errors", "file_names", "tensors", "version"},
 ]
 LEVELS = {name: level for level, names in enumerate(ORDER) for name in names}

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from keras_seq2seq.corpus.column_names import USUAL_NAMES, usual_columns
 from keras_seq2seq.corpus.columns import chosen_columns, named_columns
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.languages import named_language
 from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.languages import named_language
 
 _SIDES = {name for names in USUAL_NAMES for name in names}
 

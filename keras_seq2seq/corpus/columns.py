@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from keras_seq2seq.corpus.column_names import plain_name
-from keras_seq2seq.corpus.languages import matching_tags, named_language
 from keras_seq2seq.corpus.reading import Column, Reading
 from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.languages import matching_tags, named_language
 
 _NUMBER = re.compile(r"(?i)[-+−]?(\d++([.,]\d*+)?|\.\d++)(e[-+]?\d++)? ?%?")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.corpus.alignment import aligned_groups
-from keras_seq2seq.corpus.catalogues import CATALOGUE_SUFFIXES, catalogue_groups
+from keras_seq2seq.corpus.catalogues import CATALOGUE_SUFFIXES, catalogue_groups, other_locales
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import FORMATS, format_of, open_rows
 from keras_seq2seq.corpus.formats.delimited import looks_like_table
@@ -16,10 +16,9 @@ from keras_seq2seq.corpus.formats.messages import matched_rows
 from keras_seq2seq.corpus.formats.records import record_rows
 from keras_seq2seq.corpus.formats.text import aligned_rows
 from keras_seq2seq.corpus.in_memory import plain_rows
-from keras_seq2seq.corpus.languages import base_language
-from keras_seq2seq.corpus.locales import other_locales
 from keras_seq2seq.corpus.reading import Reading, Rows, TranslatedRows
 from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.languages import base_language
 
 IN_MEMORY = "The pairs"
 _HIDDEN = (".", "~$", "__MACOSX")  # "~$" marks a workbook that Excel has open

@@ -7,9 +7,9 @@ from itertools import islice
 
 from keras_seq2seq.corpus.column_names import USUAL_NAMES, plain_name, usual_columns
 from keras_seq2seq.corpus.columns import check_not_numbers, chosen_columns, named_columns
-from keras_seq2seq.corpus.languages import named_language
 from keras_seq2seq.corpus.reading import BLANK_ROW, Reading, Row, Rows, first_rows
 from keras_seq2seq.errors import InputError, first_few, notify
+from keras_seq2seq.languages import named_language
 
 SAMPLE_ROWS = 1000
 TOO_FEW_COLUMNS = "too few columns"

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from keras_seq2seq.corpus.column_names import plain_name, usual_columns
 from keras_seq2seq.corpus.columns import column_index, named_columns, unclear_columns
-from keras_seq2seq.corpus.languages import named_language
 from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.corpus.table import (
     SAMPLE_ROWS,
@@ -18,8 +17,8 @@ from keras_seq2seq.corpus.table import (
     source_column,
 )
 from keras_seq2seq.documents.document import Job
-from keras_seq2seq.documents.languages import same_language
 from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.languages import named_language, same_language
 
 MAX_COLUMNS = 16_384  # Excel's own limit
 

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.languages import split_locale
 from keras_seq2seq.documents.document import Document, Job
-from keras_seq2seq.documents.languages import language_tag, same_language
 from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.languages import language_tag, same_language, split_locale
 from keras_seq2seq.runtime.framing import with_framing
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.text.languages import Languages

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
-from keras_seq2seq.corpus.languages import named_language
 from keras_seq2seq.errors import InputError, first_few
+from keras_seq2seq.languages import named_language
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of, with_sides
 from keras_seq2seq.text.vocabulary import LANGUAGE_TAG
 

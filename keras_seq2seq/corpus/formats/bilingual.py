@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.languages import base_language, matching_tags, normal_tag, split_locale
 from keras_seq2seq.corpus.reading import Column, Reading, Row, Rows, TranslatedRows
+from keras_seq2seq.languages import base_language, matching_tags, normal_tag, split_locale
 
 _SIDES = {"source": 0, "msgid": 0, "target": 1, "msgstr": 1}
 

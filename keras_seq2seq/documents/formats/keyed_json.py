@@ -11,9 +11,9 @@ from keras_seq2seq.corpus.lines import TextFile
 from keras_seq2seq.corpus.places import Place, Skipped
 from keras_seq2seq.documents.document import Document, Entry, Job
 from keras_seq2seq.documents.json_tree import Value, parsed
-from keras_seq2seq.documents.languages import plural_categories
 from keras_seq2seq.documents.original import Edit, Original
 from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.languages import plural_categories
 
 _NOTHING = Value(0, 0, 0, "n")  # as null
 

@@ -4,9 +4,9 @@ import re
 
 from keras_seq2seq.corpus.formats import po
 from keras_seq2seq.documents.formats.po_strings import field_lines
-from keras_seq2seq.documents.languages import gettext_plural_rule
 from keras_seq2seq.documents.original import Edit, Original
 from keras_seq2seq.errors import notify
+from keras_seq2seq.languages import gettext_plural_rule
 
 _ENGLISH_RULE = "nplurals=2; plural=(n != 1);"
 

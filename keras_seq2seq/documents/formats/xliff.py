@@ -11,10 +11,10 @@ from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.documents.codes import Masked
 from keras_seq2seq.documents.document import Document, Entry, Job
 from keras_seq2seq.documents.formats.xliff_content import Contents, has_content
-from keras_seq2seq.documents.languages import same_language
 from keras_seq2seq.documents.original import Edit, Original
 from keras_seq2seq.documents.xml_tree import Node, Xml, attributes
 from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.languages import same_language
 
 _TARGET_STATE = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 _SEGMENT_STATE = {"state": "initial", "subState": "mt:needs-review"}  # 2.x has no such state

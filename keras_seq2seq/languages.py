@@ -1,4 +1,4 @@
-"""Language tags, and the names of languages in headers.
+"""Languages: their names and tags, locales in paths, and plural rules.
 
 The list is short on purpose, since it decides whether a first row is a header or a pair. To Babel
 and langcodes "id", "to" and "my" are languages, and to langcodes "cat", "man" and "key" are too.
@@ -6,7 +6,9 @@ and langcodes "id", "to" and "my" are languages, and to langcodes "cat", "man" a
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 _NAMES = (
     "af afr afrikaans,ar ara arabic,be bel belarusian,bg bul bulgarian,bn ben bengali,ca catalan,"
@@ -25,6 +27,7 @@ _NAMES = (
 _CODES = {name: names.split()[0] for names in _NAMES.split(",") for name in names.split()}
 _DETAIL = re.compile(r"(-\w{2,4}| ?\([^()]*\)|[ -](text|sentences?|translation))*$")
 _LOCALE = re.compile(r"(?:^|[._-])(?=([a-z]{2,3}(?:[_-](?:[A-Za-z]{2}|[A-Z][a-z]{3}|\d{3}))*)$)")
+PLURAL_CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 
 
 def normal_tag(tag: str) -> str:
@@ -72,3 +75,42 @@ def _locale_places(path: Path) -> Iterator[tuple[str, str, str]]:
     folder = path.parent.parent if path.parent.name == "LC_MESSAGES" else path.parent
     if (whole := _LOCALE.match(folder.name)) and whole[1] == folder.name:
         yield f"{folder.parent}/", folder.name, f"/{path.relative_to(folder)}"
+
+
+def language_tag(name: str) -> str:
+    """Gives "de" for "German", "deu_Latn" or ">>de<<", and "pt-BR" for "pt_BR"."""
+    import langcodes
+
+    code = name.strip("<>_ ").removeprefix("2").partition("@")[0]
+    if code and langcodes.tag_is_valid(code):
+        return langcodes.standardize_tag(code, macro=True)
+    return named_language(name) or ""
+
+
+def same_language(one: str, other: str) -> bool:
+    """Whatever their regions and scripts."""
+    bases = {base_language(language_tag(each) or each) for each in (one, other)}
+    return len(bases) == 1 or bases == {"nb", "no"}
+
+
+def gettext_plural_rule(language: str) -> str | None:
+    """A value for the Plural-Forms of a PO header."""
+    from babel.messages.plurals import get_plural
+
+    return str(get_plural(locale)) if (locale := _locale(language)) else None
+
+
+def plural_categories(language: str) -> list[str]:
+    """Those that CLDR gives the language, besides "other"."""
+    tags = locale.plural_form.tags if (locale := _locale(language)) else ()
+    return [each for each in PLURAL_CATEGORIES[:-1] if each in tags]
+
+
+def _locale(language: str) -> Any:
+    import babel
+
+    tag = language_tag(language)
+    for each in (tag, base_language(tag)):
+        with suppress(ValueError, babel.UnknownLocaleError):
+            return babel.Locale.parse(each, sep="-")
+    return None
