@@ -78,6 +78,10 @@ class Backend:
 
     # Several devices
 
+    def accelerators(self) -> list[str]:
+        """The name of each GPU or TPU core that `use_all_devices` trains on."""
+        return []
+
     def use_all_devices(self) -> AbstractContextManager[Any]:
         """A model that is made inside trains on every accelerator. Call it before any op."""
         return nullcontext()

@@ -1,4 +1,4 @@
-"""Which Keras backends there are here, and starting one. Importing this starts none."""
+"""Which Keras backends and devices there are here, and starting one. Importing this starts none."""
 
 import atexit
 import gc
@@ -6,6 +6,8 @@ import importlib
 import importlib.util
 import os
 import sys
+from contextlib import nullcontext
+from pathlib import Path
 
 from keras_seq2seq.backend.quiet import native_logs_hidden
 from keras_seq2seq.errors import InputError, missing_part, notify
@@ -15,6 +17,13 @@ BACKENDS = {"tensorflow": "TensorFlow", "jax": "JAX", "torch": "PyTorch"}
 # Importing and tracing make millions that all live on. At Python's 700, the collector takes a fifth
 # of the time.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_GPU_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/nvidia-smi")  # NVIDIA's driver makes them
+_FOR_A_GPU = {
+    "tensorflow": 'pip install "tensorflow[and-cuda]" brings the libraries that it needs, and '
+    "TF_CPP_MIN_LOG_LEVEL=0 shows what it lacks.",
+    "jax": 'pip install "jax[cuda12]" brings the libraries that it needs.',
+    "torch": "Install a build of PyTorch for this machine's version of CUDA.",
+}
 
 
 def is_installed(backend: str) -> bool:
@@ -45,12 +54,27 @@ def start_keras(backend: str) -> None:
         os.environ["KERAS_BACKEND"] = backend
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)  # or Python goes through them all again as it ends
-    with native_logs_hidden():
+    verbose = os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0"
+    with nullcontext() if verbose else native_logs_hidden():
         if backend == "tensorflow":
             tensorflow = importlib.import_module("tensorflow")
             tensorflow.get_logger().setLevel("ERROR")
             tensorflow.config.list_physical_devices()  # without a GPU, looking logs an error
         importlib.import_module("keras")
+
+
+def notify_of_idle_accelerator(backend: str) -> None:
+    """Call it if the backend has found only the CPU. A user who asked for that gets no notice."""
+    asked = os.environ.get("JAX_PLATFORMS" if backend == "jax" else "KERAS_TORCH_DEVICE") == "cpu"
+    if asked or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return
+    if any(Path(each).exists() for each in _GPU_FILES):
+        notify(f"This machine has a GPU that {BACKENDS[backend]} cannot use. {_FOR_A_GPU[backend]}")
+    elif is_installed("libtpu") or Path("/dev/accel0").exists():
+        notify(
+            f"This machine seems to have a TPU, and {BACKENDS[backend]} does not use it. To train "
+            'on it, pip install "jax[tpu]" and set KERAS_BACKEND=jax.'
+        )
 
 
 def check_backend(backend: str) -> None:

@@ -51,6 +51,9 @@ class Jax(Backend):
     def _is_out_of_memory(self, error: Exception) -> bool:
         return "RESOURCE_EXHAUSTED" in str(error)
 
+    def accelerators(self) -> list[str]:
+        return [each.device_kind for each in jax.devices() if each.platform != "cpu"]
+
     def use_all_devices(self) -> AbstractContextManager[Any]:
         if jax.device_count() > 1:
             distribution.set_distribution(distribution.DataParallel())

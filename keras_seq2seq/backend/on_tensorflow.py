@@ -55,6 +55,12 @@ class TensorFlow(Backend):
     def _is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, tf.errors.ResourceExhaustedError)
 
+    def accelerators(self) -> list[str]:
+        details = map(
+            tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU")
+        )
+        return [each.get("device_name", "GPU") for each in details]
+
     def use_all_devices(self) -> AbstractContextManager[Any]:
         if os.environ.get("TF_CONFIG"):
             try:

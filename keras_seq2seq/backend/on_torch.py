@@ -24,3 +24,9 @@ class Torch(Backend):
 
     def _is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error)
+
+    def accelerators(self) -> list[str]:
+        device = keras.ops.zeros(()).device
+        if device.type == "cuda":
+            return [torch.cuda.get_device_name(device)]
+        return [] if device.type == "cpu" else [device.type.upper()]

@@ -8,7 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import keras_seq2seq as ks
-from keras_seq2seq.backend.choice import BACKENDS, choose_backend, start_keras
+from keras_seq2seq.backend.choice import (
+    BACKENDS,
+    choose_backend,
+    notify_of_idle_accelerator,
+    start_keras,
+)
 from keras_seq2seq.backend.memory import keep_working_memory
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import log
@@ -199,6 +204,11 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
     from keras_seq2seq.training.model_choice import keep_choices, set_precision, suits_muon
     from keras_seq2seq.training.recipe import Recipe, train
 
+    found = backend.accelerators()
+    devices = f"{len(found)} × {found[0]}" if found else "the CPU"
+    log(f"Training on {devices}.")
+    if not found:
+        notify_of_idle_accelerator(chosen)
     keras.utils.set_random_seed(args.seed)
     status.begin(f"Loading {args.start}" if args.start else "Making the tokenizer and the model")
     recipe = Recipe(**_given(args, _RECIPE))

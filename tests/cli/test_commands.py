@@ -67,6 +67,7 @@ def test_train_then_export(run, tmp_path, monkeypatch):
     status, out, err = run(*command, "--monitor", "exact_match")
     assert (status, out) == (0, f"{tmp_path / 'run' / 'model.keras'}\n")
     assert "val_token_accuracy 1," in err and "val_exact_match 100," in err
+    assert "Training on the CPU." in err
     assert "Reading the pairs" in err and "few pairs" in err and "it reached --steps 60" in err
     assert int(ks.load_model(tmp_path / "run").optimizer.iterations) == 60
     assert run(*command)[0] == 0  # it keeps its metric
