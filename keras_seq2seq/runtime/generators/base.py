@@ -21,6 +21,7 @@ from keras_seq2seq.runtime.options import GREEDY, SearchOptions, Status
 from keras_seq2seq.runtime.repairing import Attempts, for_repairs
 from keras_seq2seq.runtime.results import Result, better, join_results, read_result
 from keras_seq2seq.runtime.rows import Row, RowMaker, TooManyTerms
+from keras_seq2seq.runtime.stopping import before_run
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
 BATCH_SIZE = 32
@@ -211,6 +212,7 @@ class Generator(ABC):
         return [found[i] for i in range(len(rows))]
 
     def _by_ids(self, maker: RowMaker, rows: Sequence[Row]) -> list[Result]:
+        before_run()
         outputs = self.run(maker.graph_inputs(rows))
         return [read_result(outputs, i, partial(maker.text_of, row)) for i, row in enumerate(rows)]
 

@@ -18,6 +18,7 @@ from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import onnx_metadata
 from keras_seq2seq.runtime.results import OUTPUTS
 from keras_seq2seq.runtime.sources import from_byte_rows, to_byte_rows
+from keras_seq2seq.runtime.stopping import before_run
 
 ON_CPU = ("CPUExecutionProvider",)
 _MANY_SCORES = 2**20  # in one head's attention
@@ -64,7 +65,9 @@ class OnnxFileGenerator(Generator):
             raise InputError(f"{self._path} has changed since the command began. Run it again.")
 
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
-        outputs = self._session.run(OUTPUTS, self._completed(inputs), self._run_options(inputs))
+        options = self._run_options(inputs)
+        before_run(lambda: setattr(options, "terminate", True))
+        outputs = self._session.run(OUTPUTS, self._completed(inputs), options)
         return dict(zip(OUTPUTS, outputs, strict=True))
 
     def _completed(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -85,6 +88,7 @@ class OnnxFileGenerator(Generator):
         """
         rows, length = inputs[next(iter(self.manifest.sources.inputs))].shape[:2]
         options = onnxruntime.RunOptions()
+        options.log_severity_level = 4  # an error is raised anyway, and a stop is none
         if rows * length**2 >= _MANY_SCORES:
             options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
         return options
