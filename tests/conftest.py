@@ -5,6 +5,8 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 
 gc.set_threshold(100_000)  # as the commands do
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -50,6 +52,14 @@ def pytest_sessionfinish(session):
 def seed():
     if keras := sys.modules.get("keras"):  # tests that need no Keras do not wait for it
         keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def seeded_examples():
+    """Hypothesis mixes in the constants of every module of ours that is loaded, so its examples
+    would depend on the tests that ran before. It has no setting for that."""
+    with mock.patch.object(providers, "_get_local_constants", Constants):
+        yield
 
 
 @pytest.fixture(autouse=True, scope="module")

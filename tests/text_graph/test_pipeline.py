@@ -47,6 +47,14 @@ TAGGED = (TEXT | LONG).map(">>de<< ".__add__)
 SOURCES = st.lists(
     TEXT | LONG | TAGGED | SHOUTED.map(lambda x: "".join(x[:3])), min_size=1, max_size=6
 )
+MANY = [  # enough for the model to err in many ways, whatever else is drawn
+    " ".join(
+        ["The dog sees a park", "in the park", "is it hot"][(i + k) % 3] for k in range(3 + i % 5)
+    )
+    + ["", " 123456789", " <b>dog</b>"][i % 3]
+    + " a" * (i // 15)
+    for i in range(90)
+]
 ROWS = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)]
 SWITCHES = ("split_sentences", "protect", "repair")
 PREFIXES = ["", "", "", " Summarize: "]
@@ -190,6 +198,7 @@ def test_the_graph_does_what_python_does(kind, style, runtime, tmp_path):
         (True,) * 3,
         PREFIXES[-1],
     )
+    @example(MANY, ["a"] * 4, (True,) * 3, "")
     def check(texts, written, switches, prefix):
         in_python.written = padded(list(map(sides_of(tokenizer).target.encode_bare, written)))
         options = dict(zip(SWITCHES, switches, strict=True))
