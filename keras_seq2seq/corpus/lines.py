@@ -31,9 +31,16 @@ class TextFile:
         self.name = file.name
         self._file = file
         start = file.start(BLOCK)
-        declared = declaration.search(start) if declaration else None
-        self.encoding = _encoding(self.name, start, encoding or (declared and declared[1].decode()))
-        if self.encoding != "utf-8" and _is_utf8(start):
+        found = declaration.search(start) if declaration else None
+        declared = found[1].decode() if found else None
+        self.encoding = _encoding(self.name, start, encoding or declared)
+        if self.encoding != "utf-8" and (line := _line_of_utf8(file)):
+            if not encoding:
+                raise InputError(
+                    f"{self.name} declares the charset {declared}, but line {line} is in UTF-8. "
+                    f"Correct the declaration, or give --encoding utf-8 (or --encoding {declared} "
+                    "if that is right after all)."
+                )
             notify(f"{self.name} is read as {self.encoding}, but looks like UTF-8. See --encoding.")
 
     def blocks(self) -> Iterator[str]:
@@ -85,10 +92,15 @@ def _encoding(name: str, start: bytes, given: str | None) -> str:
     return codecs.lookup(chosen or "utf-8").name.removesuffix("-sig")
 
 
-def _is_utf8(start: bytes) -> bool:
-    with suppress(UnicodeDecodeError):
-        return not codecs.getincrementaldecoder("utf-8")().decode(start).isascii()
-    return False
+def _line_of_utf8(file: DataFile) -> int | None:
+    """The first line that is not ASCII, if the block in which it stands is valid UTF-8."""
+    line = 1
+    with file.open() as stream, suppress(UnicodeDecodeError):
+        for text in codecs.iterdecode(iter(partial(stream.read, BLOCK), b""), "utf-8"):
+            if found := re.search(r"[^\0-\x7f]", text):
+                return line + text.count("\n", 0, found.start())
+            line += text.count("\n")
+    return None
 
 
 def _decode(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[str]:

@@ -155,6 +155,23 @@ def test_a_folder_of_several_languages(write, tmp_path):
     assert read_with_causes(tmp_path, source="fr")[0] == [("in fr", "a")]
 
 
+@pytest.mark.parametrize("blank", [0, 300_000])
+@pytest.mark.parametrize("name", ["a.po", "a.tmx"])
+def test_a_declared_charset_is_refused_in_a_file_that_is_utf8(write, name, blank):
+    gap = "\n" * blank
+    text = catalogue(f'{gap}msgid "size"\nmsgstr "Größe"', charset="ISO-8859-1")
+    if name == "a.tmx":
+        units = f'<tu><tuv xml:lang="en"><seg>size</seg></tuv>{gap}<tuv xml:lang="de"><seg>Größe'
+        text = '<?xml version="1.0" encoding="ISO-8859-1"?><tmx><header srclang="en"/><body>'
+        text += f"{units}</seg></tuv></tu></body></tmx>"
+    path, line = write(name, text), text.count("\n", 0, text.index("ö")) + 1
+    with pytest.raises(InputError, match=f"ISO-8859-1, but line {line} is in UTF-8.*--encoding"):
+        read_pairs(path)
+    assert read_pairs(path, encoding="utf-8") == [("size", "Größe")]
+    with pytest.warns(Notice, match="looks like UTF-8"):
+        assert read_pairs(path, encoding="latin-1") == [("size", "GrÃ¶Ã\x9fe")]
+
+
 def test_a_declared_charset_is_honoured(write):
     prolog = '<?xml version="1.0" encoding="GB18030"?>'
     memory = tmx(tu(en="dog", zh="狗"), prolog=prolog).encode("gb18030")
