@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_seq2seq.errors import notify
 from keras_seq2seq.models.decoders.transformer import TransformerDecoder
 from keras_seq2seq.models.encoders.transformer import TransformerEncoder
 from keras_seq2seq.models.seq2seq import Seq2Seq
@@ -22,6 +23,7 @@ from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 _BIAS = "final_logits_bias"
+_HEAD = "lm_head.weight"
 _SINUSOIDS = r".*\.embed_positions\.weight"  # a stored copy
 _POSITION_OFFSET = 2  # BART never reads the first two rows of its table
 
@@ -34,6 +36,8 @@ def make_model(
 ) -> Seq2Seq:
     """`defaults` are for the configuration, where they differ from BART's."""
     config = (defaults or {}) | checkpoint.config
+    if config.get("tie_word_embeddings") is not False:
+        _drop_stale_output_layer(checkpoint)
 
     def stack(half: str) -> dict[str, Any]:
         return dict(
@@ -56,6 +60,18 @@ def make_model(
         scale_embeddings=config.get("scale_embedding", False),
         logit_bias=_BIAS in checkpoint.tensors,
     )
+
+
+def _drop_stale_output_layer(checkpoint: Checkpoint) -> None:
+    """Some OPUS-MT files hold a matrix from their conversion that the tied model never used."""
+    embedding = family.embedding_name(checkpoint, "decoder.embed_tokens")
+    if embedding != _HEAD and _HEAD in checkpoint.tensors:
+        if not np.array_equal(checkpoint.tensor(embedding), checkpoint.tensor(_HEAD)):
+            notify(
+                f"{checkpoint.name}'s {_HEAD} is left out: it differs from the embedding, to which "
+                "config.json ties it. To use it, set tie_word_embeddings to false there."
+            )
+        del checkpoint.tensors[_HEAD]
 
 
 def links(checkpoint: Checkpoint, model: Any) -> Iterator[Link]:

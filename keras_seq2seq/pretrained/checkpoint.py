@@ -19,6 +19,7 @@ from keras_seq2seq.pretrained.torch_file import TorchFile
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # the first that there is
 _BUFFERS = (".version", "._float_tensor", ".position_ids")  # older checkpoints have these too
+_MOST_SPARE_TOKENS = 1 / 8  # of a vocabulary
 _LFS_POINTER = b"version https://git-lfs"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---", re.DOTALL)
 
@@ -29,7 +30,7 @@ class Checkpoint:
     def __init__(self, name: str, revision: str | None) -> None:
         self.name, self._revision = name, revision
         self._folder = Path(name) if Path(name).is_dir() else None
-        self._tensors: dict[str, tuple[Any, str]] | None = None
+        self._tensors: dict[str, tuple[Any, str, Path]] | None = None
         self.config = _without_nulls(self.json("config.json"))
         # Older checkpoints keep these settings among the model's.
         own = self.json("generation_config.json", optional=True)
@@ -79,19 +80,32 @@ class Checkpoint:
             return {}
 
     @property
-    def tensors(self) -> dict[str, tuple[Any, str]]:
-        """Each tensor's file and its name there, by a name without the leading "model."."""
+    def tensors(self) -> dict[str, tuple[Any, str, Path]]:
+        """By a name without the leading "model.": the open file, the name there, and its path."""
         if self._tensors is None:
             self._tensors = {}
             for path in self._weight_files():
                 file = _open_weights(path)
                 keys = (key for key in file.keys() if not key.endswith(_BUFFERS))  # noqa: SIM118
-                self._tensors |= {key.removeprefix("model."): (file, key) for key in keys}
+                self._tensors |= {key.removeprefix("model."): (file, key, path) for key in keys}
         return self._tensors
 
     def tensor(self, name: str) -> np.ndarray:
-        file, key = self.tensors[name]
+        file, key, _ = self.tensors[name]
         return file.get_tensor(key).astype(np.float32, copy=False)
+
+    def sound_tensor(self, name: str) -> np.ndarray:
+        """A download that broke off leaves a file of the right size, with zeros for the rest."""
+        tensor, tokens = self.tensor(name), self.config.get("vocab_size")
+        if tensor.size and np.isnan(tensor.min()):
+            flaw = "holds NaN"
+        elif name.endswith(".weight") and _is_wiped(np.atleast_2d(tensor), tokens):
+            flaw = "has a stretch of zeros, as after a broken download"
+        else:
+            return tensor
+        raise InputError(
+            f"{self.tensors[name][2]} is damaged: {name} {flaw}. Delete the file, and get it again."
+        )
 
     def _weight_files(self) -> list[Path]:
         for whole in _WEIGHTS:
@@ -135,6 +149,19 @@ def _open_weights(path: Path) -> Any:
         return safetensors.safe_open(path, "numpy")
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is damaged ({error}). Get it again.") from None
+
+
+def _is_wiped(matrix: np.ndarray, tokens: int | None) -> bool:
+    """Sound matrices have rows of zeros too: for padding, for spare tokens and for pruned heads."""
+    blank = ~matrix.any(axis=1)
+    if blank.all() or (len(matrix) == tokens and blank.mean() > _MOST_SPARE_TOKENS):
+        return True
+    if blank.sum() < 2:
+        return False
+    # Lost bytes start and end inside a row. Pruned columns do so too, but in many other rows.
+    starts, ends = (~blank & (matrix[:, column] == 0) for column in (0, -1))
+    torn = (blank[:-1] & starts[1:]).sum() + (ends[:-1] & blank[1:]).sum()
+    return bool(torn and 2 * torn >= starts.sum() + ends.sum())
 
 
 def _front_matter(card: Path) -> dict[str, object]:

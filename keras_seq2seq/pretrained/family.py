@@ -61,7 +61,7 @@ def embedding_name(checkpoint: Checkpoint, own: str) -> str:
 
 
 def has_own_output_layer(checkpoint: Checkpoint) -> bool:
-    """A configuration is not enough: some that say "tied" come with two different matrices."""
+    """A configuration is not enough: a T5 that says "tied" may have two different matrices."""
     if "lm_head.weight" not in checkpoint.tensors:
         return checkpoint.config.get("tie_word_embeddings") is False
     table = checkpoint.tensor(embedding_name(checkpoint, "decoder.embed_tokens"))

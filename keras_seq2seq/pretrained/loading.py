@@ -103,7 +103,7 @@ def _load_weights(checkpoint: Checkpoint, family: Family, model: Seq2Seq) -> Non
 
     def read(link: Link) -> np.ndarray:
         name, variable, convert = link
-        value = convert(checkpoint.tensor(name))
+        value = convert(checkpoint.sound_tensor(name))
         if value.shape != variable.shape:
             raise InputError(
                 f"{checkpoint.name}'s {name} is {value.shape}, not {variable.shape}. {advice}"

@@ -208,6 +208,22 @@ def test_any_family_can_force_a_first_token(reference, tmp_path):
         assert ks.from_pretrained(folder).tokenizer.encode("Das", "target")[0] == 23
 
 
+def test_a_stale_output_layer_is_left_out_unless_the_config_unties_it(reference, tmp_path):
+    folder = shutil.copytree(reference / "marian", tmp_path / "marian")
+    edit_weights(folder, lambda t: t.update({"lm_head.weight": 1 - t["model.shared.weight"]}))
+    batch = np.load(folder / "logits.npz")
+    real = batch["target"] != json.loads((folder / "config.json").read_text())["pad_token_id"]
+
+    def error():
+        logits = np.array(ks.from_pretrained(folder)([batch["source"], batch["target"]]))
+        return np.abs(logits - batch["logits"])[real].max()
+
+    with pytest.warns(Notice, match="lm_head.weight is left out"):
+        assert error() < 1e-3
+    edit_config(folder, tie_word_embeddings=False)
+    assert error() > 1
+
+
 def test_a_language_must_be_one_of_the_checkpoint_s(reference):
     tokenizer = ks.from_pretrained(reference / "marian", prefix=">>deu<< ").tokenizer
     assert tokenizer.encode("The house") == expected(reference, "marian", "ids")[-2]
@@ -229,6 +245,7 @@ def test_a_language_must_be_one_of_the_checkpoint_s(reference):
         ),
         (lambda f: edit_weights(f, dict.clear), "no model.safetensors or pytorch_model.bin"),
         (lambda f: next(f.glob("*.safetensors")).write_bytes(b"cut"), "is damaged"),
+        (lambda f: edit_weights(f, lambda t: t["model.shared.weight"][20:].fill(0)), "of zeros"),
         (lambda f: (f / "source.spm").unlink(), "has no source.spm"),
     ],
 )

@@ -206,3 +206,44 @@ def test_a_foreign_file_is_named_with_the_cause(weights, write, cause):
     write(weights)
     with pytest.raises(InputError, match=f"pytorch_model.bin is .*{cause}"):
         read(weights)
+
+
+def read_soundly(folder):
+    checkpoint = Checkpoint(str(folder), None)
+    return {name: checkpoint.sound_tensor(name) for name in checkpoint.tensors}
+
+
+@pytest.mark.parametrize("lost", [(0.5, 1), (0.97, 1), (0.2, 0.23), (0.6, 0.63)])
+@pytest.mark.parametrize("layout", ["whole", "shard", "zip"])
+def test_bytes_that_a_download_left_as_zeros_are_found(weights, layout, lost):
+    numbers = np.random.default_rng(0).normal(size=(2, 500, 64)).astype("float32")
+    if layout == "zip":
+        pickled = one_tensor(shape=(1000, 64), strides=(64, 1), count=numbers.size)
+        pickled = pickled.replace(b"\x01\x00\x00\x00w", b"\x08\x00\x00\x00a.weight")
+        write_zip(path := weights, pickled, {"zip/data/0": numbers.tobytes()})
+    else:
+        path = weights.with_name("model.safetensors" if layout == "whole" else "2.safetensors")
+        save_file({"a.weight": numbers[0], "b.weight": numbers[1]}, path)
+        index = {"weight_map": {"a.weight": path.name, "b.weight": path.name}}
+        weights.with_name("model.safetensors.index.json").write_text(json.dumps(index))
+    assert "a.weight" in read_soundly(weights.parent)
+    octets = np.fromfile(path, np.uint8)
+    octets[slice(*(int(share * len(octets)) for share in lost))] = 0
+    octets.tofile(path)
+    with pytest.raises(InputError, match=rf"{path.name} is (cut short, )?damaged"):
+        read_soundly(weights.parent)
+
+
+def test_the_zeros_of_a_sound_model_pass_and_nan_does_not(weights):
+    weights.with_name("config.json").write_text('{"vocab_size": 100}')
+    table, pruned = np.ones((100, 8)), np.ones((32, 32))
+    table[[1, *range(92, 100)]] = 0  # padding, and spare tokens
+    pruned[8:24] = pruned[:, 24:] = 0
+    tensors = {"table.weight": table, "pruned.weight": pruned, "pruned.bias": np.zeros(32)}
+    tensors["final_logits_bias"] = np.zeros((1, 100))
+    save_file(tensors, weights.with_name("model.safetensors"))
+    assert len(read_soundly(weights.parent)) == 4
+    table[5, 5] = np.nan
+    save_file(tensors, weights.with_name("model.safetensors"))
+    with pytest.raises(InputError, match="table.weight holds NaN"):
+        read_soundly(weights.parent)
