@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from keras_seq2seq.cli.models import open_generator
+from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.options import MAX_MEMORY, Status
 from keras_seq2seq.runtime.rows import Row, RowMaker
 

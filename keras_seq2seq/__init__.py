@@ -30,6 +30,7 @@ _MODULES = {
     "export_onnx": "exporting.functions",
     "export_saved_model": "exporting.functions",
     "from_pretrained": "pretrained.loading",
+    "load": "runtime.loading",
     "load_model": "models.loading",
     "make_dataset": "data.dataset",
     "plot_attention": "plotting.attention",
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.objectives.schedule import WarmupSchedule as WarmupSchedule
     from keras_seq2seq.plotting.attention import plot_attention as plot_attention
     from keras_seq2seq.pretrained.loading import from_pretrained as from_pretrained
+    from keras_seq2seq.runtime.loading import load as load
     from keras_seq2seq.runtime.onnx_generator import OnnxGenerator as OnnxGenerator
     from keras_seq2seq.search.contract import DecoderState as DecoderState
     from keras_seq2seq.text.tokenizer import Tokenizer as Tokenizer

@@ -126,7 +126,8 @@ def test_private_members_of_other_objects_are_read_only_through_these():
         and ast.unparse(node.value) not in ("self", "cls", "super()")
         and package_of(name) != "backend"
     ]
-    assert sorted(used) == ["block._step", "model._network", "model._settings", "tokenizer._sides"]
+    of_models = ["model._generator", "model._network", "model._settings"]
+    assert sorted(used) == ["block._step", *of_models, "tokenizer._sides"]
 
 
 def test_text_files_and_onnx_need_no_tensorflow():

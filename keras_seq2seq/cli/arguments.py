@@ -6,7 +6,7 @@ from typing import Any
 from keras_seq2seq.runtime.option_kinds import Choice, Number, Option, Switch, Text
 from keras_seq2seq.runtime.options import OPTIONS, options_of_kind
 
-_ANY_MODEL = "a run folder, a .keras file or an export: ONNX, LiteRT or SavedModel"
+_ANY_MODEL = "a run folder, a .keras file, an export, or a checkpoint's folder or name on the Hub"
 
 
 def flag(name: str) -> str:

@@ -4,15 +4,15 @@ import argparse
 
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import log
-from keras_seq2seq.cli.models import open_model
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.exporting.formats import FORMATS, format_of
+from keras_seq2seq.runtime.loading import open_model
 
 _FLAGS = {name: flag for each in FORMATS.values() for name, flag in each.flags.items()}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a run folder or a .keras file")
+    parser.add_argument("model", metavar="MODEL", help="a run folder, .keras file or checkpoint")
     parser.add_argument(
         "--out",
         required=True,

@@ -7,11 +7,11 @@ from itertools import repeat, zip_longest
 from typing import Any
 
 from keras_seq2seq.cli import arguments, data_arguments, stdin
-from keras_seq2seq.cli.models import open_generator
 from keras_seq2seq.cli.streaming import Window, json_line, progress_bar
 from keras_seq2seq.corpus.lines import decode_lines
 from keras_seq2seq.corpus.pairs import Place, read_sources
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.notices import LineNotices
 from keras_seq2seq.runtime.results import Hypothesis, Result
 

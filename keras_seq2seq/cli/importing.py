@@ -5,7 +5,7 @@ import argparse
 import keras_seq2seq as ks
 from keras_seq2seq.backend.choice import choose_backend, start_keras
 from keras_seq2seq.cli import arguments
-from keras_seq2seq.cli.models import output_file
+from keras_seq2seq.cli.output_file import model_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    out = output_file(args.out)
+    out = model_file(args.out)
     start_keras(choose_backend())
     model = ks.from_pretrained(args.name, revision=args.revision, **arguments.framing(args))
     model.set_search_defaults(

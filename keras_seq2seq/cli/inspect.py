@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from keras_seq2seq.cli import data_arguments, models
+from keras_seq2seq.cli import data_arguments
 from keras_seq2seq.cli.streaming import json_line
 from keras_seq2seq.corpus.places import Tally
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.runtime import loading
 from keras_seq2seq.runtime.summary import summary_lines
 
 
@@ -31,15 +32,9 @@ def run(args: argparse.Namespace) -> None:
         *data_arguments.reading_options(args).values(),
     )
     alone = len(args.data) == 1 and all(each is None for each in flags)
-    if alone and all(
-        Path(args.data[0], x).is_file() for x in ("config.json", "tokenizer_config.json")
-    ):
-        raise InputError(
-            f"{args.data[0]} is a Hugging Face checkpoint. Import it, and inspect that."
-        )
-    named = [each for each in args.data if models.is_model(each)]
+    named = [each for each in args.data if loading.is_model(each)]
     if named and alone:
-        summary = models.summarize(named[0])
+        summary = loading.summarize(named[0])
         print(json.dumps(summary) if args.json else "\n".join(summary_lines(summary)))
     elif files := [each for each in named if not Path(each).is_dir()]:  # a folder may have data too
         raise InputError(f"{files[0]} is a model. Inspect it alone, with no flag but --json.")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from keras_seq2seq.atomic import local_path
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.file_names import MODEL_FILE, RUN_RECORD
 
 
 def output_file(flag: str, name: str, inputs: Iterable[str | None]) -> Path:
@@ -20,3 +21,12 @@ def output_file(flag: str, name: str, inputs: Iterable[str | None]) -> Path:
     if path.resolve() in [Path(each).resolve() for each in inputs if each]:
         raise InputError(f"{flag} would replace {path}, which is an input. Choose another file.")
     return path
+
+
+def model_file(name: str) -> Path:
+    """Where `--out` puts a model: in that .keras file, or in that folder."""
+    out = local_path(name)
+    out = out if out.suffix == ".keras" else out / MODEL_FILE
+    if out.with_name(RUN_RECORD).exists() and out.name == MODEL_FILE:
+        raise InputError(f"{out} belongs to a training run. Choose another --out.")
+    return out

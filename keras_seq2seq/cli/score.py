@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from keras_seq2seq.cli import arguments, data_arguments
-from keras_seq2seq.cli.models import open_generator
 from keras_seq2seq.cli.streaming import Window, json_line, progress_bar
 from keras_seq2seq.corpus.pairs import Corpus, Place, Skipped
 from keras_seq2seq.errors import notify
 from keras_seq2seq.runtime.generators.base import Generator, SourceError
+from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.options import NO_SCORE
 from keras_seq2seq.text.coverage import Coverage
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import log
-from keras_seq2seq.cli.models import open_generator
 from keras_seq2seq.errors import InputError, check_positive, notify
+from keras_seq2seq.runtime.loading import open_generator
 
 _KEY_VARIABLE = "KERAS_SEQ2SEQ_API_KEY"
 _DEFAULT_NAMES = ("model", "seq2seq")  # the clients in export/serving ask for the second

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import log
-from keras_seq2seq.cli.models import is_model, open_generator
 from keras_seq2seq.cli.streaming import naming_places, progress_bar
 from keras_seq2seq.errors import InputError, check_choice, notify
 from keras_seq2seq.evaluation.scores import SCORES, score_name
-from keras_seq2seq.runtime.hub import is_on_hub
+from keras_seq2seq.runtime.hub import is_on_hub, may_name_checkpoint
+from keras_seq2seq.runtime.loading import is_model, open_generator
 from keras_seq2seq.runtime.metadata import is_litert
 from keras_seq2seq.runtime.notices import LineNotices
 from keras_seq2seq.text.tokenizer import sides_of
@@ -80,7 +80,7 @@ def evaluate_systems(
 
 def _holds_outputs(name: str) -> bool:
     path = Path(name)
-    if not (is_on_hub(name) or path.exists() or "://" in name):
+    if not (is_on_hub(name) or may_name_checkpoint(name) or path.exists() or "://" in name):
         raise InputError(f"There is no model at {path}, nor a file of outputs.")
     if path.is_file() and not (is_model(name) or is_litert(path)):
         with path.open("rb") as file:

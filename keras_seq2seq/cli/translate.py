@@ -7,7 +7,6 @@ from typing import Any
 from keras_seq2seq.atomic import atomic_path
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import log
-from keras_seq2seq.cli.models import open_generator
 from keras_seq2seq.cli.output_file import output_file
 from keras_seq2seq.cli.streaming import Window, progress_bar
 from keras_seq2seq.corpus.files import DataFile
@@ -20,6 +19,7 @@ from keras_seq2seq.documents.formats import FORMATS, format_of, read_document
 from keras_seq2seq.documents.translating import Translation
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.notices import LineNotices
 from keras_seq2seq.runtime.options import Status
 

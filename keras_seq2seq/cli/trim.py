@@ -1,13 +1,13 @@
 """Make a model smaller: keep only the tokens that DATA needs."""
 
 import argparse
-from pathlib import Path
 
 from keras_seq2seq.cli import data_arguments
 from keras_seq2seq.cli.console import log
-from keras_seq2seq.cli.models import open_model, output_file
+from keras_seq2seq.cli.output_file import model_file
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.file_names import EXPORT_SUFFIXES
+from keras_seq2seq.runtime.loading import open_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.out.endswith(EXPORT_SUFFIXES):
         raise InputError(f"trim writes a .keras file, which you can then export; got {args.out}.")
-    if args.model.endswith(EXPORT_SUFFIXES) or Path(args.model, "saved_model.pb").is_file():
-        raise InputError(f"{args.model} is an export. Trim the model that it was exported from.")
-    out = output_file(args.out)
+    out = model_file(args.out)
     pairs = data_arguments.read_data(args.data, args)
     model = open_model(args.model, searches=False)
     from keras_seq2seq.models.interface import settings_of

@@ -369,8 +369,8 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
 
     # What the mixins ask of a model
 
-    def _generator(self) -> Generator:
-        return generator_of(self)
+    def _generator(self, workers: int | None = 1) -> Generator:
+        return generator_of(self, workers)
 
     def _equal_share(self, data: Any, replicas: int, total: Any) -> tuple[Any, Tensor]:
         return equal_share(data, self._network.space.ids.pad, replicas, total)

@@ -8,6 +8,7 @@ from keras_seq2seq.runtime.generators.base import BATCH_SIZE, Generator
 from keras_seq2seq.runtime.option_help import takes_options
 from keras_seq2seq.runtime.options import Options
 from keras_seq2seq.runtime.results import Result
+from keras_seq2seq.text.tokenizer import Tokenizer
 
 _ARGUMENTS = """
     sources: Texts, lists of ids, or [length, features] arrays of vectors.
@@ -30,9 +31,9 @@ class SearchArguments(Options, total=False):
 
 
 class Generating:
-    """A mixin for `Seq2Seq` and `OnnxGenerator`."""
+    """What a `Seq2Seq` and an opened export have in common."""
 
-    def _generator(self) -> Generator:
+    def _generator(self, workers: int | None = 1) -> Generator:
         raise NotImplementedError
 
     @takes_options(like=Generator.search)
@@ -122,3 +123,23 @@ class Generating:
             target_language=target_language,
             prefix=prefix,
         )
+
+
+class Export(Generating):
+    """An exported file, with `generate`, `search` and `score` like its model's."""
+
+    def __init__(self, generator: Generator) -> None:
+        self._opened = generator
+
+    @property
+    def tokenizer(self) -> Tokenizer | None:
+        """The file's tokenizer, or None if its model had none."""
+        return self._opened.tokenizer
+
+    def _generator(self, workers: int | None = 1) -> Generator:
+        return self._opened
+
+
+def generator_of(model: Generating, workers: int | None = 1) -> Generator:
+    """An export keeps the workers with which it was opened."""
+    return model._generator(workers)

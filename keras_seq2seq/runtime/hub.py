@@ -9,8 +9,10 @@ from pathlib import Path
 
 from keras_seq2seq.atomic import PathLike, local_path
 from keras_seq2seq.errors import InputError, first_line
-from keras_seq2seq.file_names import MODEL_FILE
+from keras_seq2seq.file_names import EXPORT_SUFFIXES, MODEL_FILE
 from keras_seq2seq.runtime.metadata import data_files
+
+CONFIG_FILE = "config.json"  # a Transformers checkpoint's
 
 _ADDRESS = re.compile(
     r"hf:/+(?P<repository>[\w.-]+/[\w.-]+)(@(?P<revision>[^/]+))?(/(?P<file>.*?))?/*"
@@ -21,6 +23,26 @@ _PARTS = ("", ".*.data", f"/{MODEL_FILE}", "/saved_model.pb", "/variables/*", "/
 
 def is_on_hub(name: PathLike) -> bool:
     return os.fspath(name).startswith("hf:/")  # a Path keeps one slash of the two
+
+
+def may_name_checkpoint(name: PathLike) -> bool:
+    """Whether it reads as owner/name. What could lie in a folder here is a mistyped path."""
+    if not isinstance(name, str) or name.endswith((".keras", *EXPORT_SUFFIXES)):
+        return False
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name).parent.exists()
+
+
+def check_checkpoint(name: str) -> None:
+    import huggingface_hub
+
+    try:
+        huggingface_hub.hf_hub_download(name, CONFIG_FILE)
+    except Exception as error:  # the Hub and its HTTP client each have their own
+        raise InputError(
+            f"There is no model at {name}, and no checkpoint of that name can be fetched from the "
+            f"Hugging Face Hub ({first_line(error)}). Check the name and the network, and set "
+            "HF_TOKEN if it is private."
+        ) from error
 
 
 def locate(name: PathLike, *usual_files: str) -> Path:
@@ -39,8 +61,7 @@ def locate(name: PathLike, *usual_files: str) -> Path:
             return path
     raise InputError(
         f"hf://{address['repository']} has no {' or '.join(files)}. Name one of its files, as in "
-        "hf://owner/name/file. A Transformers checkpoint goes without hf://, to `import`, "
-        "`train --from` or from_pretrained."
+        "hf://owner/name/file. A Transformers checkpoint goes without hf://."
     )
 
 

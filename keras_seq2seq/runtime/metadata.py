@@ -64,6 +64,9 @@ def litert_metadata(path: Path) -> dict[str, str]:
         raise damaged from None
 
 
+READERS = {"onnx": onnx_metadata, "litert": litert_metadata, "saved_model": saved_model_metadata}
+
+
 def data_files(path: Path) -> list[Path]:
     """The files of weights beside an ONNX file."""
     pattern = re.escape(path.name) + r"\.[0-9a-f]{12}\.data"

@@ -6,7 +6,7 @@ import pytest
 
 from keras_seq2seq.cli import main
 from keras_seq2seq.cli import translate as command
-from keras_seq2seq.cli.models import open_generator
+from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.options import Status
 from keras_seq2seq.runtime.results import Hypothesis, Result
 from keras_seq2seq.text.spans import span_kinds

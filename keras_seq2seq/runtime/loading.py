@@ -1,0 +1,132 @@
+"""Opening any model or export. Each imports only the libraries that it needs."""
+
+import os
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.backend.choice import choose_backend, start_keras
+from keras_seq2seq.errors import InputError, check_positive, explaining_missing
+from keras_seq2seq.file_names import CARD_FILE, EXPORT_SUFFIXES, MODEL_FILE, ONNX_FILE, RUN_RECORD
+from keras_seq2seq.runtime import hub, metadata
+from keras_seq2seq.runtime.generating import Export, Generating, generator_of
+from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.sources import TokenSources
+from keras_seq2seq.runtime.summary import summary_of
+
+# What opens each format.
+_MODELS = {"keras": "models.loading:load_model", "checkpoint": "pretrained.loading:from_pretrained"}
+_EXPORTS = {
+    "onnx": "runtime.generators.onnx:OnnxFileGenerator",
+    "litert": "runtime.generators.litert:LiteRtGenerator",
+    "saved_model": "runtime.generators.saved_model:SavedModelGenerator",
+}
+
+
+def load(path: PathLike) -> Generating:
+    """Opens any model or export. It never runs code from a file, and ONNX needs no TensorFlow.
+
+    >>> import keras_seq2seq as ks
+    >>> ks.load("model.keras").generate(["dog"])  # from the example in help(ks.Seq2Seq)
+    ['Hund']
+
+    Args:
+        path: A `.keras` file, a run folder, an ONNX, LiteRT or SavedModel export, any of those
+            as "hf://owner/name/file", or a Hugging Face checkpoint's folder or "owner/name".
+
+    Returns:
+        An object with `generate`, `search`, `score` and `tokenizer`. For all but an export it is
+        a `Seq2Seq`, not compiled.
+    """
+    format, found = _find(path, MODEL_FILE, ONNX_FILE)
+    if format in _MODELS:
+        return _model(format, found)
+    return Export(_imported(_EXPORTS[format])(found))
+
+
+def open_model(name: PathLike, searches: bool = True) -> Any:
+    """A `Seq2Seq`. One that `searches`, or is exported, opens on TensorFlow if no backend runs."""
+    format, path = _find(name, MODEL_FILE)
+    if format in _EXPORTS and path.name.endswith(EXPORT_SUFFIXES) or format == "saved_model":
+        raise InputError(f"{name} is an export. Give the model that it was exported from.")
+    start_keras("tensorflow" if searches else choose_backend())
+    return _model(format, path)
+
+
+def open_generator(model: PathLike | Generating, workers: int | None = 1) -> Generator:
+    """That of a model or export from text to text, which is open or is named as for `load`."""
+    check_positive(**{"--workers": workers})
+    generator: Generator
+    if isinstance(model, Generating):
+        generator = generator_of(model, workers)
+    else:
+        format, path = _find(model, MODEL_FILE, ONNX_FILE)
+        if format in (*_MODELS, "saved_model"):
+            start_keras("tensorflow")
+        if format in _MODELS:
+            generator = generator_of(_model(format, path), workers)
+        else:
+            generator = _imported(_EXPORTS[format])(path, workers)
+    if generator.tokenizer is None or not isinstance(generator.manifest.sources, TokenSources):
+        name = "This model" if isinstance(model, Generating) else model
+        raise InputError(f"{name} takes ids or vectors and not text. Call it from Python.")
+    return generator
+
+
+def summarize(name: PathLike) -> dict[str, Any]:
+    """What `inspect` says of a model. Of an export it reads only the metadata."""
+    format, path = _find(name, MODEL_FILE, ONNX_FILE)
+    if format in _MODELS:
+        start_keras(choose_backend())
+        manifest = _imported("models.interface:manifest_of")(_model(format, path))
+        if format == "checkpoint":
+            return summary_of(manifest)
+        files = [path / MODEL_FILE if path.is_dir() else path]
+    else:
+        manifest = Manifest.from_metadata(metadata.READERS[format](path), str(name))
+        files = [*path.rglob("*")] if path.is_dir() else [path, *metadata.data_files(path)]
+    size = sum(each.stat().st_size for each in files if each.is_file())
+    return {"format": format, "bytes": size, **summary_of(manifest)}
+
+
+def is_model(name: PathLike) -> bool:
+    """As against data, which may have a model lying beside it."""
+    path = Path(name)
+    if not path.is_dir():
+        by_name = hub.may_name_checkpoint(name) and not path.suffix[1:2].isalpha()
+        return hub.is_on_hub(name) or by_name or path.suffix in (".keras", *EXPORT_SUFFIXES)
+    names = {each.name for each in path.glob("[!.]*") if each.suffix not in EXPORT_SUFFIXES}
+    names.discard(CARD_FILE)
+    is_run = RUN_RECORD in names and not names.isdisjoint([MODEL_FILE, "checkpoints"])
+    is_checkpoint = {hub.CONFIG_FILE, "tokenizer_config.json"} <= names
+    return is_run or is_checkpoint or names == {MODEL_FILE} or "saved_model.pb" in names
+
+
+def _find(name: PathLike, *usual_files: str) -> tuple[str, Path]:
+    """A model's format and place. It fails before the seconds that TensorFlow takes to import."""
+    if hub.may_name_checkpoint(name):
+        hub.check_checkpoint(os.fspath(name))
+        return "checkpoint", Path(name)
+    path = hub.locate(name, *usual_files)
+    if not path.exists():
+        raise InputError(f"There is no model at {path}.")
+    if (path / "saved_model.pb").is_file():
+        return "saved_model", path
+    if (path / hub.CONFIG_FILE).is_file() and not (path / MODEL_FILE).exists():
+        return "checkpoint", path
+    if path.is_dir() or path.suffix == ".keras":
+        return "keras", path
+    return "litert" if path.suffix == ".tflite" or metadata.is_litert(path) else "onnx", path
+
+
+def _model(format: str, path: Path) -> Any:
+    if format == "checkpoint":
+        return _imported(_MODELS[format])(path.as_posix())
+    return _imported(_MODELS["keras"])(path, compile=False)
+
+
+def _imported(name: str) -> Any:
+    with explaining_missing("This kind of model"):
+        return pkgutil.resolve_name(f"keras_seq2seq.{name}")
