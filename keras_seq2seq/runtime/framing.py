@@ -111,3 +111,11 @@ def added_length(tokenizer: Tokenizer, options: SearchOptions) -> int:
 
 def _utf8(text: str) -> np.ndarray:
     return np.array(list(text.encode()), np.uint8)
+
+
+def described(tokenizer: Tokenizer | None) -> dict[str, Any]:
+    """The tokenizer's own prefix and languages as JSON values, for `inspect` and the pages."""
+    languages = None
+    if tokenizer and (known := Languages.of(tokenizer)):
+        languages = {"source": known.source, "target": known.target, "codes": known.codes}
+    return {"prefix": tokenizer and prefix_of(tokenizer), "languages": languages}

@@ -227,6 +227,7 @@ class Manifest:
             "defaults": self.defaults.describe(),
             "term_style": self.term_style,
             "fixed_options": self.fixed_options,
+            **framing.described(self.source_tokenizer),  # only for clients
             "tokenizer": self.tokenizer and describe_tokenizer(self.tokenizer),
         }
         return {key: json.dumps(value) for key, value in values.items()}

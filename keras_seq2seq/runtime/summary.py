@@ -5,12 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from keras_seq2seq.errors import printable
-from keras_seq2seq.runtime.framing import FRAMING
+from keras_seq2seq.runtime.framing import FRAMING, described
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.provenance import Provenance
 from keras_seq2seq.runtime.sources import TokenSources
-from keras_seq2seq.text.languages import Languages
-from keras_seq2seq.text.source_prefix import prefix_of
 
 _LABEL_WIDTH, _TEXT_WIDTH = 19, 81
 _NO_SIZES = {"parameters": None, "encoder": None, "decoder": None}
@@ -29,8 +27,7 @@ def summary_of(manifest: Manifest) -> dict[str, Any]:
         "max_source_length": manifest.max_source_length,
         "max_target_length": manifest.max_target_length,
         "window": manifest.window,
-        "prefix": tokenizer and prefix_of(tokenizer),
-        "languages": tokenizer and _languages(Languages.of(tokenizer)),
+        **described(tokenizer),
         "defaults": {k: v for k, v in manifest.defaults.describe().items() if k not in left_out},
     }
 
@@ -42,10 +39,6 @@ def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
             for line in textwrap.wrap(printable(paragraph), _TEXT_WIDTH, break_on_hyphens=False):
                 yield f"{label:{_LABEL_WIDTH}}{line}"
                 label = ""
-
-
-def _languages(known: Languages) -> dict[str, Any] | None:
-    return {"source": known.source, "target": known.target, "codes": known.codes} if known else None
 
 
 def _rows(summary: Mapping[str, Any]) -> dict[str, list[str]]:
