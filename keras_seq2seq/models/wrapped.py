@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_seq2seq.backend.keras_layers import all_layers
@@ -14,6 +15,8 @@ from keras_seq2seq.models.contracts import Decoder, Encoder
 from keras_seq2seq.objectives.schedule import WarmupSchedule, transformer_schedule
 from keras_seq2seq.search.contract import DecoderState
 from keras_seq2seq.tensors import Shape, Tensor
+
+_ROUNDING = 1e-5  # of the largest logit
 
 
 @register
@@ -34,7 +37,7 @@ class UnchangedSource(Encoder):
 class WholeModel(Decoder):
     """Has no cache: each step runs all of `model` on the source and the output so far."""
 
-    def __init__(self, model: keras.Model, **kwargs: Any) -> None:
+    def __init__(self, model: keras.Model, loading: bool = False, **kwargs: Any) -> None:
         super().__init__(hidden_dim=1, **kwargs)
         _check_model(model)
         self.model = model
@@ -44,6 +47,8 @@ class WholeModel(Decoder):
         ]
         self.max_length = min(limits, default=None)
         self.built = True
+        if not loading:
+            _check_causal(self)
 
     def call(
         self,
@@ -80,7 +85,30 @@ class WholeModel(Decoder):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**{**config, "model": keras.saving.deserialize_keras_object(config["model"])})
+        model = keras.saving.deserialize_keras_object(config["model"])
+        return cls(**{**config, "model": model}, loading=True)
+
+
+def _check_causal(decoder: WholeModel) -> None:
+    """A model that reads later target tokens learns to copy them, and then generates nothing."""
+    tokens, length = decoder.model.outputs[0].shape[-1], min(decoder.max_length or 4, 4)
+    source = np.full((1, length), 2, "int32")  # small ids are in any vocabulary; 0 and 1 may pad
+
+    def logits(kept: int) -> np.ndarray:
+        target = np.where(np.arange(length) < kept, 3, 4).astype("int32")[None] % tokens
+        return ops.convert_to_numpy(
+            ops.cast(decoder.call(target, source, training=False), "float32")
+        )
+
+    whole = logits(length)
+    for kept in range(1, length):
+        if np.abs(logits(kept) - whole)[:, :kept].max() > _ROUNDING * np.abs(whole).max():
+            raise InputError(
+                "This model sees the future: its logits at one position change with later target "
+                "tokens. It would learn to copy those, and could not generate. Give the target's "
+                "self-attention a causal mask, use no bidirectional or pooling layer on the "
+                "target, and list the inputs as [source, target]."
+            )
 
 
 def _check_model(model: keras.Model) -> None:

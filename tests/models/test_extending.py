@@ -79,6 +79,24 @@ def test_a_model_that_cannot_be_wrapped_is_refused(options, message):
         ks.Seq2Seq.from_model(own_model(**options))
 
 
+@pytest.mark.parametrize("fault", ["no causal mask", "bidirectional", "swapped inputs"])
+def test_a_model_that_sees_the_future_is_refused(fault):
+    source, target = keras.Input((None,)), keras.Input((None,))
+    embed = ks.TokenAndPositionEmbedding(11, 8)
+
+    def model(fault):
+        x = embed(target)
+        if fault == "bidirectional":
+            x = keras.layers.Bidirectional(keras.layers.SimpleRNN(4, return_sequences=True))(x)
+        x = ks.TransformerDecoderBlock(2, 8, causal=fault != "no causal mask")(x, embed(source))
+        inputs = [target, source] if fault == "swapped inputs" else [source, target]
+        return keras.Model(inputs, keras.layers.Dense(11)(x))
+
+    assert ks.Seq2Seq.from_model(model(None)).output_shape == (None, None, 11)
+    with pytest.raises(ValueError, match="sees the future"):
+        ks.Seq2Seq.from_model(model(fault))
+
+
 def test_another_backend_is_refused(monkeypatch):
     halves = make_half("Encoder", "gru", 8), make_half("Decoder", "gru", 8)
     monkeypatch.setattr(keras.backend, "backend", lambda: "numpy")
