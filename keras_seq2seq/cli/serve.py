@@ -54,6 +54,7 @@ def run(args: argparse.Namespace) -> None:
         options = arguments.search_options(args)
         application = app.make_app(
             service.Service(generator, options, args.batch_size, args.workers),
+            title=args.name or Path(args.model).absolute().name,
             names=names,
             version=_version(args.model),
             max_queue=args.max_queue,

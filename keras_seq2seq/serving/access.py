@@ -47,8 +47,11 @@ def _foreign(headers: Headers, on_loopback: bool) -> JSONResponse | None:
     if on_loopback and not is_loopback(re.sub(r":\d*$", "", host).strip("[]")):
         cause = f"The header Host is {host!r:.80}. Use localhost, or give the server an API key."
         return refusal(403, cause)
-    if origin is not None and origin.lower().partition("://")[2] != host:
-        return refusal(403, f"The request comes from a page of another site, {origin!r:.80}.")
+    # A proxy may change `Host`. No page can set this, and browsers send it on HTTPS or loopback.
+    is_own = headers.get("sec-fetch-site") == "same-origin"
+    if origin is not None and origin.lower().partition("://")[2] != host and not is_own:
+        cause = f"The request comes from a page of another site, {origin!r:.80}."
+        return refusal(403, f"{cause} Behind a proxy, give the server an API key.")
     return None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
@@ -28,21 +29,27 @@ _ONLY_OWN_FILES = {"Content-Security-Policy": "default-src 'self'; frame-ancesto
 def make_app(
     service: Service,
     *,
+    title: str = "model",
     names: Sequence[str],
     version: str,
     max_queue: int,
     api_key: str | None,
     on_loopback: bool,
 ) -> FastAPI:
+    """`title` is what the page calls the model. Every link is relative, since a proxy may put any
+    prefix before the paths.
+    """
     app = FastAPIOffline(
         title="keras-seq2seq",
         version=__version__,
+        servers=[{"url": "."}],
+        docs_url=None,
         redoc_url=None,
         static_url="/swagger",
         exception_handlers={InputError: _bad_request, HTTPException: _refused},
     )
     for routes in (
-        generate_route.router(service),
+        generate_route.router(service, title),
         tf_serving_routes.router(service, names, version),
         _metrics_router(service.metrics),
     ):
@@ -62,6 +69,16 @@ def make_app(
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
         return FileResponse(_PAGE / "index.html", headers=_ONLY_OWN_FILES)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return get_swagger_ui_html(
+            title=app.title,
+            openapi_url="openapi.json",
+            swagger_js_url="swagger/swagger-ui-bundle.js",
+            swagger_css_url="swagger/swagger-ui.css",
+            swagger_favicon_url="swagger/favicon.png",
+        )
 
     app.mount("/page", StaticFiles(directory=_PAGE))
     # A request meets the last of these first.

@@ -1,12 +1,17 @@
 """Reading a request's JSON, with errors that say where it is wrong."""
 
+import asyncio
 import codecs
+import gzip
+import io
+import zlib
 from typing import Any, TypeVar
 
-from fastapi import Request
+from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, first_line
+from keras_seq2seq.serving.limits import MAX_BODY_BYTES
 
 
 class Body(BaseModel):
@@ -25,8 +30,16 @@ async def read(request: Request, kind: type[B]) -> B:
 
     Pydantic's parser refuses deep nesting and lone surrogates, which Python's does not.
     """
+    body, encoding = await request.body(), request.headers.get("content-encoding", "").lower()
+    if encoding in ("gzip", "x-gzip"):
+        body = await asyncio.to_thread(_unpacked, body)
+    elif encoding not in ("", "identity"):
+        cause = f"Content-Encoding is {encoding!r:.80}. Send gzip, or leave the body as it is."
+        raise HTTPException(415, cause, {"Accept-Encoding": "gzip"})
+    elif body.startswith(b"\x1f\x8b"):
+        raise InputError("The body is gzip. Say so, with the header Content-Encoding: gzip.")
     try:
-        return kind.model_validate_json((await request.body()).removeprefix(codecs.BOM_UTF8))
+        return kind.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
     except ValidationError as error:
         faults = error.errors(include_url=False, include_input=False)
     first = min(faults, key=lambda fault: fault["type"] == "missing")  # it may be misspelt
@@ -37,6 +50,19 @@ async def read(request: Request, kind: type[B]) -> B:
         keys = ", ".join(kind.model_fields)
         raise InputError(f"{key!r:.80} is not a key of this route. They are: {keys}.")
     raise InputError(f"{key}{''.join(f'[{each!r:.80}]' for each in inner)}: {first['msg']}.")
+
+
+def _unpacked(body: bytes) -> bytes:
+    """Stops at the limit, since gzip can grow a thousandfold."""
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
+            unpacked = file.read(MAX_BODY_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"The body is not valid gzip: {first_line(error)}.") from None
+    if len(unpacked) > MAX_BODY_BYTES:
+        cause = f"A request may have {MAX_BODY_BYTES:,} bytes at most, also unpacked. Split it."
+        raise HTTPException(413, cause)
+    return unpacked
 
 
 def documented(kind: type[Body], example: dict[str, Any]) -> dict[str, Any]:

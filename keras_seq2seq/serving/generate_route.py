@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
@@ -18,9 +19,9 @@ from keras_seq2seq.serving.jobs import Job, JobMaker
 from keras_seq2seq.serving.limits import MAX_SUPPRESSED_TOKENS, OPTION_CEILINGS
 from keras_seq2seq.serving.refusals import failure
 from keras_seq2seq.serving.service import Service
-from keras_seq2seq.text.languages import Languages
 
 _LINES = "application/x-ndjson"
+_UNBUFFERED = {"X-Accel-Buffering": "no"}  # or nginx would hold the lines back
 _STATUSES = " ".join(
     ["0: it is fine. 2: see `error`.", *(f"{int(x)}: it has {text}." for x, text in FAULTS.items())]
 )
@@ -51,32 +52,53 @@ class Answer(BaseModel):
     notices: list[str]
 
 
-def router(service: Service) -> APIRouter:
+def router(service: Service, name: str) -> APIRouter:
     routes, kind = APIRouter(), _with_options(service.jobs)
 
     @routes.post(
         "/v1/generate",
         response_model=Answer,
         responses={200: {"content": {_LINES: {}}}},
-        openapi_extra=documented(kind, {"texts": ["A dog runs."]}),
+        openapi_extra=documented(kind, _example(service.jobs)),
     )
     async def generate(request: Request) -> Response:
         """An option that is left out is the server's own. With `stream`, each line is one
-        sentence's output, with the `index` of its text.
+        sentence's output, with the `index` of its text and the number of lines `remaining`.
         """
         body = await read(request, kind)
-        options = {name: x for name, x in body if name in OPTIONS and x is not None}
+        options = {key: x for key, x in body if key in OPTIONS and x is not None}
         job = await service.job(body.texts, options, body.truncate)
         several = job.maker.options.n_best > 1
         if body.stream and several:
             raise InputError("A stream has one output for each sentence. Set n_best to 1.")
         if body.stream:
-            return StreamingResponse(_lines(service, job), media_type=_LINES)
+            return StreamingResponse(_lines(service, job), headers=_UNBUFFERED, media_type=_LINES)
         outputs = [_output(result, several) for result in await service.results(job)]
         answer = Answer(results=outputs, notices=list(job.notices))
         return Response(answer.model_dump_json(exclude_none=True), media_type="application/json")
 
+    @routes.get("/v1/info")
+    async def info() -> dict[str, Any]:
+        """The model's `name`, any `checkpoint` that it was imported from, and the `prefix` and
+        `languages` of a request that gives none.
+        """
+        imported = service.jobs.manifest.provenance.imported
+        checkpoint = imported and imported.checkpoint
+        return {"name": name, "checkpoint": checkpoint, **service.jobs.framing}
+
     return routes
+
+
+def _example(jobs: JobMaker) -> dict[str, Any]:
+    """One that this model takes."""
+    example: dict[str, Any] = {"texts": ["A dog runs."]}
+    if languages := jobs.framing["languages"]:
+        example["target_language"] = languages["target"] or languages["codes"][0]
+    with suppress(InputError):  # not every model can be given terms
+        glossary = {"dog": "Vierbeiner"}
+        jobs.job([], {"glossary": glossary})
+        example["glossary"] = glossary
+    return example
 
 
 def _with_options(jobs: JobMaker) -> type[Texts]:
@@ -92,12 +114,8 @@ def _with_options(jobs: JobMaker) -> type[Texts]:
             kind, more = type(option.default), {"ge": option.low, "le": high}
         elif isinstance(option, Switch):
             kind = bool
-        elif isinstance(option, Choice):
+        elif isinstance(option, Choice | Text):
             kind = str
-        elif isinstance(option, Text):
-            kind = str
-            if name == "target_language":
-                more = {"examples": Languages.of(jobs.manifest.text_tokenizer()).codes}
         elif name == "glossary":
             kind, more = dict[str, str], {"description": "source terms and their target terms"}
         elif name == "suppress_tokens":
@@ -125,10 +143,12 @@ def _output(result: Result, several: bool = False) -> Output:
 async def _lines(service: Service, job: Job) -> AsyncIterator[str]:
     """They are ASCII, so no reader finds a line break inside one."""
     first = {"notices": job.notices}
+    remaining = sum(1 if isinstance(rows, str) else len(rows) for rows in job.rows)
     try:
         async for index, result in service.stream(job):
-            line = {"index": index, **_output(result).model_dump(exclude_none=True), **first}
-            yield json.dumps(line) + "\n"
+            remaining -= 1
+            output = _output(result).model_dump(exclude_none=True)
+            yield json.dumps({"index": index, "remaining": remaining, **output, **first}) + "\n"
             first = {}
     except Exception as error:  # the status code has gone out already
         yield json.dumps({"error": failure(error)}) + "\n"

@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import HTTPException
 
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.runtime.framing import described, with_framing
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.notices import framing_notices
 from keras_seq2seq.runtime.options import MAX_SENTENCES, MAX_TEXT_BYTES, SearchOptions
@@ -39,6 +40,8 @@ class JobMaker:
         self.defaults.check_work()
         checked = vars(self.defaults) | {"glossary": self.defaults.glossary or {}}
         self._given = {name: checked[name] for name, x in defaults.items() if x is not None}
+        tokenizer = manifest.source_tokenizer
+        self.framing = described(tokenizer and with_framing(tokenizer, vars(self.defaults)))
 
     def job(
         self, texts: Sequence[str | bytes], options: Mapping[str, Any], truncate: bool = False

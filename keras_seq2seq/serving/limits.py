@@ -1,11 +1,11 @@
 """What one request may ask of the server. `runtime/options.py` has the limits of one text."""
 
-MAX_BODY_BYTES = 2**20
+MAX_BODY_BYTES = 2**20  # as it is sent, and again after gzip
 MAX_REQUEST_SENTENCES = 4096
 MAX_REQUEST_WORK = 2**22  # beam size times length limit, summed over the sentences
 CLIENT_SECONDS = 30  # to send a body, or to go on reading an answer
 
-# A batch cannot be interrupted, so these bound how long a request can keep the others waiting.
+# A search cannot pause, so these bound how long a request can keep the others waiting.
 OPTION_CEILINGS = {"beam_size": 16, "n_best": 16, "min_length": 512, "max_length": 512}
 MAX_SUPPRESSED_TOKENS = 32  # each text among them is looked for in the whole vocabulary
 

@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -27,13 +28,33 @@ class Gated(OnnxFileGenerator):
         super().__init__(MODEL, threads=1)
         self.gate, self.batches, self.poison = threading.Event(), [], None
         self.gate.set()
+        self._local = threading.local()
 
     def search_rows(self, maker, by_source, *more):
         self.batches.append(texts := [row.rewritten.text for rows in by_source for row in rows])
         assert self.gate.wait(60)
         if self.poison in texts:
             raise RuntimeError(f"It chokes on {self.poison}")
+        self._local.texts = texts
         return super().search_rows(maker, by_source, *more)
+
+    @contextmanager
+    def running_batch(self, text):
+        """Holds each batch with that text inside the runtime, and lists their `RunOptions`."""
+        session, go_on, runs = self._session, threading.Event(), []
+
+        def run(names, inputs, options):
+            if text in self._local.texts:
+                runs.append(options)
+                assert go_on.wait(60)
+            return session.run(names, inputs, options)
+
+        self._session = SimpleNamespace(run=run)
+        try:
+            yield runs
+        finally:
+            self._session = session
+            go_on.set()
 
 
 class Reply(NamedTuple):

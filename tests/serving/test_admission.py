@@ -1,5 +1,8 @@
 """What is refused before it reaches the model: by size, by load, and by who sends it."""
 
+import gzip
+import tracemalloc
+
 import pytest
 
 from keras_seq2seq.serving import admission
@@ -7,6 +10,7 @@ from keras_seq2seq.serving.limits import MAX_BODY_BYTES
 from tests.serving.servers import GENERATE, PREDICT, held, reply, running
 
 BODY = b'{"texts": ["a"]}'
+GZIP = {"Content-Encoding": "gzip"}
 
 
 @pytest.mark.parametrize("chunked", [False, True])
@@ -22,6 +26,41 @@ def test_a_body_past_the_limit_is_refused_before_its_end(client):
     endless = client.send(GENERATE, b"", {"Transfer-Encoding": "chunked"})
     endless.send(b"ffffff\r\n" + b" " * (MAX_BODY_BYTES + 1))
     assert reply(endless).code == 413
+
+
+@pytest.mark.parametrize("path, body", [(GENERATE, BODY), (PREDICT, b'{"inputs": ["a"]}')])
+def test_a_gzip_body_gets_the_same_answer(client, path, body):
+    expected = client.ask(path, body).json
+    in_two_members = gzip.compress(body[:5]) + gzip.compress(body[5:])
+    for packed in gzip.compress(body), in_two_members, gzip.compress(body.ljust(MAX_BODY_BYTES)):
+        assert client.ask(path, packed, GZIP).json == expected
+
+
+def test_gzip_is_unpacked_only_up_to_the_limit(client):
+    assert client.ask(GENERATE, gzip.compress(BODY.ljust(MAX_BODY_BYTES + 1)), GZIP).code == 413
+    packed = gzip.compress(b" " * 32 * MAX_BODY_BYTES) * 16
+    tracemalloc.start()
+    answer, (_, peak) = client.ask(GENERATE, packed, GZIP), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert answer.code == 413 and "also unpacked" in answer.json["error"]
+    assert peak < 8 * MAX_BODY_BYTES
+
+
+@pytest.mark.parametrize(
+    "body, headers, code, cause",
+    [
+        (BODY, GZIP, 400, "not valid gzip"),
+        (gzip.compress(BODY, mtime=0)[:-3], GZIP, 400, "not valid gzip"),
+        (gzip.compress(BODY, mtime=0)[:-8] + bytes(8), GZIP, 400, "not valid gzip"),
+        (gzip.compress(BODY, mtime=0)[:10] + b"\xff" * 20, GZIP, 400, "not valid gzip"),
+        (gzip.compress(BODY, mtime=0), {}, 400, "Content-Encoding: gzip"),
+        (BODY, {"Content-Encoding": "br"}, 415, "'br'"),
+    ],
+    ids=["plain", "cut off", "wrong checksum", "damaged", "no header", "another encoding"],
+)
+def test_a_body_that_cannot_be_unpacked(client, body, headers, code, cause):
+    answer = client.ask(GENERATE, body, headers)
+    assert answer.code == code and cause in answer.json["error"]
 
 
 def test_a_slow_body_holds_no_place_and_times_out(gated, monkeypatch):
@@ -75,6 +114,9 @@ def test_a_full_queue_refuses_while_the_model_is_busy(gated):
         ({"Origin": "https://site.example"}, 403),
         ({"Host": "localhost:8501", "Origin": "http://localhost:3000"}, 403),
         ({"Origin": "null"}, 403),
+        ({"Origin": "https://proxy.example", "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Origin": "http://localhost:3000", "Sec-Fetch-Site": "same-site"}, 403),
+        ({"Host": "site.example:8501", "Sec-Fetch-Site": "same-origin"}, 403),
     ],
 )
 def test_pages_of_other_sites_are_kept_out(client, headers, code):
@@ -92,6 +134,7 @@ def test_the_api_key(gated):
         GENERATE: BODY,
         PREDICT: {"inputs": ["a"]},
         "/metrics": None,
+        "/v1/info": None,
         "/v1/models/model": None,
     }
     with running(gated, api_key="sesame") as client:

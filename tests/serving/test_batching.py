@@ -32,7 +32,6 @@ def test_waiting_requests_share_a_batch_and_get_what_they_would_alone(client, ga
         (["A cat", "a b " * 5000], {"glossary": {"cat": "Hund"}}),
         (["A cat ☃"], {"protect": False}),
         (["A cat"], {"beam_size": 3}),
-        (["a b " * 100], {}),
     ]
     with held(client, gated):
         connections = queue(client, *({"texts": texts, **more} for texts, more in requests))
@@ -42,7 +41,7 @@ def test_waiting_requests_share_a_batch_and_get_what_they_would_alone(client, ga
             (x.hypotheses[0].text, pytest.approx(x.hypotheses[0].score, 1e-4), x.lost_text, x.error)
             for x in alone.search(texts, **options)
         ]
-    assert list(map(len, gated.batches)) == [5, 3, 1, 1, 1]
+    assert list(map(len, gated.batches)) == [5, 3, 1, 1]
 
 
 def test_a_long_request_takes_turns_with_others(gated):
@@ -98,15 +97,47 @@ def test_the_work_of_a_client_that_left_is_not_done(client, gated, stream, caplo
     assert not caplog.records
 
 
-def test_a_client_may_leave_during_its_batch(client, gated, caplog):
-    gated.gate.clear()
-    gated.batches.clear()
-    leaving = client.send(GENERATE, numbered("a", 2))
-    until(lambda: gated.batches)
-    leaving.close()
-    client.wait_for("queued_requests", 0)
-    gated.gate.set()
-    assert client.generate("A cat").code == 200 and not caplog.records
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("leaving", [1, 2], ids=["one leaves", "both leave"])
+def test_a_batch_is_given_up_once_nobody_waits(client, gated, leaving, stream, caplog, capfd):
+    with gated.running_batch("a 0") as runs:
+        with held(client, gated):
+            connections = queue(client, numbered("a", 1, stream=stream), numbered("b", 1))
+        until(lambda: runs)
+        for connection in connections[:leaving]:
+            connection.close()
+        client.wait_for("queued_requests", 2 - leaving)
+        until(lambda: runs[0].terminate == (leaving == 2))
+    assert [reply(each).code for each in connections[leaving:]] == [200] * (2 - leaving)
+    assert client.generate("c").code == 200 and not caplog.records
+    assert gated.batches == [["a 0", "b 0"], ["c"]]
+    assert "terminate" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "texts, options",
+    [
+        (["a b " * 100 + "c"], {}),
+        (["a"], {"min_length": 128, "max_length": 128}),
+        (["a b " * 20 + "c"], {"beam_size": 16, "max_length": 100}),
+        (["a"] * 200, {}),
+    ],
+    ids=["a long source", "a long output", "a wide beam", "many sentences"],
+)
+def test_a_small_request_passes_a_large_one(client, gated, alone, texts, options):
+    with gated.running_batch(texts[0]) as runs:
+        large = client.send(GENERATE, {"texts": texts, **options})
+        until(lambda: runs)
+        assert client.generate("A dog runs.").code == 200
+    expected = alone.search(texts[:1], **options)[0].hypotheses[0].text
+    assert [each["text"] for each in reply(large).json["results"]] == [expected] * len(texts)
+
+
+def test_the_more_work_a_sentence_is_the_fewer_share_a_batch(client, gated):
+    for beam_size, sizes in (4, [32]), (16, [8] * 4):
+        gated.batches.clear()
+        client.ask(GENERATE, numbered("a", 32, beam_size=beam_size, min_length=32, max_length=32))
+        assert list(map(len, gated.batches)) == sizes
 
 
 def test_a_failing_search_costs_only_its_own_request(client, gated, monkeypatch, caplog, capfd):

@@ -59,6 +59,7 @@ def test_a_stream_adds_up_to_the_whole_answer(client):
     reply = client.generate(*texts, stream=True, **options)
     assert reply.headers["content-type"] == "application/x-ndjson"
     assert [line["index"] for line in reply.lines] == [0] * 6 + [1, 2, 3]
+    assert [line["remaining"] for line in reply.lines] == [*range(9)][::-1]
     for index, whole in enumerate(client.generate(*texts, **options).json["results"]):
         own = [line for line in reply.lines if line["index"] == index]
         assert "".join(line["text"] for line in own) == whole["text"]
@@ -119,7 +120,7 @@ def test_openapi_and_the_manual_have_every_key(client):
     keys = body["schema"]["properties"].keys()
     assert keys == {"texts", "stream", "truncate", *OPTIONS} - {"max_memory"}
     assert "$defs" not in json.dumps(described)  # no reference could reach them
-    assert client.ask(GENERATE, body["example"]).code == 200
+    assert client.ask(GENERATE, body["example"]).code == 200 and "glossary" in body["example"]
 
     manual, schemas = (
         (ROOT / "docs/serving.md").read_text("utf-8"),
