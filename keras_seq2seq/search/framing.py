@@ -20,17 +20,27 @@ class Language(NamedTuple):
 
 
 def language_of(name: Tensor, languages: Languages) -> Language:
-    """Takes a code as UTF-8 bytes, in any letter case, and perhaps with zeros after it."""
+    """As `find_language`. Takes UTF-8 bytes, in any letter case, perhaps with zeros after them."""
     names = [each.encode() for each in languages.ids_by_name]
-    width = max(map(len, names))
+    width = max(map(len, names)) + 4  # with a region, and a zero that a longer name lacks
     table = np.array([list(each.ljust(width, b"\0")) for each in names], np.int32)
-    given = tf.concat([tf.cast(name, tf.int32), tf.zeros([width], tf.int32)], 0)
+    given = tf.concat([tf.cast(name, tf.int32), tf.zeros([width + 1], tf.int32)], 0)
     given = tf.where((given >= ord("A")) & (given <= ord("Z")), given + 32, given)
     given = tf.where(tf.equal(given, ord("-")), ord("_"), given)
-    same = tf.equal(count(tf.not_equal(table, given[None, :width])), 0)
-    same &= tf.equal(count(given[None, :] > 0), count(given[None, :width] > 0))
-    token = tf.reduce_max(tf.where(same, list(languages.ids_by_name.values()), -1))
-    return Language(token, (token >= 0) | tf.equal(count(given > 0), 0))
+    length, places = count(given[None] > 0)[0], tf.range(width)
+    given, following = given[:width], given[1 : width + 1]
+    region = tf.where((following >= ord("0")) & (following <= ord("9")), 3, 2)
+    before_region = tf.equal(given, ord("_")) & tf.equal(places + 1 + region, length)
+    end = tf.reduce_min(tf.where(before_region, places + 1, width))
+
+    def find(name: Tensor) -> Tensor:
+        same = tf.equal(count(tf.not_equal(table, name[None])), 0)
+        return tf.reduce_max(tf.where(same, list(languages.ids_by_name.values()), -2))
+
+    token = find(given)
+    token = tf.where(token > -2, token, find(tf.where(places < end, given, 0)))
+    token = tf.where(length < width, tf.maximum(token, -1), -1)
+    return Language(token, (token >= 0) | tf.equal(length, 0))
 
 
 def forced_lead(inputs: Mapping[str, Tensor], manifest: Manifest) -> tuple[list[Tensor], Tensor]:

@@ -13,15 +13,17 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from keras_seq2seq.errors import InputError, first_few
-from keras_seq2seq.languages import named_language
+from keras_seq2seq.languages import CODES_BY_NAME, MODIFIERS, regional_scripts, subtags
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of, with_sides
 from keras_seq2seq.text.vocabulary import LANGUAGE_TAG
 
 _TAG_TOKEN = re.compile(f"▁?({LANGUAGE_TAG})")
 FORCED_TOKEN = re.compile("(__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}|[a-z]{2}_[A-Z]{2})")
 _WRAPPED = re.compile(">>(.+)<<|<2(.+)>|__(.+)__")
-# Further names, which models use for the same language and the standard does not.
-_ALSO = {"nb": "no", "no": "nb", "ns": "nso", "twi": "tw", "pbt": "ps", "quy": "qu", "fuv": "ff"}
+_REGION = re.compile(r"(?<=_)([^_]{2}|\d[^_]{2})$")
+# Further codes for a language, or for that of which it is the main variety.
+_ALSO = {"fil": "tl tgl", "he": "iw", "id": "in", "jv": "jw", "nb": "no nor", "yi": "ji"}
+_ALSO |= {"fuv": "ff", "pbt": "ps", "quy": "qu", "twi": "tw"}
 
 
 class Languages:
@@ -87,8 +89,8 @@ class Languages:
 
     @cached_property
     def ids_by_name(self) -> dict[str, int]:
-        """For every name that an exported file takes, in lower case and with "_" for "-"."""
-        return {name: self._ids[code] for name, code in self._codes_by_name.items()}
+        """The table of `codes_by_name` for an exported file, with -1 for no code."""
+        return {name: self._ids.get(code, -1) for name, code in self._codes_by_name.items()}
 
     def resolve(self, name: str) -> str:
         """The model's own code for "de", "deu", "de-AT", "deu_Latn", ">>de<<" and the like."""
@@ -99,9 +101,9 @@ class Languages:
             )
         if code := find_language(name, self._codes_by_name):
             return code
-        wanted, names = _normal(_code(name)).partition("_")[0], self._codes_by_name
+        wanted, names = re.split("[_@]", _normal(_code(name)))[0], self._codes_by_name
         close = difflib.get_close_matches(wanted[:40], names, len(names), cutoff=0)
-        nearest = list(dict.fromkeys(names[each] for each in close))
+        nearest = list(dict.fromkeys(names[each] for each in close if names[each]))
         raise InputError(f"This model has no language {name!r:.40}. It has {first_few(nearest)}.")
 
     def with_defaults(self, source: str | None, target: str | None) -> Tokenizer:
@@ -132,8 +134,8 @@ class Languages:
 
     @cached_property
     def _codes_by_name(self) -> dict[str, str]:
-        own = {_normal(token): code for code, token in self.tokens.items()}
-        return codes_by_name(self.codes) | own
+        names = codes_by_name(self.codes)
+        return names | {_normal(token): names[_normal(x)] for x, token in self.tokens.items()}
 
 
 def lacks_language(tokenizer: Tokenizer | None) -> bool:
@@ -143,46 +145,52 @@ def lacks_language(tokenizer: Tokenizer | None) -> bool:
 
 
 def codes_by_name(codes: Iterable[str]) -> dict[str, str]:
-    """The code that each name means. "zh" is the Chinese in the likeliest script."""
-    ranked = sorted((rank, code, name) for code in codes for name, rank in _names(code))
-    return {name: code for _, code, name in reversed(ranked)}
+    """The code that each name means. Names are in lower case, with "_" for "-".
+
+    "zh_" stands for any region that is not listed. One with another script, as "zh_hk", is
+    listed, with "" if there is no code for it.
+    """
+    ranked = sorted((rank, code, _normal(name)) for code in codes for name, rank in _names(code))
+    names = {name: code for _, code, name in reversed(ranked)}
+    for spelling in [name[:-1] for name in names if re.fullmatch("[a-z]+_", name)]:
+        for region, script in regional_scripts(subtags(spelling).language).items():
+            code = names.get(_normal(f"{spelling}_{script}"), "")
+            names.setdefault(_normal(f"{spelling}_{region}"), code)
+    return names
 
 
-def find_language(name: str, codes: dict[str, str]) -> str | None:
-    """Looks in the result of `codes_by_name`. A region that the model lacks is left out."""
-    wanted = _code(name.strip())
-    if _normal(wanted) in codes:
-        return codes[_normal(wanted)]
-    language, script, _ = _subtags(wanted)
-    by_name = None if language else named_language(wanted)  # such as "German"
-    return codes.get(by_name or _normal(f"{language}_{script}"))
+def find_language(name: str, codes: dict[str, str]) -> str:
+    """Looks in the result of `codes_by_name` as a graph does, and then for the standard tag."""
+
+    def find(name: str) -> str:
+        return codes.get(name, codes.get(_REGION.sub("", name), ""))
+
+    return find(_normal(_code(name.strip()))) or find(_normal("_".join(subtags(name))))
 
 
 def _names(code: str) -> Iterator[tuple[str, tuple[int, ...]]]:
     """Each with a rank, which is the lower the better the code fits the name."""
-    yield _normal(code), (0,)
-    first, (language, script, region) = code.split("_")[0], _subtags(code)
-    if also := _ALSO.get(first) or _ALSO.get(language):
-        yield from ((_normal(name), (2,)) for name in (also, f"{also}_{script}"))
+    import langcodes
+
+    is_language = code[0].islower()  # MADLAD has <2RU> and <2Thai> beside <2ru> and <2th>
+    yield code, (0 if is_language else 3, not code.islower())
+    first, (language, script, region) = re.split("[_-]", code)[0], subtags(code)
     if not language:
         return
-    import langcodes
-
-    usual = _subtags(language)
-    rank = (1, script != usual[1], region != usual[2], len(code))
-    for spelling in {language, langcodes.Language.get(language).to_alpha3(), first}:
-        for name in (spelling, f"{spelling}_{script}", f"{spelling}_{region}"):
-            yield _normal(name), rank
-
-
-def _subtags(code: str) -> tuple[str, str, str]:
-    """The language, script and region, with the likeliest for any left out. Empty if it is none."""
-    import langcodes
-
-    if not langcodes.tag_is_valid(code) or not langcodes.Language.get(code).language:
-        return "", "", ""
-    full = langcodes.Language.get(code).prefer_macrolanguage().maximize()
-    return full.language or "", full.script or "", full.territory or ""
+    standard = {language, langcodes.Language.get(language).to_alpha3()}
+    is_usual = script == subtags(language).script
+    # OPUS-MT learnt >>cmn<< from the few texts whose script was unclear, and >>mol<< is retired.
+    fit = (not is_usual, bool(region), script not in code, first not in standard, len(code))
+    rank = (1 if is_language else 4, *fit, not code.islower())
+    endings = ["", f"_{script}", f"_{script}_", *["_"] * is_usual]
+    endings += [f"_{region}", f"_{script}_{region}"] * bool(region)
+    endings += [f"@{name}" for name, each in MODIFIERS.items() if each == script and not is_usual]
+    for spelling in (*standard, first):
+        yield from ((spelling + ending, rank) for ending in endings)
+    for spelling in (_ALSO.get(first) or _ALSO.get(language, "")).split():
+        yield from ((spelling + ending, (rank[0] + 1, *rank[1:])) for ending in endings)
+    known = CODES_BY_NAME.get(first) or CODES_BY_NAME.get(language)
+    yield from ((name, rank) for name, each in CODES_BY_NAME.items() if each == known)
 
 
 def _code(token: str) -> str:

@@ -124,7 +124,7 @@ def test_a_model_of_several_languages_is_told_that_of_the_file(translate, model)
     tokenizer = ks.Tokenizer.train([(">>de<< a", "b"), (">>fr<< a", "c")], source_tokens="word")
     model.manifest = dataclasses.replace(model.manifest, lacks=()).with_tokenizer(tokenizer)
     text = 'msgid ""\nmsgstr "Language: fr_CA\\n"\nmsgid "a"\nmsgstr ""\n'
-    for flags, out, expected in [([], "de.po", "fr"), (["--target-language", "de"], "b.po", "de")]:
+    for flags, out, expected in [([], "c.po", "fr"), (["--target-language", "de"], "b.po", "de")]:
         done = translate("a.po", text, *flags, out=out)
         assert model.options["a"]["target_language"] == expected
         assert ("is for fr_CA" in done.log) == bool(flags)

@@ -8,6 +8,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
 from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+from keras_seq2seq.search.framing import language_of
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.listed import WordVocabulary
 from keras_seq2seq.text.sides import Side, Sides
@@ -171,6 +172,15 @@ def test_a_model_without_languages_says_so():
 
 
 NLLB = "arb_Arab arb_Latn ary_Arab deu_Latn nob_Latn pes_Arab srp_Cyrl zho_Hans zho_Hant"
+MADLAD = "<2RU> <2ru> <2ru_Latn> <2nl> <2NL> <2ca> <2CA> <2Thai> <2th> <2sr> <2sh> <2fil> <2he>"
+OPUS = ">>pob<< >>por<< >>mol<< >>ron<< >>cmn<< >>cmn_Hans<< >>cmn_Hant<< >>zho<< >>hbs<<"
+OPUS += " >>srp_Cyrl<< >>srp_Latn<< >>tgl<< >>nob<< >>nno<<"
+
+
+def languages_of(tokens):
+    first = tokens.split()[0]
+    frame = () if first[0] in "<>" else (first, first)
+    return Languages.of(tokenizer_with(tokens.split(), *frame))
 
 
 @pytest.mark.parametrize(
@@ -183,19 +193,44 @@ NLLB = "arb_Arab arb_Latn ary_Arab deu_Latn nob_Latn pes_Arab srp_Cyrl zho_Hans 
         ("de_DE en_XX zh_CN", "de=de_DE en=en_XX en-GB=en_XX zho=zh_CN"),
         (">>cmn_Hant<< >>cmn_Hans<< >>yue<<", "zh=cmn_Hans zh_Hant=cmn_Hant yue=yue"),
         ("<2fr_CA> <2fr> <2translate>", "fr=fr fr-BE=fr fr-ca=fr_CA translate=translate"),
+        (NLLB, "zh_HK=zho_Hant zho-TW=zho_Hant Chinese(Traditional)=zho_Hant zh-SG=zho_Hans"),
+        ("kor_Hang pes_Arab prs_Arab", "ko-KR=kor_Hang fa=pes_Arab fa_AF=prs_Arab"),
+        (MADLAD, "ru=ru RU=ru <2ru>=ru nl=nl NL=nl ca=ca ca@valencia=ca Russian=ru Thai=th"),
+        (MADLAD, "sr=sr sr@latin=sh sr-Latn=sh tl=fil iw=he ru-Latn=ru_Latn"),
+        (OPUS, "pt-BR=pob pt=por pt_PT=por pt-AO=por pob=pob ro=ron ro-MD=ron Romanian=ron"),
+        (OPUS, "zh=cmn_Hans zh-CN=cmn_Hans zh_TW=cmn_Hant cmn=cmn mol=mol tl=tgl fil=tgl"),
+        (OPUS, "sr=srp_Cyrl sr@latin=srp_Latn sr_RS@latin=srp_Latn no=nob nb=nob nn=nno"),
+        (">>pt<< >>pt_br<< >>pt_BR<< >>pt_PT<<", "pt=pt pt-BR=pt_br pob=pt_br pt-PT=pt_PT"),
+        ("<2DE> <2Formal> <2fr>", "de=DE German=DE formal=Formal"),
     ],
 )
 def test_ordinary_codes_find_the_models_own(tokens, meanings):
-    first = tokens.split()[0]
-    frame = () if first[0] in "<>" else (first, first)
-    languages = Languages.of(tokenizer_with(tokens.split(), *frame))
+    languages = languages_of(tokens)
     expected = dict(each.split("=") for each in meanings.split())
     assert {name: languages.resolve(name) for name in expected} == expected
 
 
-def test_another_script_is_not_taken_for_the_one_asked_for():
+@pytest.mark.parametrize("name", ["sr-Latn", "sr@latin", "sr_ME"])
+def test_another_script_is_not_taken_for_the_one_asked_for(name):
     with pytest.raises(ValueError, match="It has srp_Cyrl"):
-        Languages.of(tokenizer_with(NLLB.split(), "deu_Latn", "deu_Latn")).resolve("sr-Latn")
+        languages_of(NLLB).resolve(name)
+
+
+@pytest.mark.parametrize("tokens", [NLLB, MADLAD, OPUS, "de_DE es_XX zh_CN tl_XX he_IL"])
+def test_a_graph_takes_a_locale_as_python_does(tokens):
+    languages = languages_of(tokens)
+    locales = """
+        de de-AT DE_ch deu es-419 ru RU nl-BE ca pt pt-BR pt_PT ro ro_MD zh zh-CN zh-HK zh_TW
+        zh-Hant zh-Hant-HK zh-Hans-SG sr sr@latin sr-Latn-RS sr_ME nb no nb_NO tl fil fil-PH iw he
+        German Thai xx xx-DE de-Cyrl zh-min zh_hant_hk_and_much_more
+    """
+    for name in [*locales.split(), *tokens.split(), *languages.codes]:
+        found = language_of(octets(name + "\0\0"), languages)
+        try:
+            expected = len(WORDS) + tokens.split().index(languages.tokens[languages.resolve(name)])
+        except ValueError:
+            expected = -1
+        assert (name, int(found.token), bool(found.valid)) == (name, expected, expected >= 0)
 
 
 def octets(text):

@@ -39,13 +39,14 @@ def directed_rows(units: Callable[[], Iterator[Unit]], reading: Reading) -> Rows
 def locale_in_name(file: DataFile, reading: Reading) -> str:
     """Only a guess, as hr.po may be a department's, so it never overrules the flags."""
     wanted = chosen_languages(reading.columns)
-    _, locale = split_locale(file.unpacked_name)
+    locale = split_locale(file.unpacked_name)[1].replace("_", "-")
     return locale if not wanted or any(matching_tags(each, [locale]) for each in wanted) else ""
 
 
 def with_locale(source: str, target: str, locale: str) -> tuple[str, str]:
     """The declared languages. The locale in the file's name stands in for a missing target."""
     is_source = base_language(locale) == base_language(source or "en")
+    target = "" if target == "LANGUAGE" else target  # as a template may have it
     return source[:40], target[:40] or ("" if is_source else locale)
 
 
