@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from keras_seq2seq.text.characters import blanked, compiled
 from keras_seq2seq.text.spans import span_kinds
 
 # `protect` keeps all three in order, so they need no numbers.
@@ -38,16 +39,27 @@ class Masked:
         return self._escape(first) + "".join(code.text + text for code, text in after)
 
 
-def with_codes(text: str, pattern: re.Pattern[str]) -> Iterator[str | Code]:
+def with_codes(text: str, pattern: str) -> Iterator[str | Code]:
     """Makes a code of each match, unless `protect` would keep all of it anyway.
 
     The groups `opening` and `closing` match the codes that enclose text.
     """
     done, spans = 0, None
-    for found in pattern.finditer(text):
+    for found in compiled(pattern).finditer(text):
         spans = spans or span_kinds(text)
         if not all(spans[found.start() : found.end()]):
             mark = {"opening": OPENING, "closing": CLOSING}.get(found.lastgroup or "", ALONE)
             yield from (text[done : found.start()], Code(found[0], mark))
             done = found.end()
     yield text[done:]
+
+
+def outside_spans(text: str) -> str:
+    """With spaces for all that `protect` keeps."""
+    return blanked(text, span_kinds(text), " ")
+
+
+def replaced(text: str, pattern: str, new: str) -> str:
+    """Replaces the matches that start outside the spans."""
+    spans = span_kinds(text)
+    return compiled(pattern).sub(lambda old: old[0] if spans[old.start()] else new, text)

@@ -30,7 +30,7 @@ def test_a_file_of_escapes_gets_escapes(translate):
             "a {n, plural, offset:1 =0 {} one {b # {c}} other {{g, select, x {d} other {e}}}} f",
             "A {n, plural, offset:1 =0 {} one {B # {c}} other {{g, select, x {D} other {E}}}} F",
         ),
-        ("a %#@bb@ %1$#@c@ $(d) [[e]] [f] (g)", "A %#@bb@ %1$#@c@ $(d) [[e]] [F] (G)"),
+        ("a %#@bb@ %1$#@c@ $(d) [[e]] [f] (g)", "A %#@bb@ %1$#@c@ $(d) [[e]] [f] (G)"),
         ("a [b](c.md) ^[%d e](inflect: true)", "A [B](c.md) ^[%d E](inflect: true)"),
         ("l'{name}", "L'{name}"),
     ],

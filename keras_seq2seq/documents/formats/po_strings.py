@@ -1,23 +1,35 @@
 """The strings of a PO entry: what a model must not see of a msgid, and how a msgstr is written."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 
 from keras_seq2seq.documents.codes import Masked, with_codes
 from keras_seq2seq.documents.document import Untranslatable
-from keras_seq2seq.text.characters import blanked, compiled
-from keras_seq2seq.text.spans import span_kinds
+from keras_seq2seq.text.characters import compiled
 
-_PRINTF = r"%(?:\(\w+\)|\d+\$)?[-+ #0']*(?:\*(?:\d+\$)?|\d+)?(?:\.(?:\*(?:\d+\$)?|\d*))?"
-# By the start of a format flag: what starts or ends a directive, and the directives.
+_NUMBER = r"(?:\*(?:\d+\$)?|\d+)"
+_LAYOUT = rf"[-+ #0']*+{_NUMBER}?(?:\.{_NUMBER}?)?"
+_PRINTF = rf"%(?:\([^()]*\)|\d+\$)?I?{_LAYOUT}(?:<\w+>|(?:hh?|ll?|[Lzjt])?[A-Za-z%@])"
+_BRACES = r"\{(?:[^{}]|\{[^{}]*\})*+\}"
+# By the language in a format flag: what starts or ends a directive, and the directives.
 _FORMATS = {
-    r".*brace|java(?!script|-printf)|csharp|c\+\+|rust": ("{}", r"\{[^{}]*\}"),
-    "sh": ("$", r"\$\w+"),
-    "lisp|scheme": ("~", r"~[\d,:@]*."),
-    "": ("%", rf"{_PRINTF}(?:<\w+>|(?:hh?|ll?|[Lzjt])?[A-Za-z%])"),
+    r".*brace|csharp|c\+\+|rust": ("{}", r"\{\{|\}\}|" + _BRACES),
+    "java": ("{}", r"(?<!')'[{}][^']*'|" + _BRACES),
+    "sh": ("$", r"\$(?:[A-Za-z0-9_]+|\{\w+\})"),
+    "lisp|scheme": ("~", r"~(?:[-+\d,:@#vV]|'.)*+(?:/[\w:\-]+/|.)"),
+    "qt|qt-plural|kde|kde-kuit|smalltalk|ycp": ("", r"%L?(?:\d+|n)"),
+    "ruby": ("%", rf"%{_LAYOUT}(?:<\w+>{_LAYOUT}[A-Za-z]|\{{\w+\}})|{_PRINTF}"),
+    "java-printf": ("%", r"%(?:\d+\$|<)?[-+ #,(]*[\d.]*[tT]?[A-Za-z%]"),
+    "go": ("%", r"%[-+ #]*(?:\[\d+\]|[\d.*])*[A-Za-z%]"),
+    "php": ("%", rf"%(?:\d+\$)?[-+ 0]*'.{_LAYOUT}[A-Za-z]|{_PRINTF}"),
+    "perl": ("%", rf"%(?:\d+\$)?{_LAYOUT}v\d*[A-Za-z]|{_PRINTF}"),
+    "boost": ("%", rf"%\d+%|%\|[^|]*\||{_PRINTF}"),
+    "object-pascal": ("%", rf"%(?:[\d*]*:)?{_LAYOUT}[A-Za-z%]"),
+    "d": ("%", rf"%-?[(|)]|%(?:\d+(?::\d*)?\$)?{_LAYOUT}(?:,[\d*]*\??)?[A-Za-z%]"),
+    "gcc-internal|gfc-internal": ("%", r"%[<>'{}%]|%(?:\d+\$)?[q+#lwzt]*(?:\.[\d*$]+)?[A-Za-z@]"),
+    ".*": ("%", _PRINTF),
 }
-# A menu's access key, as in "&Open", "Sa&ve" or "_Open", but not in "R&D" or "&amp;".
-_ACCESS_KEY = r"(?<![&\p{Lu}])&(?=\p{L})(?!\w+;)|(?<!&)&(?=\p{Ll})(?!\w+;)|(?<!\w)_(?=\p{Lu}\p{Ll})"
 _ESCAPES = str.maketrans(
     dict(zip('\\"\n\t\r\a\b\f\v', (f"\\{x}" for x in '\\"ntrabfv'), strict=True))
 )
@@ -28,38 +40,30 @@ class Msgid:
     """`source` is for the model. Its flags say which directives msgfmt will compare."""
 
     def __init__(self, text: str, flags: Collection[str]) -> None:
-        kinds = [x for x in flags if x.endswith("-format") and not x.startswith("no-")]
-        formats = [next(v for k, v in _FORMATS.items() if re.match(k, x)) for x in kinds]
+        named = (re.fullmatch("(?!no-|impossible-)(?:possible-)?(.+)-format", x) for x in flags)
+        languages = [each[1] for each in named if each]
+        formats = [next(v for k, v in _FORMATS.items() if re.fullmatch(k, x)) for x in languages]
         self._text, self._signs = text, "".join(signs for signs, _ in formats)
-        self._doubles_quotes = "java-format" in kinds
-        text = text.replace("''", "'") if self._doubles_quotes else text
-        keys = list(compiled(_ACCESS_KEY).finditer(_outside_spans(text)))
-        self._key = text[keys[0].start() : keys[0].end() + 1] if len(keys) == 1 else ""
-        if self._key:
-            text = text[: keys[0].start()] + text[keys[0].end() :]
-        directives = re.compile("|".join(pattern for _, pattern in formats) or "(?!)")
-        self._masked = Masked(with_codes(text, directives))
+        self._directive = "|".join(pattern for _, pattern in formats) or "(?!)"
+        quote = "''" if "java" in languages else "'"
+        parts = with_codes(text, self._directive)
+        self._masked = Masked(
+            (x.replace(quote, "'") if isinstance(x, str) else x for x in parts),
+            escape=lambda output: output.replace("'", quote),
+        )
         self.source = self._masked.text
 
     def msgstr(self, output: str) -> str:
-        text = self._masked.restored(self._with_key(output) if self._key else output)
+        text = self._masked.restored(output)
         for sign in self._signs:
             if text.count(sign) != self._text.count(sign):
                 raise Untranslatable(
                     f"Its output has a {sign!r} more or less than its format string."
                 )
-        return text.replace("'", "''") if self._doubles_quotes else text
-
-    def _with_key(self, output: str) -> str:
-        """It goes before the same letter, else before the first."""
-        sign, letter = self._key[0], self._key[1]
-        outside = _outside_spans(output)
-        found = compiled(f"(?i){letter}").search(outside) or compiled(r"\p{L}").search(outside)
-        return f"{output[: found.start()]}{sign}{output[found.start() :]}" if found else output
-
-
-def _outside_spans(text: str) -> str:
-    return blanked(text, span_kinds(text), " ")
+        own, found = (Counter(compiled(self._directive).findall(x)) for x in (self._text, text))
+        if changed := (own - found) + (found - own):  # as when a letter runs on from $name
+            raise Untranslatable(f"Its output and its format string differ in {min(changed)!r}.")
+        return text
 
 
 def field_lines(keyword: str, text: str, wrap: bool = True) -> list[str]:
