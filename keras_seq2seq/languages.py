@@ -107,12 +107,13 @@ def language_tag(name: str) -> str:
     details = [script, region, *(found.variants or ())]
     details += (_QUALIFIERS.get(each.casefold()) for each in qualifiers)
     in_order = sorted(dict.fromkeys(filter(None, details)), key=lambda each: len(each) != 4)
-    return "-".join([language, *in_order])
+    return "-".join(filter(None, [language, *in_order, found.private]))
 
 
 def subtags(name: str) -> Subtags:
     """What a name or code means, however it is spelt. They are empty if it is no language."""
-    if not (found := _parsed(language_tag(name))):
+    found = _parsed(language_tag(name))
+    if not (found and found.language.isalpha()):  # not a private one, such as x-pirate
         return Subtags()
     language = "nb" if found.language == "no" else found.language
     return Subtags(language, found.maximize().script or "", found.territory or "")
@@ -122,7 +123,8 @@ def _parsed(code: str) -> Any:
     """A `langcodes.Language`, or None."""
     import langcodes
 
-    found = langcodes.Language.get(code) if langcodes.tag_is_valid(code) else None
+    is_valid = len(code) < 40 and langcodes.tag_is_valid(code)  # it recurses on each subtag
+    found = langcodes.Language.get(code) if is_valid else None
     return found.prefer_macrolanguage() if found and found.language else None
 
 

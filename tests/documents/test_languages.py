@@ -95,7 +95,7 @@ def test_codes_of_models_and_of_gettext_become_tags():
         fr_XX=fr ar_AR=ar deu_Latn=de kor_Hang=ko swh_Latn=sw ind_Latn=id tgl_Latn=tl Indonesian=id
         zho_Hant=zh-Hant >>cmn_Hans<<=zh-Hans srp_Latn=sr-Latn >>pob<<=pt-BR __ns__=nso <2de>=de
         sr_RS.UTF-8@latin=sr-Latn-RS ca@valencia=ca-valencia de_DE@euro=de-DE pt-br=pt-BR
-        Portuguese_BR=pt-BR zh-TW_text=zh-TW Serbian(Latin)=sr-Latn
+        Portuguese_BR=pt-BR zh-TW_text=zh-TW Serbian(Latin)=sr-Latn de-x-formal=de-x-formal
         tl=tl fil=fil iw=iw no=no kmr=kmr zh-yue=yue LANGUAGE= und= ll_CC= @= =
     """)
     assert [[name, language_tag(name)] for name, _ in expected] == expected

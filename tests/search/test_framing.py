@@ -158,6 +158,7 @@ def test_defaults_go_into_the_tokenizer_and_are_saved(tmp_path):
         ({"source_language": "de"}, "by itself"),
         ({"prefix": "nonsense"}, "cannot spell the prefix"),
         ({"prefix": "a " * 9}, "Its length is 5, and the model takes at most 4"),
+        ({"target_language": "de" + "-abcde" * 3000}, "no language 'de-abcde"),
         ({"prefix": "<2xx>"}, "no language '<2xx>'"),
     ],
 )
@@ -201,7 +202,7 @@ def languages_of(tokens):
         (OPUS, "zh=cmn_Hans zh-CN=cmn_Hans zh_TW=cmn_Hant cmn=cmn mol=mol tl=tgl fil=tgl"),
         (OPUS, "sr=srp_Cyrl sr@latin=srp_Latn sr_RS@latin=srp_Latn no=nob nb=nob nn=nno"),
         (">>pt<< >>pt_br<< >>pt_BR<< >>pt_PT<<", "pt=pt pt-BR=pt_br pob=pt_br pt-PT=pt_PT"),
-        ("<2DE> <2Formal> <2fr>", "de=DE German=DE formal=Formal"),
+        ("<2DE> <2Formal> <2x-pirate>", "de=DE German=DE formal=Formal x-pirate=x-pirate"),
     ],
 )
 def test_ordinary_codes_find_the_models_own(tokens, meanings):
