@@ -118,8 +118,8 @@ def _soft_breaks(text: str, spoken: bool) -> list[tuple[int, int]]:
     """The line breaks inside a sentence."""
     if "\n" not in text and "\r" not in text:
         return []
-    # The dot of "Mr." ends nothing, though that of "So do I." does.
-    dots = ABBREVIATIONS.kinds(compiled(rf"{NEWLINE}|\bI\b").sub(" ", text))
+    # The dot of "Mr." ends nothing, though those of "So do I." and "At 11:00." do.
+    dots = ABBREVIATIONS.kinds(compiled(rf"{NEWLINE}|\bI\b|(?<=\d)[.:](?=\d)").sub(" ", text))
     text = compiled(r"\.").sub(lambda dot: "x" if dots[dot.start()] == NO_END else ".", text)
     return [each.span() for each in compiled(_IN_A_CUE if spoken else _WRAPPED).finditer(text)]
 

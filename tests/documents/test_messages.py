@@ -126,6 +126,7 @@ def test_tags_keep_a_word_between_them():
     [
         ("I spoke with Mr.\nBrown today.", ["I spoke with Mr. Brown today."]),
         ("So do I.\nCome on.", ["So do I.", "Come on."]),
+        ("At 11:00.\nCome on.", ["At 11:00.", "Come on."]),
         ("I think...\nwe should.", ["I think... we should."]),
         ("♪ The sun is up ♪\n♫The day is new♫", ["The sun is up", "The day is new"]),
         ("<i>♪ The sun\nis up ♪</i>", ["The sun is up"]),
