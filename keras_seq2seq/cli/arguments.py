@@ -1,8 +1,12 @@
-"""The arguments that name a model and say how to search with it."""
+"""The arguments that name a model, say how to search with it, and where to write one."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
+from keras_seq2seq.atomic import local_path, output_file
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.file_names import EXPORT_SUFFIXES, MODEL_FILE
 from keras_seq2seq.runtime.option_kinds import Choice, Number, Option, Switch, Text
 from keras_seq2seq.runtime.options import OPTIONS, options_of_kind
 
@@ -11,6 +15,10 @@ _ANY_MODEL = "a run folder, a .keras file, an export, or a checkpoint's folder o
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def values(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names}
 
 
 def _help(option: Option) -> str:
@@ -54,7 +62,7 @@ def add_search_options(parser: argparse.ArgumentParser, title: str = "search opt
 
 
 def search_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in OPTIONS}
+    return values(args, *OPTIONS)
 
 
 def add_any_model(
@@ -93,3 +101,12 @@ def add_framing(parser: Any) -> None:
 def framing(args: argparse.Namespace) -> dict[str, Any]:
     """The languages and the prefix, where they are given."""
     return {x: getattr(args, x) for x in options_of_kind(Text) if getattr(args, x) is not None}
+
+
+def model_file(out: str, *inputs: str | None) -> Path:
+    """Where `--out` puts a model: in that .keras file, or in that folder."""
+    path = local_path(out)
+    if path.suffix.lower() in EXPORT_SUFFIXES or (path / "saved_model.pb").exists():
+        raise InputError(f"{out} names an export. This writes a .keras file, which you can export.")
+    path = path if path.suffix == ".keras" else path / MODEL_FILE
+    return output_file("--out", path, inputs, [".keras"])

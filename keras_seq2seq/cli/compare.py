@@ -4,8 +4,8 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
+from keras_seq2seq.atomic import output_file
 from keras_seq2seq.cli import arguments, systems
-from keras_seq2seq.cli.output_file import output_file
 from keras_seq2seq.errors import notify, printable
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
 
     names = [args.model, args.other]
     if args.html is not None:
-        output_file("--html", args.html, [*names, *args.data, args.glossary])
+        output_file("--html", args.html, [*names, *args.data, args.glossary], [".html", ".htm"])
     examples, (a, b) = systems.evaluate_systems(names, args)
     comparison = Comparison(examples, a, b, next(iter(systems.asked_scores(args)), None))
     (_print_json if args.json else _print_table)(comparison)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import keras_seq2seq as ks
-from keras_seq2seq.atomic import atomic_path
+from keras_seq2seq.atomic import atomic_path, output_file
 from keras_seq2seq.backend.choice import start_keras
 from keras_seq2seq.cli.demo_data import date_pairs
 from keras_seq2seq.corpus.pairs import Pair
@@ -30,6 +30,7 @@ def run(args: argparse.Namespace) -> None:
     written = [out / name for name in (MODEL_FILE, "model.onnx", "saved_model")]
     if any(path.exists() for path in written) and not (out / _HELD_OUT_FILE).exists():
         raise InputError(f"{out} holds a model that is not the demo's. Choose another --out.")
+    output_file("--out", written[0], [], [".keras"])
     pairs = date_pairs(40_000 + _HELD_OUT)
     held_out, pairs = pairs[:_HELD_OUT], pairs[_HELD_OUT:]
     with atomic_path(out / _HELD_OUT_FILE) as draft:

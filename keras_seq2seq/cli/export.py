@@ -2,6 +2,7 @@
 
 import argparse
 
+from keras_seq2seq.atomic import check_writable, output_file
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.errors import InputError
@@ -33,6 +34,10 @@ def run(args: argparse.Namespace) -> None:
         if name not in chosen.flags:
             others = " or ".join(each.name for each in FORMATS.values() if name in each.flags)
             raise InputError(f"{_spelt(name)} is for --format {others}.")
+    if chosen.suffix:
+        output_file("--out", args.out, [args.model, args.glossary], [chosen.suffix])
+    else:  # the format knows which folders it may replace
+        check_writable(args.out)
     model = open_model(args.model)
     log(f"Exporting {args.model} and checking the result...")
     print(chosen.export(model, args.out, **given, **arguments.search_options(args)))

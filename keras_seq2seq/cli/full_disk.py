@@ -2,12 +2,10 @@
 
 import errno
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from keras_seq2seq.atomic import UNFINISHED
 from keras_seq2seq.errors import InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -24,7 +22,7 @@ def naming_full_disk(out: str | None) -> Iterator[None]:
         for cause in _causes(error):
             for number in _NO_ROOM:
                 if getattr(cause, "errno", None) == number or os.strerror(number) in str(cause):
-                    name = _final_name(cause) or out or tempfile.gettempdir()
+                    name = getattr(error, "filename", None) or out or tempfile.gettempdir()
                     raise OSError(number, os.strerror(number), name) from None
         raise
 
@@ -34,9 +32,3 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
         error = error.__context__
-
-
-def _final_name(error: BaseException) -> str | None:
-    """Its file's name, without the scratch folder that a user never sees."""
-    name = getattr(error, "filename", None)
-    return name and re.sub(rf"[/\\]{re.escape(UNFINISHED)}[^/\\]*(?=[/\\])", "", str(name))

@@ -5,7 +5,6 @@ import argparse
 import keras_seq2seq as ks
 from keras_seq2seq.backend.choice import choose_backend, start_keras
 from keras_seq2seq.cli import arguments
-from keras_seq2seq.cli.output_file import model_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    out = model_file(args.out)
+    out = arguments.model_file(args.out, args.glossary)
     start_keras(choose_backend())
     model = ks.from_pretrained(args.name, revision=args.revision, **arguments.framing(args))
     model.set_search_defaults(

@@ -3,6 +3,7 @@
 import argparse
 
 import keras_seq2seq as ks
+from keras_seq2seq.atomic import output_file
 from keras_seq2seq.runtime.loading import open_model
 
 
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    output_file("--out", args.out, [args.model], [".png", ".svg", ".pdf"])
     model = open_model(args.model, searches=args.target is None)
     ks.plot_attention(
         model, args.source, args.target, path=args.out, layer=args.layer, head=args.head

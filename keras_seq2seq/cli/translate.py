@@ -4,10 +4,9 @@ import argparse
 import shutil
 from typing import Any
 
-from keras_seq2seq.atomic import atomic_path
+from keras_seq2seq.atomic import atomic_path, output_file
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import log
-from keras_seq2seq.cli.output_file import output_file
 from keras_seq2seq.cli.streaming import Window, progress_bar
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.places import Place

@@ -2,11 +2,8 @@
 
 import argparse
 
-from keras_seq2seq.cli import data_arguments
+from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import log
-from keras_seq2seq.cli.output_file import model_file
-from keras_seq2seq.errors import InputError
-from keras_seq2seq.file_names import EXPORT_SUFFIXES
 from keras_seq2seq.runtime.loading import open_model
 
 
@@ -17,9 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.out.endswith(EXPORT_SUFFIXES):
-        raise InputError(f"trim writes a .keras file, which you can then export; got {args.out}.")
-    out = model_file(args.out)
+    out = arguments.model_file(args.out, args.model, *args.data)
     pairs = data_arguments.read_data(args.data, args)
     model = open_model(args.model, searches=False)
     from keras_seq2seq.models.interface import settings_of

@@ -126,7 +126,7 @@ def test_a_plot_shows_the_weights_and_says_when_a_font_is_missing(monkeypatch):
         ("export . --input seed --out x.TFLITE", b"", "--input is for --format onnx."),
         ("export . --out x.onx", b"", "x.onx names no format"),
         ("export . --input speed --out x.onnx", b"", "'speed' cannot be an input"),
-        ("export . --format onnx --out model.keras", b"", "name of a Keras model"),
+        ("export . --format onnx --out model.keras", b"", "model.keras, which is an input"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

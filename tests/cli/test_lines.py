@@ -5,6 +5,7 @@ import json
 import pytest
 
 import keras_seq2seq as ks
+from tests.helpers import small_transformer
 
 GOOD = [("14 July 1989", "1989-07-14"), ("March 3rd, 2031", "1999-01-01")]
 NO_SCORE = -1e9
@@ -80,3 +81,18 @@ def test_a_json_line_holds_no_line_break(run, dates_file, tmp_path):
 def test_evaluate_names_the_tokenizer_for_the_script(run, dates_file, tmp_path):
     (data := tmp_path / "pairs.tsv").write_text("14 July 1989\tวันที่สิบสี่กรกฎาคม\n", "utf-8")
     assert json.loads(run("evaluate", dates_file, data, "--json")[1])["bleu_tokenizer"] == "char"
+
+
+@pytest.mark.parametrize("task", ["translate", "map"])
+def test_score_puts_a_translator_s_untranslated_pairs_last(run, tmp_path, task):
+    pairs = [("A dog.", "Ein Hund."), ("A dog.", "A dog."), ("A dog.", "a  DOG"), ("1 2", "1 2")]
+    tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="char")
+    model = small_transformer(tokenizer=tokenizer)
+    model.set_search_defaults(task=task)
+    model.save(tmp_path / "m.keras")
+    (data := tmp_path / "pairs.tsv").write_text("\n".join(map("\t".join, pairs)))
+    _, out, err = run("score", tmp_path / "m.keras", data, "--jsonl")
+    marked = [False, task == "translate", task == "translate", False]
+    assert [each["untranslated"] for each in records(out)] == marked
+    assert [each["score"] == NO_SCORE for each in records(out)] == marked
+    assert ("only repeats its source (line 2, 3)" in err) == any(marked)

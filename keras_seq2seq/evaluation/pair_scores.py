@@ -1,0 +1,104 @@
+"""How likely a model finds each pair of a corpus, with a record for every row."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from keras_seq2seq.corpus.pairs import Corpus, Place, Skipped
+from keras_seq2seq.errors import notify
+from keras_seq2seq.runtime.framing import FRAMING
+from keras_seq2seq.runtime.generators.base import Generator, SourceError
+from keras_seq2seq.runtime.options import NO_SCORE
+from keras_seq2seq.runtime.tasks import Task
+from keras_seq2seq.text.coverage import Coverage
+from keras_seq2seq.text.tokenizer import sides_of
+
+_MOST_EXAMPLES = 10
+_UNTRANSLATED = "a target that only repeats its source"
+
+
+class Line(NamedTuple):
+    source: str
+    target: str
+    place: Place
+    flaw: str | None  # why it gets no score
+
+
+class PairScorer:
+    """One pair that the model cannot take must not end a pass over a corpus."""
+
+    def __init__(self, generator: Generator, **options: Any) -> None:
+        self._generator, self._options = generator, options
+        framing = {name: options[name] for name in FRAMING if name in options}
+        self._translates = generator.manifest.options(framing).task == Task.TRANSLATE
+        self._sides = [Coverage(x) for x in sides_of(generator.manifest.text_tokenizer()).both]
+        self._unscored, self._lossy, self._first_cause = Skipped(), Skipped(), ""
+        self._lost: dict[str, None] = {}
+
+    def lines(self, pairs: Corpus, targets: int) -> Iterator[Line]:
+        """One for each target of each row, whatever the row holds."""
+        for cells, place in pairs.rows():
+            if isinstance(cells, str):
+                yield from [Line("", "", place, cells)] * targets
+            else:
+                for target in cells[1:] or [""] * targets:
+                    yield Line(cells[0], target, place, self._flaw(cells[0], target))
+
+    def records(
+        self, lines: Sequence[Line], progress: Callable[[float], object]
+    ) -> Iterator[dict[str, Any]]:
+        pairs = [line[:2] for line in lines if not line.flaw]
+        self._generator.keeps_going = True
+        scores = iter(self._generator.score(pairs, progress=progress, **self._options))
+        for line in lines:
+            score = NO_SCORE if line.flaw else next(scores)
+            record = {"source": line.source, "target": line.target, "score": score}
+            record |= {"file": line.place.name, "line": line.place.number, "lost_text": ""}
+            record["untranslated"] = line.flaw == _UNTRANSLATED
+            if score == NO_SCORE:
+                yield record | {"error": self._why_not(line)}
+            else:
+                yield record | {"lost_text": self._lost_text(line)}
+
+    def report(self) -> None:
+        self._lossy.report("scored")
+        if self._lost:
+            examples = ", ".join(list(self._lost)[:_MOST_EXAMPLES])
+            notify(f"Such text includes {examples}. --jsonl gives each pair's lost_text.")
+        self._unscored.report(f"gave {NO_SCORE:g} to")
+        if self._first_cause:
+            notify(self._first_cause)
+
+    def _flaw(self, source: str, target: str) -> str | None:
+        """A translator finds a copy likelier than any translation, so a filter would keep it."""
+        if not (source.strip() and target.strip()):
+            return "an empty target" if source.strip() else "an empty source"
+        if self._translates and (letters := _letters(source)) and letters == _letters(target):
+            return _UNTRANSLATED
+        return None
+
+    def _why_not(self, line: Line) -> str:
+        if line.flaw == _UNTRANSLATED:  # the reader has reported the others
+            self._unscored.add(line.flaw, line.place)
+        if line.flaw:
+            return f"A row with {line.flaw}."
+        cause = "The model rules its target out."
+        self._generator.keeps_going = False
+        try:
+            self._generator.score([line[:2]], **self._options)
+        except SourceError as error:
+            cause = error.cause
+        self._unscored.add("a side that the model cannot take", line.place)
+        self._first_cause = self._first_cause or f"{line.place}: {cause}"
+        return cause
+
+    def _lost_text(self, line: Line) -> str:
+        """What its score leaves out of account."""
+        if text := " ".join(filter(None, map(Coverage.lost_text, self._sides, line[:2]))):
+            self._lossy.add("text that the vocabulary drops or changes", line.place)
+            if len(self._lost) < _MOST_EXAMPLES:
+                self._lost |= dict.fromkeys(repr(run[:20]) for run in text.split(" "))
+        return text
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text.casefold()))
