@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="1 gives the mean log-probability of a token (the default), and 0 their sum",
     )
     arguments.add_option(parser, "max_memory")
+    arguments.add_choice(parser, "task")
     arguments.add_framing(parser)
     parser.add_argument(
         "--jsonl", action="store_true", help="write each score with its pair and place"
@@ -31,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     pairs = data_arguments.read_data(args.data, args)
     if len(pairs.skipped):
         notify(f"A skipped row keeps its line, with a score of {NO_SCORE:g}.")
-    options = arguments.values(args, "length_penalty", "batch_size", "max_memory")
+    options = arguments.values(args, "task", "length_penalty", "batch_size", "max_memory")
     scorer = PairScorer(
         open_generator(args.model, args.workers), **options, **arguments.framing(args)
     )

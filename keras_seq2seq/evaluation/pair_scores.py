@@ -26,10 +26,12 @@ class Line(NamedTuple):
 class PairScorer:
     """One pair that the model cannot take must not end a pass over a corpus."""
 
-    def __init__(self, generator: Generator, **options: Any) -> None:
+    def __init__(self, generator: Generator, task: str | None, **options: Any) -> None:
         self._generator, self._options = generator, options
         framing = {name: options[name] for name in FRAMING if name in options}
-        self._translates = generator.manifest.options(framing).task == Task.TRANSLATE
+        self._translates = (
+            generator.manifest.options(framing | {"task": task}).task == Task.TRANSLATE
+        )
         self._sides = [Coverage(x) for x in sides_of(generator.manifest.text_tokenizer()).both]
         self._unscored, self._lossy, self._first_cause = Skipped(), Skipped(), ""
         self._lost: dict[str, None] = {}
@@ -72,9 +74,9 @@ class PairScorer:
         """A translator finds a copy likelier than any translation, so a filter would keep it."""
         if not (source.strip() and target.strip()):
             return "an empty target" if source.strip() else "an empty source"
-        if self._translates and (letters := _letters(source)) and letters == _letters(target):
-            return _UNTRANSLATED
-        return None
+        # Case and punctuation count, since a model may be there to restore them.
+        copied = source.split() == target.split() and any(map(str.isalpha, source))
+        return _UNTRANSLATED if copied and self._translates else None
 
     def _why_not(self, line: Line) -> str:
         if line.flaw == _UNTRANSLATED:  # the reader has reported the others
@@ -98,7 +100,3 @@ class PairScorer:
             if len(self._lost) < _MOST_EXAMPLES:
                 self._lost |= dict.fromkeys(repr(run[:20]) for run in text.split(" "))
         return text
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalpha, text.casefold()))

@@ -83,16 +83,16 @@ def test_evaluate_names_the_tokenizer_for_the_script(run, dates_file, tmp_path):
     assert json.loads(run("evaluate", dates_file, data, "--json")[1])["bleu_tokenizer"] == "char"
 
 
-@pytest.mark.parametrize("task", ["translate", "map"])
-def test_score_puts_a_translator_s_untranslated_pairs_last(run, tmp_path, task):
-    pairs = [("A dog.", "Ein Hund."), ("A dog.", "A dog."), ("A dog.", "a  DOG"), ("1 2", "1 2")]
+@pytest.mark.parametrize("flags", [[], ["--task", "map"]])
+def test_score_puts_a_translator_s_untranslated_pairs_last(run, tmp_path, flags):
+    pairs = [("A dog.", "Ein Hund."), ("A dog.", "A  dog."), ("a dog", "A dog."), ("1 2", "1 2")]
     tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="char")
     model = small_transformer(tokenizer=tokenizer)
-    model.set_search_defaults(task=task)
+    model.set_search_defaults(task="translate")
     model.save(tmp_path / "m.keras")
     (data := tmp_path / "pairs.tsv").write_text("\n".join(map("\t".join, pairs)))
-    _, out, err = run("score", tmp_path / "m.keras", data, "--jsonl")
-    marked = [False, task == "translate", task == "translate", False]
+    _, out, err = run("score", tmp_path / "m.keras", data, "--jsonl", *flags)
+    marked = [False, not flags, False, False]
     assert [each["untranslated"] for each in records(out)] == marked
     assert [each["score"] == NO_SCORE for each in records(out)] == marked
-    assert ("only repeats its source (line 2, 3)" in err) == any(marked)
+    assert ("only repeats its source (line 2)" in err) == any(marked)
