@@ -63,6 +63,14 @@ class Comparison:
     def has_too_few(self) -> bool:
         return 0 < self.differing < _FEWEST_DIFFERING
 
+    @property
+    def winner(self) -> str | None:
+        """Either A or B, unless the difference may be chance."""
+        if not self.differing or self.has_too_few or self.p_values[self.decisive] >= _SIGNIFICANT:
+            return None
+        gain = SCORES[self.decisive].sign * self.scores(self.decisive).difference
+        return "B" if gain > 0 else "A"
+
     def verdict(self) -> str:
         if not self.differing:
             return "All outputs are the same."
@@ -70,10 +78,9 @@ class Comparison:
         if self.has_too_few:
             return f"{differ}. That is too few to tell which is better, whatever the p-values."
         score, p_value = SCORES[self.decisive], self.p_values[self.decisive]
-        if p_value >= _SIGNIFICANT:
+        if not self.winner:
             return f"{differ}. The difference in {score.label} may be chance (p = {p_value:.3f})."
-        better = "B" if score.sign * self.scores(self.decisive).difference > 0 else "A"
-        return f"{differ}. {better} is better by {score.label} (p = {p_value:.3f})."
+        return f"{differ}. {self.winner} is better by {score.label} (p = {p_value:.3f})."
 
     def by_length(self) -> tuple[str, list[LengthGroup]]:
         """The unit of the sources' lengths, and groups of about equal size."""
@@ -91,9 +98,13 @@ class Comparison:
             for x in groups
         ]
 
-    def wins(self) -> tuple[list[int], list[int]]:
-        """The examples where A is better, and those where B is. The widest margin is first."""
+    def wins(self) -> dict[str, list[int]]:
+        """The examples where A or B is better, if any. The widest margin of all is first."""
         name = sentence_score_name(self.decisive)
         gains = self.b.merits(name) - self.a.merits(name)
         order = np.argsort(-abs(gains), kind="stable").tolist()
-        return [i for i in order if gains[i] < 0], [i for i in order if gains[i] > 0]
+        wins: dict[str, list[int]] = {}
+        for index in order:
+            if gains[index]:
+                wins.setdefault("B" if gains[index] > 0 else "A", []).append(index)
+        return wins

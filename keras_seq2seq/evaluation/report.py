@@ -8,7 +8,7 @@ from keras_seq2seq.evaluation.differences import marked_differences
 from keras_seq2seq.evaluation.scores import SCORES, sentence_score_name
 from keras_seq2seq.evaluation.significance import SAMPLES
 
-_SHOWN = 20  # of each system's wins
+_SHOWN, _UNFOLDED = 20, 2  # of each system's wins
 
 
 def write_report(comparison: Comparison, path: PathLike) -> None:
@@ -26,6 +26,7 @@ def write_report(comparison: Comparison, path: PathLike) -> None:
         SCORES=SCORES,
         SAMPLES=SAMPLES,
         SHOWN=_SHOWN,
+        UNFOLDED=_UNFOLDED,
     )
     with atomic_path(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")  # for files' names

@@ -14,6 +14,7 @@ import lxml.html
 import pytest
 import sacrebleu
 
+from tests.browsers import is_in_view, launched, scrolls_sideways
 from tests.helpers import ROOT
 
 SAMPLE = ROOT / "tests/samples/format-1/model.onnx"
@@ -229,12 +230,43 @@ def test_the_page_has_scores_by_length_and_the_widest_margins(run):
         a, b = (sacrebleu.sentence_chrf(output, [row[1]]).score for output in row[2:])
         return b - a
 
-    for heading, row in zip(
-        page.xpath("//h2")[2:], [min(rows, key=gain), max(rows, key=gain)], strict=True
-    ):
+    widest = {"A": min(rows, key=gain), "B": max(rows, key=gain)}
+    in_order = sorted(widest.items(), key=lambda each: -abs(gain(each[1])))
+    for heading, (side, row) in zip(page.xpath("//h2")[:2], in_order, strict=True):
+        assert heading.text == f"Where {side} is better"
         first = heading.xpath("following::article")[0]
         assert tuple(x.text_content() for x in first.find_class("text")) == row
         assert first.xpath(".//mark")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "headline"),
+    [
+        ("a.txt", "good.txt", "B is better"),
+        ("good.txt", "a.txt", "A is better"),
+        ("a.txt", "a.txt", "No clear winner"),
+    ],
+)
+def test_the_page_starts_with_the_winner(run, a, b, headline):
+    write_test_set()
+    for flags in [], ["--metrics", "token_error_rate"]:
+        assert page_of(run, a, b, "test.en", "ref1", *flags).findtext(".//h1") == headline
+
+
+@pytest.mark.slow
+def test_a_phone_shows_the_winner_and_the_widest_margin_at_once(run):
+    write_test_set()
+    long_name = shutil.copy("good.txt", "a_very_long_name_" * 4 + ".txt")
+    page_of(
+        run, "a.txt", long_name, "test.en", "ref1", "--metrics", "bleu", "token_error_rate", "rouge"
+    )
+    with launched() as browser:
+        page = browser.new_page(viewport={"width": 360, "height": 640})
+        page.goto(Path("page.html").absolute().as_uri())
+        assert is_in_view(page, "h1") and is_in_view(page, "article")
+        assert min(bar.bounding_box()["width"] for bar in page.locator(".bar").all()) > 50
+        page.click("summary")
+        assert not scrolls_sideways(page)
 
 
 def test_users_text_stays_text_on_the_page(run):
