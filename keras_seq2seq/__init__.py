@@ -35,12 +35,14 @@ _MODULES = {
     "make_dataset": "data.dataset",
     "plot_attention": "plotting.attention",
     "read_pairs": "corpus.pairs",
+    "translate_file": "documents.translating",
 }
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
     from keras_seq2seq.corpus.pairs import read_pairs as read_pairs
     from keras_seq2seq.data.dataset import make_dataset as make_dataset
+    from keras_seq2seq.documents.translating import translate_file as translate_file
     from keras_seq2seq.exporting.functions import export_litert as export_litert
     from keras_seq2seq.exporting.functions import export_onnx as export_onnx
     from keras_seq2seq.exporting.functions import export_saved_model as export_saved_model

@@ -203,6 +203,12 @@ def plural_categories(language: str) -> list[str]:
     return [each for each in PLURAL_CATEGORIES[:-1] if each in tags]
 
 
+def one_serves_others(language: str) -> bool:
+    """As in Russian, where the form for 1 is that for 21 too."""
+    locale = _locale(language)
+    return bool(locale) and any(locale.plural_form(count) == "one" for count in range(2, 200))
+
+
 def _locale(language: str) -> Any:
     import babel
 

@@ -1,13 +1,14 @@
 """Which column of a table holds the sources, and which gets their translations."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from keras_seq2seq.corpus.column_names import plain_name, usual_columns
 from keras_seq2seq.corpus.columns import column_index, named_columns, unclear_columns
-from keras_seq2seq.corpus.reading import Reading
+from keras_seq2seq.corpus.reading import Column, Reading
 from keras_seq2seq.corpus.table import (
     SAMPLE_ROWS,
     Cells,
@@ -18,7 +19,7 @@ from keras_seq2seq.corpus.table import (
 )
 from keras_seq2seq.documents.document import Job
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.languages import named_language, same_language
+from keras_seq2seq.languages import language_tag, named_language, same_language
 
 MAX_COLUMNS = 16_384  # Excel's own limit
 
@@ -30,8 +31,32 @@ class Columns(NamedTuple):
     source: int
     target: int
     width: int  # of a usual row
-    new_name: str = ""  # for the header, if the target column is new
+    names: Sequence[str] = ()  # as the header has them
+    new_names: Mapping[int, str] = {}  # for the header
     language: str = ""  # that the target column's name gives
+
+    def reference(self, column: int) -> Column:
+        """Its name if that is clear, else its number from 1."""
+        name = self.new_names.get(column) or "".join(self.names[column : column + 1])
+        is_clear = name.strip() and named_columns(name, self.names) in ([], [column])
+        return name if is_clear else column + 1
+
+    def name(self, column: int) -> str:
+        reference = self.reference(column)
+        return reference.strip() if isinstance(reference, str) else f"#{reference}"
+
+    def indices(self, names: Iterable[str]) -> dict[str, int]:
+        found = {self.name(i): i for i in (*range(len(self.names)), *self.new_names)}
+        found |= {x: int(x[1:]) - 1 for x in names if x not in found and re.fullmatch(r"#\d+", x)}
+        return {name: found[name] for name in names if name in found}
+
+    def with_further(self, names: Sequence[str]) -> Self:
+        """With a column for each name. Its own new one takes its turn among them."""
+        old = self._replace(new_names={}).indices(names)
+        start = min(self.new_names, default=max([len(self.names), *(i + 1 for i in old.values())]))
+        new = dict(enumerate((name for name in names if name not in old), start))
+        target = next((i for i in new if new[i] == self.name(self.target)), self.target)
+        return self._replace(target=target, new_names=new)
 
 
 def chosen_columns(table: Table, job: Job) -> Columns:
@@ -83,8 +108,10 @@ def chosen_columns(table: Table, job: Job) -> Columns:
             f"{table.name}: took column {source + 1} for the sources and column {target + 1} for "
             "their translations. --source and --target change that."
         )
-    width = max(width, 2) if not names else width
-    return Columns(number, source, target, width, new_name, named_language(name or new_name) or "")
+    width = max(width, 2, target + 1 if target in filled else 0) if not names else width
+    language = language_tag(name or new_name) if named_language(name or new_name) else ""
+    new_names = {target: new_name} if new_name else {}
+    return Columns(number, source, target, width, names, new_names, language)
 
 
 def _header(table: Table, sample: Sequence[Cells], reading: Reading) -> Cells:

@@ -1,14 +1,18 @@
 """What the reader of each format is told, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
+from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.corpus.reading import Reading
-from keras_seq2seq.documents.original import Edit, Original
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.documents.original import Original, Snapshot
+from keras_seq2seq.errors import InputError, Notice
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,8 @@ class Job:
     reading: Reading
     out: Path
     overwrite: bool = False
+    in_place: bool = False
+    copies_numbers: bool = False  # a model that translates has nothing to do in a cell of 1.5
     asked_language: str = ""  # by --target-language
     likely_language: str = ""  # by the name of `out`, or by the model
     source_language: str = ""  # by --source-language, or by the model
@@ -25,23 +31,73 @@ class Job:
         return self.asked_language or declared or self.likely_language
 
 
-class Entry(NamedTuple):
-    """A row, message or cue that needs a translation. It gets all of its edits, or none."""
+@dataclass(eq=False)
+class Entry:
+    """A row, message, cue or line. It gets all the translations that it lacks, or none."""
 
     place: Place
-    sources: Sequence[str]
-    edits: Callable[[Sequence[str]], Iterable[Edit]]  # given a translation for each source
+    node: Any  # the format's own handle
+    source: str  # as the file has it
+    sources: Sequence[str] = ()  # what a model is given, for each of `targets`
+    targets: Sequence[str] = ("",)
+    state: str = ""  # of its review
+    key: str = ""  # that it keeps in every version of the file
+    label: str = ""  # that it mostly keeps, such as an id or a timing
+    notes: dict[str, str] = field(default_factory=dict)  # whatever else a person may edit in it
+    fault: str = ""  # why it cannot be translated
 
 
-@dataclass
-class Document:
-    write: Callable[[list[Edit]], bytes]
-    entries: list[Entry] = field(default_factory=list)
-    edits: list[Edit] = field(default_factory=list)  # of a header and the like
-    kept: int = 0  # entries that have a translation already
-    failures: list[tuple[Place, str]] = field(default_factory=list)
-    languages: tuple[str, str] = ("", "")  # the source and the target, as the file declares them
-    spoken: bool = False  # subtitles, whose lines break anywhere in a sentence
+class Work(NamedTuple):
+    """What an entry takes over from its like in the earlier output."""
+
+    entry: Entry
+    has_targets: bool
+    notes: Mapping[str, str]
+    is_stale: bool  # a person's translation, of another source
+
+
+class Merge(NamedTuple):
+    work: Mapping[Entry, Work]
+    orphans: Sequence[Entry]  # of the earlier output: they hold a person's text, and have no like
+    deleted: set[Entry]  # a person took their translation out, and their source has not changed
+
+
+class Document(ABC):
+    """A file of sources. Its reader also reads the earlier output, whose work is merged into it."""
+
+    bilingual = True  # else a translation takes the place of its source
+    spoken = False  # subtitles, whose lines break anywhere in a sentence
+    languages = ("", "")  # the source and the target, as the file declares them
+    column = ""  # of a table, which may have several with translations
+    entries: list[Entry]
+    homeless: Sequence[Entry] = ()  # the orphans for which a merge found no place
+
+    def __init__(self, file: DataFile, job: Job) -> None:
+        self.job = job
+
+    @abstractmethod
+    def fill(self, entry: Entry, outputs: Mapping[int, str | None]) -> None:
+        """Sets those of its targets, or raises `Untranslatable`. None takes a target away."""
+
+    @abstractmethod
+    def content(self) -> bytes: ...
+
+    @abstractmethod
+    def merged(self, earlier: Self, merge: Merge) -> Self:
+        """It starts with the same entries, in their order."""
+
+    def output(self, file: DataFile) -> Self:
+        """Reads a translation of this file."""
+        return type(self)(file, self.job)
+
+    def read_back(self, content: bytes) -> Self:
+        with hushed():
+            return self.output(Snapshot(self.job.out, content))
+
+
+def hushed() -> AbstractContextManager[object]:
+    """For reading what says again all that the file of sources has said."""
+    return warnings.catch_warnings(action="ignore", category=Notice)
 
 
 class Untranslatable(InputError):

@@ -1,10 +1,14 @@
 """A file's text as it stands, and the same bytes with some ranges replaced."""
 
+import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
+from typing import IO, NamedTuple, Self
 
+from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.lines import TextFile
 from keras_seq2seq.errors import InputError
@@ -18,14 +22,40 @@ class Edit(NamedTuple):
     text: str
 
 
+class Snapshot(DataFile):
+    """A file's bytes at one time, unpacked."""
+
+    def __init__(self, path: PathLike, content: bytes) -> None:
+        self.name, self.content, self._unpack = str(path), content, None
+        self.unpacked_name = Path(path)
+        self.suffix = self.unpacked_name.suffix.lower()
+
+    @classmethod
+    def of(cls, path: PathLike) -> Self:
+        file = DataFile(path)
+        snapshot = cls(path, file.start(MAX_BYTES + 1))
+        snapshot.unpacked_name, snapshot.suffix = file.unpacked_name, file.suffix
+        check_size(file.name, len(snapshot.content))
+        return snapshot
+
+    def again(self) -> Self:
+        """A pipe cannot be read again."""
+        return self.of(self.name) if Path(self.name).is_file() else self
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        yield io.BytesIO(self.content)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Snapshot) and self.content == other.content
+
+
 class Original:
     """`text` keeps every line end, and lacks only the byte-order mark."""
 
     def __init__(self, file: DataFile, decoded: TextFile) -> None:
-        raw = file.start(MAX_BYTES + 1)
-        check_size(file.name, len(raw))
         self.name, self.text = file.name, "".join(decoded.blocks())
-        self._mark, self.encoding = self._spelling(raw, decoded.encoding)
+        self._mark, self.encoding = self._spelling(file.start(-1), decoded.encoding)
         self._line_end = re.compile(r"\r?\n" if "\n" in self.text else "\r")
         self.newline = found[0] if (found := self._line_end.search(self.text)) else "\n"
 
@@ -52,7 +82,18 @@ class Original:
         return ""
 
     def edited(self, edits: Iterable[Edit]) -> bytes:
-        return (self._mark + spliced(self.text, edits)).encode(self.encoding)
+        return self.encoded(spliced(self.text, edits))
+
+    def encoded(self, text: str) -> bytes:
+        if lacking := self.lacks(text):
+            raise InputError(
+                f"{self.name} is in {self.encoding}, which cannot hold the {lacking!r} that is "
+                "merged into it. Convert it to UTF-8."
+            )
+        return (self._mark + text).encode(self.encoding)
+
+    def with_line_ends(self, text: str) -> str:
+        return re.sub(r"\r\n?|\n" if self.newline == "\r" else r"\r?\n", self.newline, text)
 
     @cached_property
     def _bounds(self) -> list[tuple[int, int]]:

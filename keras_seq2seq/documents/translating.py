@@ -1,55 +1,232 @@
-"""Filling in a document: each distinct segment is searched once, and each output is checked."""
+"""Translating a file: each distinct segment is searched once, and each output is checked."""
 
+import dataclasses
+import itertools
+import os
 import re
-from collections.abc import Mapping, Sequence
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from tqdm import tqdm
+
+from keras_seq2seq.atomic import PathLike, atomic_path, output_file
 from keras_seq2seq.corpus.places import Place
-from keras_seq2seq.documents.document import Document, Untranslatable
+from keras_seq2seq.corpus.reading import Column, Reading
+from keras_seq2seq.documents.codes import MARKS
+from keras_seq2seq.documents.direction import Direction
+from keras_seq2seq.documents.document import Job, Untranslatable, hushed
+from keras_seq2seq.documents.formats import format_of, read_document
+from keras_seq2seq.documents.original import Snapshot
+from keras_seq2seq.documents.plan import Plan
+from keras_seq2seq.documents.record import Header, Record, digest
 from keras_seq2seq.documents.segments import Segment, segments
-from keras_seq2seq.runtime.notices import FAULTS
-from keras_seq2seq.runtime.results import Result
+from keras_seq2seq.errors import InputError, check_choice, notify
+from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.loading import open_generator
+from keras_seq2seq.runtime.notices import FAULTS, LineNotices
+from keras_seq2seq.runtime.options import OPTIONS
+
+_READING = ("source", "delimiter", "encoding", "header", "quotes", "sheet", "format")
+_SAVE_SECONDS = 10  # about how much work a kill costs
 
 
-class Translation:
-    """Give `add` a result for each of `sources`, and then `finish`."""
+class Report(NamedTuple):
+    translated: int
+    kept: int
+    failed: list[Place]
+    stale: list[Place]
 
-    def __init__(self, document: Document, protect: bool) -> None:
-        self._document, self._protect = document, protect
-        texts = dict.fromkeys(text for entry in document.entries for text in entry.sources)
-        self._segments = {text: segments(text, document.spoken) for text in texts}
-        self._results: dict[str, Result] = {}
-        self.sources: dict[str, Place] = {}  # with the first place of each
-        for entry in document.entries:
-            for part in (part for text in entry.sources for part in self._segments[text]):
-                if isinstance(part, Segment):
-                    self.sources.setdefault(part.source, entry.place)
 
-    def add(self, results: Mapping[str, Result]) -> None:
-        self._results |= results
+def translate_file(
+    model: Any,
+    path: PathLike,
+    out: PathLike,
+    *,
+    overwrite: bool = False,
+    target: Column | None = None,
+    batch_size: int = 32,
+    workers: int | None = None,
+    **options: Any,
+) -> Report:
+    """Writes the same file with its translations filled in, and never replaces a person's text.
 
-    def finish(self) -> tuple[bytes, int, Sequence[tuple[Place, str]]]:
-        """The file, the number of entries that were translated, and why the others were not."""
-        edits, failures, done = list(self._document.edits), list(self._document.failures), 0
-        for entry in self._document.entries:
+    >>> import keras_seq2seq as ks
+    >>> from pathlib import Path
+    >>> _ = Path("words.csv").write_text("source,target\\ndog,\\n")
+    >>> ks.translate_file("model.keras", "words.csv", "words.csv").translated
+    1
+
+    Args:
+        model: A model or an export, open or by its path.
+        path: A PO, XLIFF, JSON, CSV, TSV, xlsx, SRT, WebVTT or text file.
+        out: The file to write. A hidden record beside it tells a later call what to redo.
+        overwrite: Replaces people's translations too.
+        target: A table's column for the translations, by its name or its number from 1.
+        batch_size: How many texts are searched at once.
+        workers: How many batches are. The default is one for each core.
+        **options: Those of `generate`, and `source`, `format` and the others of `read_pairs`.
+
+    Returns:
+        The numbers `translated` and `kept`, and the places of the entries that have `failed` and
+        of people's translations that are `stale`. A warning names each.
+    """
+    targets = () if target is None else (target,)
+    reading = Reading(targets=targets, **{name: options.pop(name, None) for name in _READING})
+    for name in options:
+        check_choice("An option", name, OPTIONS)
+    if (options.get("n_best") or 1) > 1:
+        raise InputError("A file holds one translation of each source. Leave --n-best out.")
+    inputs = model, options.get("glossary")
+    out = output_file(
+        "--out", out, [each for each in inputs if isinstance(each, str | os.PathLike)]
+    )
+    file = Snapshot.of(path)
+    job = Job(reading, out, overwrite, in_place=out.exists() and out.samefile(path))
+    format, record = format_of(file, job), Record(out)
+
+    generator = open_generator(model, workers)
+    generator.keeps_going = True
+    direction = Direction(generator.manifest, dict.fromkeys(OPTIONS) | options)
+    job = direction.with_languages(job, file)
+    job = dataclasses.replace(job, copies_numbers=generator.manifest.defaults.task == "translate")
+    search = _Search(generator, record, batch_size, options.get("protect") is not False)
+
+    def is_untouched(earlier: Snapshot | None) -> bool:
+        return earlier is None or record.header.out == digest(earlier.content)
+
+    def planned(file: Snapshot, earlier: Snapshot | None) -> Plan:
+        if record.header.format != format:  # as after a wrong guess at it
+            record.rows, earlier = [], None if is_untouched(earlier) else earlier
+        is_unchanged = record.header[:2] == (format, digest(file.content))
+        plan = Plan(read_document(format, file, job), earlier, record, is_unchanged)
+        search.run(plan, direction.options(file.name, plan.document, job))
+        return plan
+
+    files = file, _earlier(out)
+    plan = planned(*files)
+    while (now := (file.again(), _earlier(out))) != files:  # someone saved one of them meanwhile
+        with hushed():
+            files, plan = now, planned(*now)
+
+    report = search.fill(plan)
+    content = plan.document.content()
+    rows = plan.rows(content)
+    if plan.needs_backup:
+        _back_up(out)
+    if files[1] is None or files[1].content != content:
+        with atomic_path(out) as draft:
+            draft.write_bytes(content)
+    untouched = digest(content) if is_untouched(files[1]) else ""
+    record.save(Header(format, digest(files[0].content), untouched), rows)
+    return report
+
+
+def _earlier(out: Path) -> Snapshot | None:
+    return Snapshot.of(out) if out.exists() and out.stat().st_size else None
+
+
+def _back_up(out: Path) -> None:
+    """Under a name that no program takes for a further locale."""
+    names = (out.with_name(f"{out.name}.~{number}~") for number in itertools.count(1))
+    backup = next(each for each in names if not each.exists())
+    with atomic_path(backup) as draft:
+        shutil.copy2(out, draft)
+    notify(f"The earlier {out}, with all its work, is now {backup}.")
+
+
+class _Search:
+    """Keeps its outputs in the record as it goes."""
+
+    def __init__(
+        self, generator: Generator, record: Record, batch_size: int, protect: bool
+    ) -> None:
+        self._generator, self._record = generator, record
+        self._batch_size, self._protect = batch_size, protect
+        self._segments: dict[str, list[str | Segment]] = {}
+        self._faults: dict[str, str] = {}
+        self._notices = LineNotices()
+
+    def run(self, plan: Plan, options: dict[str, Any]) -> None:
+        """Finds the outputs that the plan needs, and that are not known yet."""
+        shaping = {name: each for name, each in sorted(options.items()) if name != "max_memory"}
+        self._author = digest(repr(self._generator.manifest.provenance), repr(shaping))
+        places: dict[str, Place] = {}  # the first of each segment
+        for entry, slots in plan.tasks(self._author):
+            for text in (entry.sources[i] for i in slots if not entry.fault):
+                if text not in self._segments:
+                    self._segments[text] = segments(text, plan.document.spoken)
+                for part in (x for x in self._segments[text] if isinstance(x, Segment)):
+                    places.setdefault(part.source, entry.place)
+        known = self._record.outputs
+        texts = [x for x in places if x not in self._faults and self._key(x) not in known]
+        if done := len(places) - len(texts):
+            notify(
+                f"Going on with a stopped job, which had done {done:,} of {len(places):,} texts."
+            )
+        with tqdm(total=len(texts), unit="line", leave=False, disable=None, delay=1) as bar:
+            for window in self._windows(sorted(texts, key=len)):
+                self._search({text: places[text] for text in window}, options, bar)
+
+    def fill(self, plan: Plan) -> Report:
+        translated, kept, failed = 0, 0, []
+        self._notices.report()
+        for entry, slots in list(plan.tasks(self._author)):
+            if not slots:
+                kept += 1
+                continue
             try:
-                edits += list(entry.edits([self._translated(text) for text in entry.sources]))
-                done += 1
+                if entry.fault:
+                    raise Untranslatable(entry.fault)
+                outputs = {i: self._translated(entry.sources[i]) for i in slots}
+                plan.succeed(entry, outputs, self._author)
+                translated += 1
             except Untranslatable as error:
-                failures.append((entry.place, str(error)))
-        return self._document.write(edits), done, sorted(failures)
+                plan.fail(entry)
+                failed.append(entry.place)
+                notify(f"{entry.place} is not translated. {error}")
+        for place in (stale := plan.stale()):
+            notify(f"{place} has changed since a person translated it. Review the translation.")
+        plan.notices.report("has")
+        return Report(translated, kept, failed, stale)
+
+    def _windows(self, texts: list[str]) -> Iterator[list[str]]:
+        """A large one keeps all cores busy, and a small one loses little."""
+        done, batches = 0, 2
+        while done < len(texts):
+            start, size = time.monotonic(), batches * self._batch_size
+            yield texts[done : done + size]
+            done, is_quick = done + size, time.monotonic() - start < _SAVE_SECONDS
+            batches = min(2 * batches, 64) if is_quick else max(batches // 2, 2)
+
+    def _search(self, places: Mapping[str, Place], options: dict[str, Any], bar: tqdm) -> None:
+        for has_codes in (False, True):  # those stay, even with --no-protect
+            texts = [text for text in places if bool(MARKS.search(text)) == has_codes]
+            protects = has_codes and self._generator.manifest.can_protect
+            own = options | {"protect": True} if protects else options
+            results = self._generator.search(
+                texts, batch_size=self._batch_size, progress=bar.update, **own
+            )
+            outputs = {}
+            for text, result in zip(texts, results, strict=True):
+                if result.error:  # a cut source would lose text, so `translate` has no such flag
+                    self._faults[text] = re.sub(r", or let .* --truncate it", "", result.error)
+                elif result.status in FAULTS:
+                    self._faults[text] = f"It has {FAULTS[result.status]}."
+                else:
+                    outputs[self._key(text)] = result.hypotheses[0].text or ""
+                    self._notices.add(result, places[text])
+            self._record.append(outputs)
+
+    def _key(self, text: str) -> str:
+        return digest(self._author, text) + digest(text)  # longer, as a million may be held
 
     def _translated(self, text: str) -> str:
-        return "".join(
-            part
-            if isinstance(part, str)
-            else part.translation(self._output(part.source), self._protect)
-            for part in self._segments[text]
-        )
+        return "".join(x if isinstance(x, str) else self._output(x) for x in self._segments[text])
 
-    def _output(self, source: str) -> str:
-        result = self._results[source]
-        if result.error:  # a source that was cut would lose text, so `translate` has no such flag
-            raise Untranslatable(re.sub(r", or let .* --truncate it", "", result.error))
-        if result.status in FAULTS:
-            raise Untranslatable(f"It has {FAULTS[result.status]}.")
-        return result.hypotheses[0].text or ""
+    def _output(self, segment: Segment) -> str:
+        if segment.source in self._faults:
+            raise Untranslatable(self._faults[segment.source])
+        return segment.translation(self._record.outputs[self._key(segment.source)], self._protect)

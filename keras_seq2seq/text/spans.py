@@ -95,6 +95,10 @@ SPANS = Patterns(
 )
 
 
+def spans_in(text: str) -> list[str]:
+    return sorted(text[start:end] for start, end, _ in SPANS.find(text))
+
+
 def span_kinds(text: str) -> bytes:
     """For each character, the kind of the span that covers it, or 0."""
     return bytes(SPANS.kinds(text)).replace(bytes([SpanKind.PROSE]), b"\0")

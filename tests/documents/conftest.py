@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from keras_seq2seq.cli import main
-from keras_seq2seq.cli import translate as command
+from keras_seq2seq.documents import translating
 from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.options import Status
 from keras_seq2seq.runtime.results import Hypothesis, Result
@@ -57,7 +57,7 @@ def sample_manifest():
 @pytest.fixture
 def model(sample_manifest, monkeypatch):
     shouter = Shouter(sample_manifest)
-    monkeypatch.setattr(command, "open_generator", lambda *arguments: shouter)
+    monkeypatch.setattr(translating, "open_generator", lambda *arguments: shouter)
     return shouter
 
 
@@ -65,10 +65,12 @@ def model(sample_manifest, monkeypatch):
 def translate(model, tmp_path, capsys):
     """Saves `content` as `name`, and runs the command on it."""
 
-    def translate(name, content, *flags, out=None):
+    def translate(name, content, *flags, out=None, again=True):
         file = tmp_path / name
         file.write_bytes(content.encode() if isinstance(content, str) else content)
         out = tmp_path / (out or f"out{file.suffix}")
+        if not again:
+            out.unlink(missing_ok=True)
         status = main(["translate", "model", str(file), "--out", str(out), *map(str, flags)])
         return Outcome(status, out, capsys.readouterr().err)
 

@@ -35,13 +35,54 @@ def test_subtitles(translate, model, newline):
     after = ["{\\an8}<i>wir hätten das\nnie gedacht</i>", "- WHY\n- SO", "84", "", "NO.\nOK\n\nYES"]
     done = translate("a.srt", cues(*before, newline=newline))
     assert done.text == cues(*after, newline=newline)
-    assert model.seen == ["we never thought so", "why", "so", "1984", "no.", "ok", "yes"]
+    assert sorted(model.seen) == ["1984", "no.", "ok", "so", "we never thought so", "why", "yes"]
+
+
+def test_webvtt(translate, model):
+    model.answers = {"rock and roll": "Rock & Roll"}
+    text = (
+        "WEBVTT - films\nKind: captions\n\nSTYLE\n::cue {{ color: red }}\n\nintro\n"
+        "00:01.000 --> 00:02.000 line:0\n<v Anna>{}\n\nNOTE stays\nas it is\n\n"
+        "00:03.000 --> 00:04.000\n<c.yellow>{}</c>\n\nNOTE the end\n"
+    )
+    done = translate("a.vtt", text.format("yes", "rock and roll"))
+    assert done.text == text.format("YES", "Rock &amp; Roll")
+
+
+def test_a_sentence_over_several_cues_is_translated_whole(translate, model):
+    def timed(*texts, pause=0):
+        times = (
+            f"0:00:{n * (2 + pause):02},100 --> 0:00:{n * (2 + pause) + 2:02},000" for n in range(9)
+        )
+        return "\n\n".join(f"{time}\n{text}" for time, text in zip(times, texts, strict=False))
+
+    model.answers = {"I told him that we would go.": "Ich sagte ihm, dass wir gehen."}
+    texts = "I told him", "that we\nwould go.", "la la", "la la", "- and\n- so."
+    done = translate("a.srt", timed(*texts))
+    assert done.text == timed("Ich sagte ihm,", "dass wir\ngehen.", *map(str.upper, texts[2:]))
+    assert "I TOLD HIM" in translate("a.srt", timed(*texts, pause=3), again=False).text
+
+
+def test_markdown_goes_through_po_and_back(model, tmp_path, monkeypatch):
+    """With the commands of the manual."""
+    monkeypatch.chdir(tmp_path)
+    text = "# {}\n\n{} `make` [{}](a.md).\n\n- {}\n\n```\ncode\n```\n"
+    words = "Setting up", "Run", "as shown", "An item"
+    Path("guide.md").write_text(text.format(*words))
+    page = (ROOT / "docs" / "translating.md").read_text(encoding="utf-8")
+    for line in page[page.index("md2po --") :].partition("\n```")[0].splitlines():
+        program, *arguments = line.split()
+        if program == "keras-seq2seq":
+            assert main(arguments) == 0
+        else:
+            subprocess.run([Path(sys.executable).with_name(program), *arguments], check=True)
+    assert Path("guide.de.md").read_text() == text.format(*map(str.upper, words))
 
 
 def test_a_sentence_that_was_wrapped_is_translated_whole(translate, model):
     text = "this line is long enough to have been broken in\nthe middle\napples\npears"
     done = translate("en.json", json.dumps({"a": text}))
-    assert model.seen == [text[:58].replace("\n", " "), "apples", "pears"]
+    assert sorted(model.seen) == ["apples", "pears", text[:58].replace("\n", " ")]
     assert json.loads(done.text)["a"].split() == text.upper().split()
     assert done.text.count("\\n") == 3
 
@@ -74,7 +115,7 @@ def test_an_interruption_leaves_the_old_output(translate, model, tmp_path):
 
     (tmp_path / "out.txt").write_text("old")
     model.search = interrupt
-    done = translate("a.txt", "a")
+    done = translate("a.txt", "a", "--overwrite")
     assert (done.status, done.text, len(list(tmp_path.iterdir()))) == (130, "old", 2)
 
 
@@ -83,7 +124,8 @@ def test_an_interruption_leaves_the_old_output(translate, model, tmp_path):
     [
         ("a.tmx", "<tmx />", [], None, "tmx files are not translated"),
         ("a.jsonl", "{}", [], None, "jsonl files are not translated"),
-        ("a.yaml", "a: b", [], None, ".yaml files are not translated"),
+        ("a.yaml", "a: b", [], None, "yaml2po from the Translate Toolkit"),
+        ("a.xcstrings", "{}", ["--format", "json"], None, "xcodebuild -exportLocalizations"),
         ("a.docx", "PK\x03\x04", [], None, ".docx files are not translated"),
         ("a.json", "{}\n{}", [], None, "line 2: invalid JSON"),
         ("a.json", "[]", [], None, "not one JSON object"),

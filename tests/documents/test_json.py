@@ -77,9 +77,44 @@ def test_the_translations_in_the_output_are_kept(translate, tmp_path):
     (tmp_path / "de.json").write_text(json.dumps(theirs, indent=1))
     done = translate("en.json", source, out="de.json")
     assert json.loads(done.text) == theirs | {"a": "A", "b": theirs["b"] | {"c": "C"}, "f": "F"}
-    assert "keeps 1 with the source's text" in done.log
+    assert "has 1 with the source's text" in done.log
     done = translate("en.json", source, "--overwrite", out="de.json")
-    assert json.loads(done.text)["b"] == {"c": "C", "d": "D"}
+    assert json.loads(done.text)["b"] == {"c": "C", "d": "D", "z": "Z"} and '"old"' in done.text
+
+
+def test_a_message_that_fails_is_left_out(translate):
+    done = translate("en.json", '{\n // why\n "a": "FAIL",\n "b": ["FAIL"],\n "c": "FAIL"\n}')
+    assert done.text == '{\n // why\n\n "b": ["FAIL"]\n}'
+    done = translate("en.json", '{"a": {"message": "FAIL"}, "b": {"message": "b"}}', again=False)
+    assert json.loads(done.text) == {"b": {"message": "B"}}
+
+
+def test_comments_stay(translate):
+    text = '/* a */ {{ // "b"\n "c": {{"message": "{} // /*"}} /* e, */ }} // f'
+    assert translate("en.json", text.format("d")).text == text.format("D")
+
+
+def test_natural_keys_are_the_sources(translate):
+    text = {"Open the door": "", "Save": "", "{{count}} cats_other": "", "Shut it": "Zu"}
+    filled = text | {"Open the door": "OPEN THE DOOR", "Save": "SAVE"}
+    filled["{{count}} cats_other"] = "{{count}} CATS"
+    assert json.loads(translate("de.json", json.dumps(text), out="de.json").text) == filled
+    assert json.loads(translate("en.json", json.dumps(text)).text) == filled | {"Shut it": "ZU"}
+    names = '{"title": "", "open_door": ""}'
+    assert translate("en.json", names, again=False).text == names
+    assert translate("en.json", '{"a": "b"}', out="en.json").status == 2
+
+
+def test_an_array_that_has_grown(translate, tmp_path):
+    (tmp_path / "de.json").write_text('{"steps": ["Eins"]}')
+    done = translate("en.json", '{"steps": ["a", "b", "c"]}', out="de.json")
+    assert json.loads(done.text) == {"steps": ["Eins", "B", "C"]}
+
+
+def test_a_form_for_1_that_serves_21_too_keeps_the_count(translate):
+    text = '{"a_one": "one cat", "a_other": "{{count}} cats"}'
+    assert json.loads(translate("en.json", text, out="ru.json").text)["a_one"] == "{{count}} CATS"
+    assert json.loads(translate("en.json", text, out="pl.json").text)["a_one"] == "ONE CAT"
 
 
 def shouted(value):
@@ -91,17 +126,18 @@ def shouted(value):
 
 
 TEXTS = st.text('aé ",[]\n\t😀', max_size=8)
+KEYS = TEXTS.map(lambda text: text.replace(" ", "_"))  # sentences would be the sources
 VALUES = st.recursive(
     TEXTS | st.integers() | st.none(),
-    lambda x: st.lists(x) | st.dictionaries(TEXTS, x),
+    lambda x: st.lists(x) | st.dictionaries(KEYS, x),
     max_leaves=8,
 )
 
 
 @settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(st.dictionaries(TEXTS, VALUES), st.sampled_from([None, 2, "\t"]))
+@given(st.dictionaries(KEYS, VALUES), st.sampled_from([None, 2, "\t"]))
 def test_any_catalogue_is_laid_out_as_before(translate, messages, indent):
     before, after = (
         json.dumps(x, indent=indent, ensure_ascii=False) for x in (messages, shouted(messages))
     )
-    assert translate("en.json", before, "--overwrite").text == after
+    assert translate("en.json", before, again=False).text == after

@@ -227,3 +227,10 @@ def test_mbarts_regions_stay_out_of_headers(into, model, code, declared):
     tokenizer = ks.Tokenizer(Sides(*sides))
     model.manifest = dataclasses.replace(model.manifest, lacks=()).with_tokenizer(tokenizer)
     assert polib.pofile(into("a.po").path).metadata["Language"] == declared
+
+
+def test_a_blank_catalogue_takes_the_language_that_is_asked_for(translate):
+    header = "Language: de\\nPlural-Forms: nplurals=2; plural=n != 1;\\n"
+    text = f'msgid ""\nmsgstr "{header}"\nmsgid "a"\nmsgstr ""\n'
+    done = translate("a.po", text, "--target-language", "ja")
+    assert "Language: ja" in done.text and "nplurals=1" in done.text

@@ -132,10 +132,12 @@ def test_a_new_catalogue_in_ascii_becomes_utf8(translate, model):
     assert compiled(done.path).gettext("Yes") == "Sí"
 
 
-def test_finished_translations_in_the_output_are_not_written_over(translate, tmp_path):
-    assert translate("app.pot", TEMPLATE, out="de.po").status == 0
-    assert translate("app.pot", TEMPLATE, out="de.po").status == 0  # all of it is fuzzy
-    (tmp_path / "de.po").write_text(catalogue(""))
-    done = translate("app.pot", TEMPLATE, out="de.po")
-    assert done.status == 2 and "msgmerge" in done.log and done.text == catalogue("")
-    assert "ONE FILE" in translate("app.pot", TEMPLATE, "--overwrite", out="de.po").text
+def test_a_setting_is_left_for_a_person(translate):
+    body = (
+        'msgctxt "Serif font: on or off"\nmsgid "on"\nmsgstr ""\n\nmsgid "on"\nmsgstr ""\n\n'
+        '#. Do not translate!\nmsgid "words"\nmsgstr ""\n\n'
+        '#. Do not translate the name.\nmsgid "About Ada"\nmsgstr ""\n'
+    )
+    done = translate("a.po", catalogue(body))
+    assert [entry.msgstr for entry in polib.pofile(done.path)[1:]] == ["", "ON", "", "ABOUT ADA"]
+    assert done.status == 0 and done.log.count("is left for a person") == 2

@@ -49,7 +49,7 @@ def without_targets(path):
     [
         ("en-xx", 4, 3),
         ("everything-core", 3, 2),
-        ("resources-2.0", 0, 3),
+        ("resources-2.0", 1, 2),
         ("states", 0, 8),
         ("validators.de", 0, 116),
     ],

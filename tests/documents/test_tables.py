@@ -1,4 +1,5 @@
 import csv
+import datetime
 import io
 import zipfile
 
@@ -94,7 +95,7 @@ CELLS = st.text('aé ",;\n', max_size=6)
 def test_the_csv_module_reads_what_it_should(translate, rows, delimiter, quoting):
     written, header = io.StringIO(), ["source", "target", "note"]
     csv.writer(written, delimiter=delimiter, quoting=quoting).writerows([header, *rows])
-    done = translate("a.csv", written.getvalue())
+    done = translate("a.csv", written.getvalue(), again=False)
     expected = [[a, b if b.strip() or not a.strip() else a.upper(), c] for a, b, c in rows]
     assert list(csv.reader(io.StringIO(done.text), delimiter=delimiter)) == [header, *expected]
 
@@ -153,3 +154,14 @@ def test_a_workbook_gets_a_new_column_and_recalculates(translate):
     assert [row[2] for row in read.active.values] == [None, None, "German", "A\nB"]
     read.close()
     assert b'fullCalcOnLoad="1"' in parts(done.path)["xl/workbook.xml"]
+
+
+def test_numbers_stay_numbers(translate, model):
+    model.manifest = model.manifest.with_defaults({"task": "translate"})
+    model.answers = {"1.5": "1,5"}
+    book, values = openpyxl.Workbook(), [1.5, 7, True, datetime.datetime(2020, 2, 3)]
+    for value in ["source", *values]:
+        book.active.append([value])
+    book.active["A3"].number_format = "000"
+    cells = openpyxl.load_workbook(translate("a.xlsx", saved(book)).path).active["B"][1:]
+    assert [cell.value for cell in cells] == values and cells[1].number_format == "000"

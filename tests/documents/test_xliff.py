@@ -110,3 +110,28 @@ def test_of_several_target_languages_one_is_translated(translate):
     assert translate("a.xlf", text).status == 2
     done = translate("a.xlf", text, "--target-language", "fr")
     assert [each.text for each in ElementTree.parse(done.path).iter("target")] == ["FR"]
+
+
+def test_a_segment_without_a_state_is_still_to_do(translate):
+    text = new("<unit><segment><source>a</source><target>a</target></segment></unit>")
+    assert ElementTree.parse(translate("a.xlf", text).path).findtext(".//target") == "A"
+
+
+@pytest.mark.parametrize(
+    "unit, source",
+    [
+        ('translate="no"', "a <mrk translate='yes'>{}</mrk> c"),
+        ('translate="no"', "a <sm id='m' translate='yes'/>{}<em startRef='m'/> c"),
+        ("", "<mrk translate='no'>a <mrk translate='yes'>{}</mrk> c</mrk>"),
+    ],
+)
+def test_a_part_to_translate_inside_one_that_is_not(translate, unit, source):
+    text = new(f"<unit {unit}><segment><source>{source.format('b')}</source></segment></unit>")
+    assert f"<target>{source.format('B')}</target>" in translate("a.xlf", text).text
+
+
+def test_a_target_past_its_limit_is_listed(translate, model):
+    model.answers = {"a": "Größe"}
+    limits = ['maxwidth="4" size-unit="char"', 'maxwidth="5" size-unit="char"', 'maxbytes="6"']
+    groups = (f"<group {each}>{unit('a')}</group>" for each in [*limits, 'maxwidth="4"'])
+    assert translate("a.xlf", old("\n".join(groups))).failed == [1, 3]

@@ -1,47 +1,86 @@
 """CSV and TSV. The `csv` module would quote every row anew, and mend or refuse malformed ones."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Self
 
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.delimited import Dialect, dialect_of, table_of
 from keras_seq2seq.corpus.formats.quoting import QUOTED, quoted_records
 from keras_seq2seq.corpus.lines import TextFile
 from keras_seq2seq.corpus.places import Place
-from keras_seq2seq.documents.columns import chosen_columns
-from keras_seq2seq.documents.document import Document, Entry, Job, Untranslatable, encodable
-from keras_seq2seq.documents.original import Edit, Original
+from keras_seq2seq.documents.document import Entry, Job, Untranslatable, encodable, hushed
+from keras_seq2seq.documents.formats.table import TableDocument
+from keras_seq2seq.documents.original import Edit, Original, Snapshot
 from keras_seq2seq.errors import notify
 
+_TOO_WIDE = "It has more columns than usual. See --delimiter."
+_STRAY_QUOTE = "It has a stray quote. See --quotes."
 
-def read(file: DataFile, job: Job) -> Document:
-    decoded = TextFile(file, job.reading.encoding)
-    original, dialect = Original(file, decoded), dialect_of(file, decoded, job.reading)
-    columns = chosen_columns(table_of(decoded, dialect), job)
-    source, target = columns.source, columns.target
-    document = Document(original.edited, languages=("", columns.language))
-    for place, row in _rows(original, dialect):
-        if place.number < max(columns.header, 1 + dialect.hinted):
-            continue
-        if row is None:
-            document.failures.append((place, "It has a stray quote. See --quotes."))
-        elif dialect.delimiter != "\t" and "".join(row.cells[columns.width :]).strip():
-            document.failures.append((place, "It has more columns than usual. See --delimiter."))
-        elif any(row.cells) or len(row.cells) > 1:
-            document.edits.append(row.padding(target))
-            if place.number == columns.header:
-                if columns.new_name:
-                    document.edits.append(row.with_cell(target, columns.new_name, like=source))
-            elif row[source].strip() and row[target].strip() and not job.overwrite:
-                document.kept += 1
-            elif row[source].strip():
-                edits = partial(_edits, row, source, target, place)
-                document.entries.append(Entry(place, [row[source]], edits))
-    return document
+
+class Delimited(TableDocument):
+    def __init__(self, file: DataFile, job: Job, dialect: Dialect | None = None) -> None:
+        super().__init__(file, job)
+        decoded = TextFile(file, job.reading.encoding)
+        self._original = Original(file, decoded)
+        self._dialect = dialect = dialect or dialect_of(file, decoded, job.reading)
+        self.settle_columns(table_of(decoded, dialect))
+        self._rows: dict[int, _Row] = {}
+        self._cells: dict[int, dict[int, str]] = defaultdict(
+            dict
+        )  # the new ones, as they are spelt
+        for number, record, cells in self._records():
+            place = Place(file.name, "line", number)
+            row = _Row(self._original, dialect, number, record.count("\n")) if cells else None
+            if number <= dialect.hinted or (row and row.cells == [""]):
+                continue
+            if row and (
+                dialect.delimiter == "\t" or not "".join(row.cells[self.columns.width :]).strip()
+            ):
+                self._rows[number] = row
+                self.add_row(place, row.cells)
+            else:
+                self.entries.append(entry := Entry(place, number, record, notes={"row": record}))
+                if number > self.columns.header:
+                    entry.fault = _TOO_WIDE if row else _STRAY_QUOTE
+
+    def read_back(self, content: bytes) -> Self:
+        """What it wrote itself needs no guessing."""
+        with hushed():
+            return type(self)(Snapshot(self.job.out, content), self.job_for_output(), self._dialect)
+
+    def fill(self, entry: Entry, outputs: Mapping[int, str | None]) -> None:
+        text = outputs[0] or ""
+        sign = text.lstrip()[:1]
+        if sign == "=" or (sign in ("+", "-", "@") and sign != entry.source.lstrip()[:1]):
+            notify(f"{entry.place}: put an apostrophe before {sign}, which would start a formula.")
+            text = f"'{text}"
+        super().fill(entry, {0: text})
+
+    def put(self, row: int, column: int, text: str) -> None:
+        if row in self._rows:
+            spelt = self._rows[row].spelt(text, like=self.columns.source)
+            self._cells[row][column] = encodable(spelt, self._original)
+
+    def content(self) -> bytes:
+        for column, name in self.columns.new_names.items():
+            self.put(self.columns.header, column, name)
+        last = max([self.columns.target, *(max(cells) for cells in self._cells.values())])
+        rows = ((x, row) for x, row in self._rows.items() if x >= self.columns.header)
+        edits = (x for number, row in rows for x in row.edits(self._cells.get(number, {}), last))
+        return self._original.edited(edits)
+
+    def _records(self) -> Iterator[tuple[int, str, list[str]]]:
+        """One whose quotes make no sense has no cells."""
+        lines = (line for _, line in self._original.numbered_lines())
+        if self._dialect.quoted:
+            return quoted_records(lines, self._dialect.delimiter)
+        return ((number, line, [line]) for number, line in enumerate(lines, start=1))
 
 
 class _Row:
-    def __init__(self, original: Original, dialect: Dialect, start: int, end: int) -> None:
+    def __init__(self, original: Original, dialect: Dialect, line: int, breaks: int) -> None:
+        start, end = original.lines(line, line + breaks)
         self._original, self._dialect, self._end = original, dialect, end
         self.cells: list[str] = []
         self._bounds: list[tuple[int, int]] = []
@@ -55,50 +94,28 @@ class _Row:
             self._bounds.append((start, stop))
             start = stop + len(delimiter)
 
-    def __getitem__(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
+    def edits(self, cells: Mapping[int, str], last: int) -> Iterator[Edit]:
+        """Sets those cells, and widens the row to the column `last`."""
+        delimiter, width = self._dialect.delimiter + " " * self._dialect.spaced, len(self.cells)
+        yield from (Edit(*self._bounds[i], text) for i, text in cells.items() if i < width)
+        added = "".join(delimiter + cells.get(i, "") for i in range(width, last + 1))
+        yield Edit(self._end, self._end, added)
 
-    def padding(self, column: int) -> Edit:
-        """The delimiters that the row needs to have that column."""
-        delimiter = self._dialect.delimiter + " " * self._dialect.spaced
-        return Edit(self._end, self._end, delimiter * (column + 1 - len(self.cells)))
-
-    def with_cell(self, column: int, text: str, like: int) -> Edit:
+    def spelt(self, text: str, like: int) -> str:
         """It is quoted where it must be, or where the cell `like` is without need."""
-        if self._dialect.quoted:
-            start, end = self._bounds[like] if like < len(self.cells) else (0, 0)
-            by_custom = '"' in self._original.text[start:end] and not self._needs_quotes(self[like])
-            if by_custom or self._needs_quotes(text):
-                text = '"{}"'.format(text.replace('"', '""'))
-        elif self._dialect.delimiter in text:
-            raise Untranslatable(
-                "Its output has the delimiter, and no cell is quoted. See --quotes."
-            )
-        start, end = self._bounds[column] if column < len(self.cells) else (self._end, self._end)
-        return Edit(start, end, encodable(text, self._original))
+        if not self._dialect.quoted:
+            if self._dialect.delimiter in text or "\n" in text:
+                raise Untranslatable("It has the delimiter, and no cell is quoted. See --quotes.")
+            return text
+        start, end = self._bounds[like] if like < len(self.cells) else (0, 0)
+        by_custom = '"' in self._original.text[start:end] and not self._needs_quotes(
+            self.cells[like]
+        )
+        return (
+            '"{}"'.format(text.replace('"', '""'))
+            if by_custom or self._needs_quotes(text)
+            else text
+        )
 
     def _needs_quotes(self, text: str) -> bool:
         return any(each in text for each in (self._dialect.delimiter, '"', "\n", "\r"))
-
-
-def _rows(original: Original, dialect: Dialect) -> Iterator[tuple[Place, _Row | None]]:
-    """None stands for a row whose quotes make no sense."""
-    lines = (line for _, line in original.numbered_lines())
-    records = (
-        quoted_records(lines, dialect.delimiter)
-        if dialect.quoted
-        else ((number, line, [line]) for number, line in enumerate(lines, start=1))
-    )
-    for number, record, cells in records:
-        start, end = original.lines(number, number + record.count("\n"))
-        place = Place(original.name, "line", number)
-        yield place, _Row(original, dialect, start, end) if cells else None
-
-
-def _edits(row: _Row, source: int, target: int, place: Place, outputs: Sequence[str]) -> list[Edit]:
-    (text,) = outputs
-    sign = text.lstrip()[:1]
-    if sign == "=" or (sign in ("+", "-", "@") and sign != row[source].lstrip()[:1]):
-        notify(f"{place}: put an apostrophe before {sign}, which would start a formula.")
-        text = f"'{text}"
-    return [row.with_cell(target, text, like=source)]

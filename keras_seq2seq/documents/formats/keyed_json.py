@@ -1,136 +1,205 @@
-"""JSON catalogues, which hold one language each. So the existing translations are in `--out`."""
+"""JSON catalogues, which hold one language each."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Self
 
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.messages import is_note, text_field
 from keras_seq2seq.corpus.lines import TextFile
-from keras_seq2seq.corpus.places import Place, Skipped
-from keras_seq2seq.documents.document import Document, Entry, Job
-from keras_seq2seq.documents.json_tree import Value, parsed
-from keras_seq2seq.documents.original import Edit, Original
+from keras_seq2seq.corpus.places import Place
+from keras_seq2seq.documents.document import Document, Entry, Job, Merge
+from keras_seq2seq.documents.formats.json_tree import Value, parsed
+from keras_seq2seq.documents.original import Original
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.languages import plural_categories
+from keras_seq2seq.languages import PLURAL_CATEGORIES, one_serves_others, plural_categories
+from keras_seq2seq.text.spans import spans_in
 
-_NOTHING = Value(0, 0, 0, "n")  # as null
-
-
-def read(file: DataFile, job: Job) -> Document:
-    original = Original(file, TextFile(file, job.reading.encoding))
-    root = _catalogue(file.name, original.text)
-    earlier = ""
-    if job.out.is_file() and not job.overwrite:
-        earlier = "".join(TextFile(DataFile(job.out), job.reading.encoding).blocks())
-    theirs = _catalogue(str(job.out), earlier) if earlier.strip() else _NOTHING
-    return _Catalogue(original, earlier, job).document(root, theirs)
+_PLURAL_SUFFIX = re.compile(rf"(_ordinal)?_({'|'.join(PLURAL_CATEGORIES)})\Z")
 
 
-def _catalogue(name: str, text: str) -> Value:
-    if (root := parsed(name, text)).kind != "{":
-        raise InputError(f"{name} is not one JSON object of messages.")
-    return root
+class KeyedJson(Document):
+    """An entry is any value without members. One that is no message has itself as its target."""
 
+    bilingual = False
 
-class _Catalogue:
-    """Walks the sources beside `theirs`, the value under the same keys in the earlier output."""
+    def __init__(self, file: DataFile, job: Job, is_output: bool = False) -> None:
+        super().__init__(file, job)
+        self._original = Original(file, TextFile(file, job.reading.encoding))
+        text = self._original.text
+        self.root = root = parsed(file.name, text if text.strip() or not is_output else "{}")
+        if root.kind != "{":
+            raise InputError(f"{file.name} is not one JSON object of messages.")
+        self._escapes = text.isascii() and bool(re.search(r"\\u(?!00[0-7])", text))
+        self._omitted: set[Value] = set()
+        self._wholes: dict[Value, Value] = {}  # the member that goes if a message fails
+        self._sources: dict[Value, str] = {}
+        locale = root.by_key().get("@@locale")  # as an ARB file names it
+        self.languages = locale.text if locale else "", ""
+        if not is_output:
+            self._find_messages()
+            if locale and job.language():
+                self._set(locale, job.language().replace("-", "_"))
+            elif locale:
+                notify(f"{file.name}: @@locale stays {locale.text!r}. See --target-language.")
+        self.entries = list(self._entries(root, ""))
 
-    def __init__(self, original: Original, earlier: str, job: Job) -> None:
-        self._original, self._earlier, self._job = original, earlier, job
-        self._document = Document(original.edited)
-        self._escapes = original.text.isascii() and bool(
-            re.search(r"\\u(?!00[0-7])", original.text)
-        )
-        self._copies = Skipped()
+    def output(self, file: DataFile) -> Self:
+        return type(self)(file, self.job, is_output=True)
 
-    def document(self, root: Value, theirs: Value) -> Document:
-        self._document.languages = _locale(root).text, _locale(theirs).text
-        self._language = self._job.language(_locale(theirs).text)
-        messages = [x for x in root.members if not is_note(x.key, {} if x.kind == "{" else None)]
-        field, their_members = text_field([x.by_key() for x in messages]), theirs.by_key()
-        for message in messages:
-            their = their_members.get(message.key, _NOTHING)
-            if field and their.kind in "{n":
-                self._walk(message.by_key()[field], their.by_key().get(field, _NOTHING))
-                self._add_members(message, their)
-            else:
-                self._walk(message, their)
-        self._add_members(root, theirs)
-        if (locale := _locale(root)).text and self._language:
-            tag = self._language.replace("-", "_")
-            self._document.edits.append(Edit(locale.start, locale.end, self._string(tag)))
-        elif locale.text:
-            notify(f"{self._original.name}: @@locale stays {locale.text!r}. See --target-language.")
-        self._copies.report(f"{self._job.out} keeps")
-        return self._document
+    def fill(self, entry: Entry, outputs: Mapping[int, str | None]) -> None:
+        """A program falls back to another language for a missing key. An array can have no gap."""
+        value, text = entry.node, outputs[0]
+        if text is None and value in self._wholes:
+            self._omitted.add(self._wholes[value])
+            text = ""
+        self._set(value, (entry.source if entry.key[-1] == "*" else "") if text is None else text)
+        entry.targets, entry.state = [value.text], ""
 
-    def _walk(self, value: Value, theirs: Value) -> None:
-        same_length = value.kind == "{" or len(value.members) == len(theirs.members)
-        is_missing = theirs.kind == "n" or (theirs.kind == '"' and not theirs.text)
-        if value.members and (is_missing or (theirs.kind == value.kind and same_length)):
-            their_members = theirs.by_key()
-            for member in value.members:
-                self._walk(member, their_members.get(member.key, _NOTHING))
-            self._add_members(value, theirs)
-        elif not is_missing:
-            self._document.edits.append(Edit(value.start, value.end, self._raw(theirs)))
-            self._document.kept += value.kind in '"{['
-            if value.text and value.text == theirs.text:
-                self._copies.add("the source's text for a translation", self._place(value))
-        elif value.text.strip():
-            edits = partial(self._replacement, value)
-            self._document.entries.append(Entry(self._place(value), [value.text], edits))
+    def merged(self, earlier: Self, merge: Merge) -> Self:
+        self.languages = self.languages[0], earlier.languages[0]
+        for entry, work in merge.work.items():
+            if work.has_targets:
+                entry.node.raw, entry.node.text = self._fitted(work.entry.node.raw), ""
+                entry.targets, entry.state = work.entry.targets, work.entry.state
+        self._add_theirs(self.root, earlier.root, {each.node for each in merge.orphans}, False)
+        leaves = set(self.root.leaves())
+        self.homeless = [x for x in merge.orphans if x.node not in leaves and any(x.targets)]
+        for entry in (each for each in self.entries if each.node not in leaves):
+            entry.sources = ()
+        return self
 
-    def _add_members(self, value: Value, theirs: Value) -> None:
-        """Those that only the earlier output has, and the plural forms that i18next needs."""
-        own, their_members = value.by_key(), theirs.by_key()
-        if extra := [x for x in theirs.members if x.key not in own]:
-            gap = self._gap(value.members[-1]) if value.members else ""
-            members = [self._earlier[x.key_start : x.start] + self._raw(x) for x in extra]
-            text = "," * bool(own) + gap + f",{gap}".join(self._fitted(x) for x in members)
-            end = value.members[-1].end if value.members else value.start + 1
-            self._document.edits.append(Edit(end, end, text))
-        for other in (x for x in value.members if x.key.endswith("_other") and x.text):
+    def content(self) -> bytes:
+        self._prune(self.root)
+        return self._original.encoded(str(self.root))
+
+    def _find_messages(self) -> None:
+        members = self.root.members
+        messages = [x for x in members if not is_note(x.key, {} if x.kind == "{" else None)]
+        keys = [leaf.key for message in messages for leaf in message.leaves() if leaf.head]
+        self._has_natural_keys = 2 * sum(map(_is_text, keys)) > len(keys) and " " in "".join(keys)
+        if self.job.in_place and not (self._has_natural_keys or self.job.overwrite):
+            raise InputError(
+                f"{self._original.name} would lose its sources. Choose another --out, or add "
+                "--overwrite."
+            )
+        if field := text_field([x.by_key() for x in messages]):
+            self._wholes = {message.by_key()[field]: message for message in messages}
+            self._sources = {value: value.text for value in self._wholes if value.text.strip()}
+        else:
+            self._add_messages(self.root, messages)
+
+    def _add_messages(self, parent: Value, members: list[Value]) -> None:
+        for value in members:
+            self._add_messages(value, value.members)
+            is_open = value.kind in '"n' and (not value.text or self.job.in_place)
+            if self._has_natural_keys and value.head and is_open:
+                self._sources[value] = _PLURAL_SUFFIX.sub("", value.key)
+            elif value.text.strip():
+                self._sources[value] = value.text
+                self._wholes |= {value: value} if value.head else {}
+        own, forms = parent.by_key(), dict[Value, list[Value]]()
+        for other in (x for x in members if x.key.endswith("_other") and x in self._sources):
             stem = other.key.removesuffix("other")
-            if f"{stem}one" in own and not stem.endswith("_ordinal_"):
-                keys = (stem + category for category in plural_categories(self._language))
-                if missing := [key for key in keys if key not in own and key not in their_members]:
-                    edits = partial(self._plural_forms, other, missing)
-                    self._document.entries.append(Entry(self._place(other), [other.text], edits))
+            if own.get(f"{stem}one") in self._sources and not stem.endswith("_ordinal_"):
+                forms[other] = list(self._plural_forms(stem, own))
+        parent.members = [x for member in parent.members for x in (*forms.get(member, ()), member)]
 
-    def _replacement(self, value: Value, outputs: Sequence[str]) -> Iterator[Edit]:
-        if outputs[0] != value.text:
-            yield Edit(value.start, value.end, self._string(outputs[0]))
+    def _plural_forms(self, stem: str, own: Mapping[str, Value]) -> Iterator[Value]:
+        """Those that i18next needs for the language, and the sources lack."""
+        language, one, other = self.job.language(), own[f"{stem}one"], own[f"{stem}other"]
+        counts_too = spans_in(self._sources[one]) == spans_in(self._sources[other])
+        if one_serves_others(language) and not counts_too:  # "One file" would not do for 21
+            self._sources[one] = self._sources[other]
+        for key in (stem + each for each in plural_categories(language) if stem + each not in own):
+            head = self._string(key) + other.head[other.head.rindex('"') + 1 :]
+            form = replace(other, key=key, head=head, gaps=[_indent(other), "", ""])
+            self._sources[form], self._wholes[form] = self._sources[other], form
+            yield form
 
-    def _plural_forms(self, other: Value, keys: list[str], outputs: Sequence[str]) -> list[Edit]:
-        colon = ": " if self._original.text[other.start - 1] == " " else ":"
-        members = (f"{self._string(key)}{colon}{self._string(outputs[0])}," for key in keys)
-        text = "".join(member + self._gap(other) for member in members)
-        return [Edit(other.key_start, other.key_start, text)]
+    def _entries(self, parent: Value, path: str) -> Iterator[Entry]:
+        """The items of an array share a key, as they may shift."""
+        for value in parent.members:
+            key = f"{path}\n{value.key}\n" if value.head else f"{path}*"
+            entry = Entry(
+                Place(self._original.name, "line", value.line), value, value.text, key=key
+            )
+            if value.kind in "{[":
+                yield from self._entries(value, key)
+                continue
+            if source := self._sources.get(value):
+                entry.source, entry.sources = source, [source]
+                entry.targets = [value.text if value not in self._wholes and value.head else ""]
+            elif value.kind == '"':
+                entry.targets = [value.text]
+            elif value.kind != "n":
+                entry.source, entry.targets, entry.state = value.raw, [value.raw], "no text"
+            yield entry
 
-    def _gap(self, member: Value) -> str:
-        """The white space before it."""
-        before = self._original.text[max(member.key_start - 200, 0) : member.key_start]
-        return before[len(before.rstrip()) :]
+    def _add_theirs(self, mine: Value, theirs: Value, orphans: set[Value], in_array: bool) -> None:
+        """Their comments, keys that only they have, and what a person has given another shape."""
 
-    def _raw(self, theirs: Value) -> str:
-        return self._fitted(self._earlier[theirs.start : theirs.end])
+        def is_a_persons(value: Value) -> bool:
+            return any(leaf in orphans and leaf.kind != "n" for leaf in value.leaves())
+
+        def fitted(value: Value) -> Value:
+            value.raw, value.head = self._fitted(value.raw), self._fitted(value.head)
+            value.gaps = list(map(self._original.with_line_ends, value.gaps))
+            value.members = list(map(fitted, value.members))
+            return value
+
+        gaps = zip(mine.gaps, theirs.gaps, strict=True)
+        mine.gaps = [self._original.with_line_ends(y) if "/" in y else x for x, y in gaps]
+        own = {member.key: i for i, member in enumerate(mine.members)}
+        in_array |= mine.kind == "["
+        for value in theirs.members:
+            like = mine.members[own[value.key]] if value.key in own else None
+            if like is None and (not in_array or is_a_persons(value)):
+                if mine.members and "/" not in value.gaps[0]:
+                    value.gaps[0] = _indent(mine.members[-1])
+                mine.members.append(fitted(value))
+            elif like and (like.kind == value.kind or not {like.kind, value.kind} & {"{", "["}):
+                self._add_theirs(like, value, orphans, in_array)
+            elif like and is_a_persons(value):
+                mine.members[own[value.key]] = fitted(value)
+
+    def _prune(self, parent: Value) -> None:
+        """Takes out the messages that failed. Their comments stay."""
+        kept, comments = [], ""
+        for member in parent.members:
+            if member in self._omitted:
+                comments += member.gaps[0].rstrip() + self._original.newline * (
+                    "/" in member.gaps[0]
+                )
+            else:
+                member.gaps[0], comments = comments + member.gaps[0], ""
+                kept.append(member)
+                self._prune(member)
+        parent.members, parent.gaps[2] = kept, comments + parent.gaps[2]
+
+    def _set(self, value: Value, text: str) -> None:
+        if text != value.text or not text:
+            value.raw, value.text = self._string(text), text
 
     def _string(self, text: str) -> str:
         return self._fitted(json.dumps(text, ensure_ascii=self._escapes))
 
     def _fitted(self, raw: str) -> str:
-        """In the file's line ends, and with an escape for each character that it cannot hold."""
+        """With an escape for each character that the file cannot hold."""
         if self._original.lacks(raw):
-            raw = re.sub(r"[^\0-\x7f]+", lambda run: json.dumps(run[0])[1:-1], raw)
-        return re.sub(r"\r?\n", self._original.newline, raw)
-
-    def _place(self, value: Value) -> Place:
-        return Place(self._original.name, "line", value.line)
+            return re.sub(r"[^\0-\x7f]+", lambda run: json.dumps(run[0])[1:-1], raw)
+        return raw
 
 
-def _locale(root: Value) -> Value:
-    """As an ARB file names it."""
-    return root.by_key().get("@@locale", _NOTHING)
+def _indent(member: Value) -> str:
+    return member.gaps[0][len(member.gaps[0].rstrip()) :]
+
+
+def _is_text(key: str) -> bool:
+    """As against a name, such as "open_door" or "OpenDoor"."""
+    word = key.rstrip(".!?:…")
+    return bool(re.search(r"[^\W\d]\S* +\S|\S +\S*[^\W\d]", key)) or (
+        word.istitle() and word.isalpha()
+    )

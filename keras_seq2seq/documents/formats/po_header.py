@@ -6,7 +6,7 @@ from keras_seq2seq.corpus.formats import po
 from keras_seq2seq.documents.formats.po_strings import field_lines
 from keras_seq2seq.documents.original import Edit, Original
 from keras_seq2seq.errors import notify
-from keras_seq2seq.languages import gettext_plural_rule
+from keras_seq2seq.languages import gettext_plural_rule, same_language
 
 _ENGLISH_RULE = "nplurals=2; plural=(n != 1);"
 
@@ -23,7 +23,9 @@ class Header:
     def complete(self, language: str, has_plurals: bool) -> None:
         """Fills in what a catalogue without any translation has left open, as msginit does."""
         self._is_template = True
-        if language and po.header_value(self.text, "Language") in ("", "LANGUAGE"):
+        declared = po.header_value(self.text, "Language").replace("LANGUAGE", "")
+        is_other = bool(language and declared) and not same_language(declared, language)
+        if is_other or (language and not declared):
             self._set("Language", language.replace("-", "_"))
         if self._original.encoding == "ascii":  # as msginit leaves it; no byte of it changes
             self._original.encoding = "utf-8"
@@ -31,7 +33,7 @@ class Header:
         elif "charset=" not in self.text:
             self._set_charset()
         rule = po.header_value(self.text, "Plural-Forms")
-        if "INTEGER" in rule or (has_plurals and not rule):
+        if "INTEGER" in rule or (is_other and rule) or (has_plurals and not rule):
             known = gettext_plural_rule(language)
             if not known:
                 notify(

@@ -1,50 +1,200 @@
 """XLIFF 1.x, where a unit has a target and a state, and 2.x, where each of its segments has."""
 
-import re
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple, Self
+from xml.etree.ElementTree import Element, tostring
 
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.bilingual import locale_in_name, with_locale
 from keras_seq2seq.corpus.formats.markup import xml_text
 from keras_seq2seq.corpus.places import Place
-from keras_seq2seq.documents.codes import Masked
-from keras_seq2seq.documents.document import Document, Entry, Job
-from keras_seq2seq.documents.formats.xliff_content import Contents, has_content
-from keras_seq2seq.documents.original import Edit, Original
+from keras_seq2seq.documents.codes import MARKS, Masked
+from keras_seq2seq.documents.document import Document, Entry, Job, Merge, Untranslatable, Work
+from keras_seq2seq.documents.formats.xliff_content import (
+    Contents,
+    asks_for_translation,
+    has_content,
+)
+from keras_seq2seq.documents.original import Edit, Original, spliced
 from keras_seq2seq.documents.xml_tree import Node, Xml, attributes
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.languages import same_language
+from keras_seq2seq.languages import language_tag, same_language
 
 _TARGET_STATE = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 _SEGMENT_STATE = {"state": "initial", "subState": "mt:needs-review"}  # 2.x has no such state
 _UNTRANSLATED = ("new", "needs-translation", "initial")
+_REVIEW = ("approved", "state", "subState")  # attributes of a unit or a segment
 
 
-def read(file: DataFile, job: Job) -> Document:
-    original = Original(file, xml_text(file, job.reading))
-    xml = Xml(file.name, original.text, "xliff")
-    is_new = not xml.root.get("version", "1").startswith("1")
-    source, target = ("srcLang", "trgLang") if is_new else ("source-language", "target-language")
-    parts = _in_one_language(file.name, [xml.root] if is_new else xml.root.children("file"), job)
-    declared = (next(filter(None, (x.get(name) for x in parts)), "") for name in (source, target))
-    languages = with_locale(next(declared), next(declared), locale_in_name(file, job.reading))
-    document, language = Document(original.edited, languages=languages), job.language(languages[1])
-    for part in parts:
-        kept, entries = document.kept, len(document.entries)
-        for unit, keeps_space in _units(part, xml.root.get("xml:space") == "preserve"):
-            contents = Contents(xml, original, keeps_space)
-            for holder in unit.children("segment") if is_new else [unit]:
-                _add(document, xml, holder, contents, job, file.name)
-        if part.get(target) or len(document.entries) == entries:
-            continue
-        if language and (is_new or document.kept == kept or job.asked_language):
-            document.edits.append(xml.with_attributes(part, {target: language}))
-        elif is_new:
-            raise InputError(
-                f"{file.name} has no trgLang, as targets need. Give --target-language."
+class _Holder(NamedTuple):
+    """A unit of 1.x or a segment of 2.x, which has a source and may have a target."""
+
+    node: Node
+    unit: Node
+    part: Node  # which names the languages
+    inherited: Mapping[str, str]
+    source: Node
+    slots: list[tuple[Node | None, Masked]]  # where each translation goes, and its source
+
+
+class Xliff(Document):
+    def __init__(self, file: DataFile, job: Job) -> None:
+        super().__init__(file, job)
+        self._original = Original(file, xml_text(file, job.reading))
+        self.xml = xml = Xml(file.name, self._original.text, "xliff")
+        self._is_new = is_new = not xml.root.get("version", "1").startswith("1")
+        names = ("srcLang", "trgLang") if is_new else ("source-language", "target-language")
+        parts = _in_one_language(
+            file.name, [xml.root] if is_new else xml.root.children("file"), job
+        )
+        declared = (next(filter(None, (x.get(name) for x in parts)), "") for name in names)
+        locale = locale_in_name(file, job.reading)
+        self.languages = with_locale(next(declared), next(declared), locale)
+        self.entries, self._edits = [], list[Edit]()
+        self._unnamed: dict[Node, Edit] = {}  # parts that get a language with their first target
+        for part in parts:
+            entries = list(self._entries(part))
+            self.entries += entries
+            language, is_blank = job.language(self.languages[1]), not any(x.state for x in entries)
+            if language and not part.get(names[1]) and (is_new or is_blank or job.asked_language):
+                self._unnamed[part] = xml.with_attributes(
+                    part, {names[1]: language_tag(language) or language}
+                )
+            elif is_new and not part.get(names[1]) and not all(all(x.targets) for x in entries):
+                raise InputError(
+                    f"{file.name} has no trgLang, as targets need. Give --target-language."
+                )
+        in_units = {note for entry in self.entries for note in _notes_of(entry.node.unit)}
+        notes = _notes(note for note in xml.root.iter("note") if note not in in_units)
+        self.entries.append(Entry(Place(file.name, "line", 1), None, "", notes=notes))
+
+    def fill(self, entry: Entry, outputs: Mapping[int, str | None]) -> None:
+        xml, holder = self.xml, entry.node
+        slots = [(holder.slots[i], output) for i, output in outputs.items()]
+        texts = {slot: "" if x is None else masked.restored(x) for (slot, masked), x in slots}
+        _check_size(holder, "".join(outputs.get(i) or x for i, x in enumerate(entry.targets)))
+        target = holder.node.child("target")
+        state: dict[str, str | None] = {} if self._is_new else dict(_TARGET_STATE)
+        if None in outputs.values() and not self._is_new:
+            state = {"state": "needs-translation", "state-qualifier": None}
+        self._edits += self._for_review(holder.node)
+        self._edits += [] if target is None else [xml.with_attributes(target, state)]
+        for slot, text in texts.items():
+            if slot is not None:
+                self._edits.append(xml.with_content(slot, text))
+                continue
+            tag, given = f"{xml.prefix(holder.source)}target", holder.source.attrib
+            own = {x: given[x] for x in given if x.startswith(("xml:space", "xmlns"))} | state
+            self._edits.append(
+                self._after(holder.source, f"<{tag}{attributes(own)}>{text}</{tag}>")
             )
-    return document
+        self._name_language(holder)
+
+    def content(self) -> bytes:
+        return self._original.edited(self._edits)
+
+    def merged(self, earlier: Self, merge: Merge) -> Self:
+        for entry, work in merge.work.items():
+            if entry.node and work.entry.node:
+                self._edits += self._taken(entry.node, earlier, work)
+        root, theirs = self.xml.root, earlier.xml.root.attrib
+        prefixes = {x: y for x, y in theirs.items() if x.startswith("xmlns:") and not root.get(x)}
+        text = spliced(self.xml.text, self._edits)
+        if prefixes:  # the root's start tag is where it was
+            start = self.xml.with_attributes(root, {}).start
+            text = spliced(text, [Edit(start, start, attributes(prefixes))])
+        encoding = self._original.encoding
+        text = text.encode(encoding, "xmlcharrefreplace").decode(encoding)
+        merged = self.read_back(self._original.encoded(text))
+        merged.homeless = merge.orphans
+        return merged
+
+    def _entries(self, part: Node) -> Iterator[Entry]:
+        for unit, inherited in _units(part, ChainMap(self.xml.root.attrib)):
+            contents = Contents(self.xml, self._original, inherited)
+            for i, node in enumerate(unit.children("segment") if self._is_new else [unit]):
+                *_, source = [None, *node.children("source", "seg-source")]
+                if source is None or not has_content(source):
+                    continue
+                whole, target = contents.masked(source), node.child("target")
+                slots: list[tuple[Node | None, Masked]] = [(target, whole)]
+                targets, state = [""], ""
+                if target is not None and not self._is_blank_or_copy(node, source, target):
+                    own = {each.get("mid"): each for each in _marked_segments(source)}
+                    marked = [x for x in _marked_segments(target) if x.get("mid") in own]
+                    slots = [(x, contents.masked(own[x.get("mid")])) for x in marked] or slots
+                    targets = [_content(x) if has_content(x) else "" for x in marked or [target]]
+                    state = str([target.get("state"), *map(node.get, _REVIEW)])
+                is_wanted = inherited.get("translate") != "no" or asks_for_translation(unit)
+                yield Entry(
+                    Place(self._original.name, "line", node.line),
+                    _Holder(node, unit, part, inherited, source, slots),
+                    _content(source),
+                    [masked.text for _, masked in slots] * is_wanted,
+                    targets,
+                    state,
+                    label=f"{inherited.get('original')}\0{unit.get('id')}\0{i}"
+                    * bool(unit.get("id")),
+                    notes={} if i else _notes(_notes_of(unit)),
+                )
+
+    def _is_blank_or_copy(self, holder: Node, source: Node, target: Node) -> bool:
+        """Extraction tools copy the source into a target whose state says that it is to do."""
+        is_copy = "".join(source.itertext()) == "".join(target.itertext())
+        state = target.get("state") or holder.get("state", "initial" * self._is_new)
+        return not has_content(target) or (is_copy and state in _UNTRANSLATED)
+
+    def _taken(self, mine: _Holder, earlier: Self, work: Work) -> Iterator[Edit]:
+        """Its target and its notes, as the earlier output spells them."""
+        theirs, their_xml = work.entry.node, earlier.xml
+
+        def raw(node: Node, *edits: Edit) -> str:
+            moved = (x._replace(start=x.start - node.start, end=x.end - node.start) for x in edits)
+            text = spliced(their_xml.text[node.start : node.end], moved)
+            return self._original.with_line_ends(text)
+
+        if work.has_targets:
+            target, own = theirs.node.child("target"), mine.node.child("target")
+            review = {name: theirs.node.get(name) for name in _REVIEW}
+            edits = []
+            if work.is_stale and self._is_new:
+                review |= {"state": "initial", "subState": None}
+            elif work.is_stale:
+                review["approved"] = review["approved"] and "no"
+                edits.append(their_xml.with_attributes(target, {"state": _TARGET_STATE["state"]}))
+            text = raw(target, *edits)
+            yield self.xml.with_attributes(mine.node, review)
+            yield self._after(mine.source, text) if own is None else Edit(own.start, own.end, text)
+            self._name_language(mine)
+        notes = "".join(
+            raw(x) for x in _notes_of(theirs.unit) if _notes([x]).keys() <= work.notes.keys()
+        )
+        if notes and not self._is_new:
+            yield self._after(mine.unit.children()[-1], notes)
+        elif notes and (old := _notes_of(mine.unit)):
+            yield self._after(old[-1], notes)
+        elif notes:
+            p, first = (
+                self.xml.prefix(mine.unit),
+                mine.unit.children("originalData", "segment", "ignorable")[0],
+            )
+            yield Edit(first.start, first.start, f"<{p}notes>{notes}</{p}notes>")
+
+    def _for_review(self, holder: Node) -> Iterator[Edit]:
+        if self._is_new:
+            yield self.xml.with_attributes(holder, _SEGMENT_STATE)
+        elif holder.get("approved") == "yes":
+            yield self.xml.with_attributes(holder, {"approved": "no"})
+
+    def _name_language(self, holder: _Holder) -> None:
+        if edit := self._unnamed.pop(holder.part, None):
+            self._edits.append(edit)
+
+    def _after(self, node: Node, element: str) -> Edit:
+        """With the same indentation."""
+        before = self.xml.text[max(node.start - 200, 0) : node.start]
+        return Edit(node.end, node.end, before[len(before.rstrip()) :] + element)
 
 
 def _in_one_language(name: str, parts: list[Node], job: Job) -> list[Node]:
@@ -59,68 +209,45 @@ def _in_one_language(name: str, parts: list[Node], job: Job) -> list[Node]:
     return [part for part in parts if part.get("target-language") in chosen]
 
 
-def _units(node: Node, keeps_space: bool, translate: str = "yes") -> Iterator[tuple[Node, bool]]:
-    """Those to translate. Both attributes hold for all that an element has inside."""
-    keeps_space = node.get("xml:space", "preserve" if keeps_space else "") == "preserve"
-    translate = node.get("translate", translate)
+def _units(node: Node, outer: ChainMap[str, str]) -> Iterator[tuple[Node, Mapping[str, str]]]:
+    """Each with its attributes over those of its ancestors."""
+    inherited = outer.new_child(node.attrib)
     if node.tag not in ("trans-unit", "unit"):
         for child in node.children("file", "body", "group", "bin-unit", "trans-unit", "unit"):
-            yield from _units(child, keeps_space, translate)
-    elif translate != "no" and node.get("restype") != "x-gettext-domain-header":
-        yield node, keeps_space
-
-
-def _add(
-    document: Document, xml: Xml, holder: Node, contents: Contents, job: Job, name: str
-) -> None:
-    """`holder` has a source, and may have a target."""
-    *_, source = [None, *holder.children("source", "seg-source")]
-    if source is None or not has_content(source):
-        return
-    target, whole = holder.child("target"), contents.masked(source)
-    if target is None or job.overwrite or _is_blank_or_copy(holder, source, target):
-        slots = {target: whole}
-    else:  # a target in segments may lack some
-        sources = {each.get("mid"): each for each in _marked_segments(source)}
-        empty = (x for x in _marked_segments(target) if not has_content(x))
-        slots = {
-            x: contents.masked(sources[x.get("mid")]) for x in empty if x.get("mid") in sources
-        }
-    if not slots:
-        document.kept += 1
-        return
-    edits = partial(_edits, xml, holder, source, slots)
-    texts = [masked.text for masked in slots.values()]
-    document.entries.append(Entry(Place(name, "line", holder.line), texts, edits))
+            yield from _units(child, inherited)
+    elif node.get("restype") != "x-gettext-domain-header":
+        yield node, inherited
 
 
 def _marked_segments(node: Node) -> list[Node]:
     return [x for x in node.iter("mrk") if isinstance(x, Node) and x.get("mtype") == "seg"]
 
 
-def _is_blank_or_copy(holder: Node, source: Node, target: Node) -> bool:
-    """Extraction tools copy the source into a target whose state says that it is still to do."""
-    is_copy = "".join(source.itertext()) == "".join(target.itertext())
-    state = target.get("state") or holder.get("state")
-    return not has_content(target) or (is_copy and state in _UNTRANSLATED)
+def _content(node: Node) -> str:
+    """However a tool spells its entities and quotes."""
+    return (node.text or "") + "".join(tostring(child, "unicode") for child in node)
 
 
-def _edits(
-    xml: Xml, holder: Node, source: Node, slots: dict[Node | None, Masked], outputs: Sequence[str]
-) -> Iterator[Edit]:
-    state = {} if holder.tag == "segment" else _TARGET_STATE
-    if holder.tag == "segment":
-        yield xml.with_attributes(holder, _SEGMENT_STATE)
-    elif holder.get("approved") == "yes":
-        yield xml.with_attributes(holder, {"approved": "no"})
-    if (target := holder.child("target")) is not None:
-        yield xml.with_attributes(target, state)
-    for (slot, masked), output in zip(slots.items(), outputs, strict=True):
-        if slot is not None:
-            yield xml.with_content(slot, masked.restored(output))
-            continue
-        indent = re.search(r"\s*\Z", xml.text[max(source.start - 200, holder.start) : source.start])
-        tag = f"{xml.prefix(source)}target"
-        own = {x: source.get(x) for x in source.keys() if x.startswith(("xml:space", "xmlns"))}  # noqa: SIM118
-        element = f"<{tag}{attributes(own | state)}>{masked.restored(output)}</{tag}>"
-        yield Edit(source.end, source.end, (indent[0] if indent else "") + element)
+def _notes_of(unit: Node) -> list[Node]:
+    holders = [unit, *unit.children("notes")]
+    return [note for each in holders for note in each.children("note", "alt-trans")]
+
+
+def _notes(nodes: Iterable[Element]) -> dict[str, str]:
+    return {" ".join("".join(node.itertext()).split()): "note" for node in nodes}
+
+
+def _check_size(holder: _Holder, text: str) -> None:
+    """Limits in pixels depend on a font, and are not checked."""
+    inherited, text = holder.inherited, MARKS.sub("", text)
+    sizes = {"char": len(text), "byte": len(text.encode())}
+    limits = {inherited.get("size-unit", "pixel"): inherited.get("maxwidth", "")}
+    limits["byte"] = inherited.get("maxbytes") or limits.get("byte", "")
+    for name, value in holder.unit.items():
+        if name.endswith(":sizeRestriction"):  # of 2.x, with a least size before a comma
+            limits["char"] = value.rpartition(",")[2]
+    for unit, size in sizes.items():
+        if limits.get(unit, "").isdecimal() and size > int(limits[unit]):
+            raise Untranslatable(
+                f"Its output {text!r:.60} is past its limit of {limits[unit]} {unit}s."
+            )

@@ -1,7 +1,7 @@
 """The content of an XLIFF source as a model sees it, with a mark for each inline code."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from xml.sax.saxutils import escape
 
 from keras_seq2seq.documents.codes import ALONE, CLOSING, OPENING, Code, Masked
@@ -20,33 +20,33 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 class Contents:
     """Of one unit. Give it the sources in order, since a mark can span several."""
 
-    def __init__(self, xml: Xml, original: Original, keeps_space: bool) -> None:
-        self._xml, self._original, self._keeps_space = xml, original, keeps_space
-        self._untranslatable: set[str | None] = set()  # the ids of such <sm> that are open
+    def __init__(self, xml: Xml, original: Original, inherited: Mapping[str, str]) -> None:
+        self._xml, self._original, self._inherited = xml, original, inherited
+        self._open: dict[object, str] = {}  # what each open mark says to `translate`, in order
 
     def masked(self, source: Node) -> Masked:
-        keeps_space = source.get("xml:space", "preserve" if self._keeps_space else "") == "preserve"
+        keeps_space = source.get("xml:space", self._inherited.get("xml:space")) == "preserve"
         return Masked(self._parts(source, keeps_space), self._escaped)
 
     def _parts(self, node: Node, keeps_space: bool) -> Iterator[str | Code]:
         raw = self._xml.text
         yield self._text(node.text, keeps_space)
         for child in node.children():
-            protected = child.get("translate") == "no" or child.get("mtype") == "protected"
-            if child.tag in _ENCLOSING and child.content_start < child.end and not protected:
+            translate = "no" if child.get("mtype") == "protected" else child.get("translate")
+            is_whole = translate == "no" and not asks_for_translation(child)
+            if translate:
+                self._open[child.get("id") if child.tag == "sm" else child] = translate
+            if child.tag in _ENCLOSING and child.content_start < child.end and not is_whole:
                 yield Code(raw[child.start : child.content_start], OPENING)
                 yield from self._parts(child, keeps_space)
                 yield Code(raw[child.content_end : child.end], CLOSING)
             else:
                 yield Code(raw[child.start : child.end], _mark(child))
-            if child.tag == "sm" and protected:
-                self._untranslatable.add(child.get("id"))
-            elif child.tag == "em":
-                self._untranslatable.discard(child.get("startRef"))
+            self._open.pop(child.get("startRef") if child.tag == "em" else child, None)
             yield self._text(child.tail, keeps_space)
 
     def _text(self, text: str | None, keeps_space: bool) -> str | Code:
-        if text and self._untranslatable:
+        if text and next(reversed(self._open.values()), self._inherited.get("translate")) == "no":
             return Code(self._escaped(text))
         return text if text and keeps_space else _INDENTED_BREAK.sub(" ", text or "")
 
@@ -63,6 +63,11 @@ def _mark(code: Node) -> str:
     name = code.get("id", "") if code.tag == "x" else ""
     angular = OPENING if name.startswith("START_") else CLOSING if name.startswith("CLOSE_") else ""
     return angular or _MARKS.get(code.tag, ALONE)
+
+
+def asks_for_translation(node: Node) -> bool:
+    """A mark in it may, whatever holds round that."""
+    return any(each.get("translate") == "yes" for each in node.iter())
 
 
 def has_content(node: Node) -> bool:

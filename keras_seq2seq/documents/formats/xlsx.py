@@ -10,46 +10,80 @@ import shutil
 import zipfile
 from collections.abc import Iterable, Mapping
 from copy import copy
-from functools import partial
+from dataclasses import replace
+from typing import Self
 
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.markup import elements
 from keras_seq2seq.corpus.formats.sheet import Failed, Reworded
 from keras_seq2seq.corpus.formats.xlsx import chosen_sheet
-from keras_seq2seq.corpus.places import Place, Skipped
-from keras_seq2seq.documents.columns import chosen_columns
-from keras_seq2seq.documents.document import Document, Entry, Job
+from keras_seq2seq.corpus.places import Place
+from keras_seq2seq.documents.document import Entry, Job
+from keras_seq2seq.documents.formats.table import TableDocument
 from keras_seq2seq.documents.formats.worksheet import Worksheet
 from keras_seq2seq.documents.original import Edit, check_size, spliced
 from keras_seq2seq.documents.xml_tree import Xml
 from keras_seq2seq.errors import InputError, notify
 
 
-def read(file: DataFile, job: Job) -> Document:
-    title, table = chosen_sheet(file, job.reading)
-    columns, book = chosen_columns(table, job), _Workbook(file, title)
-    source, target = columns.source, columns.target
-    sheet = Worksheet(book.sheet, target)
-    document = Document(book.edited, edits=sheet.widening(), languages=("", columns.language))
-    if columns.new_name:
-        document.edits += sheet.with_text(columns.header, source, [columns.new_name])
-    texts = {number: cells for number, cells in table.cells() if cells}
-    skipped = Skipped()
-    for number in (each for each in sheet.row_numbers if each > columns.header):
-        cells, place = texts.get(number, ()), Place(file.name, "row", number)
-        text, existing = (cells[i] if i < len(cells) else "" for i in (source, target))
-        if sheet.has_formula(number, target) or (existing.strip() and not job.overwrite):
-            document.kept += bool(text.strip())
-        elif isinstance(text, Failed) or sheet.is_uncalculated(number, source):
-            document.failures.append((place, "Its source is a formula without a saved text."))
-        elif isinstance(text, Reworded):
-            skipped.add("a date or a formatted number", place)
-        elif text.strip() and sheet.is_covered(number):
-            document.failures.append((place, "Its target cell is merged into another."))
-        elif text.strip():
-            document.entries.append(Entry(place, [text], partial(sheet.with_text, number, source)))
-    skipped.report()
-    return document
+class Xlsx(TableDocument):
+    def __init__(self, file: DataFile, job: Job) -> None:
+        super().__init__(file, job)
+        self._title, table = chosen_sheet(file, job.reading)
+        self.settle_columns(table)
+        self._book = _Workbook(file, self._title)
+        self.sheet, self._numbers = Worksheet(self._book.sheet), set[Entry]()
+        sheet, source, target = self.sheet, self.columns.source, self.columns.target
+        texts = {number: cells for number, cells in table.cells() if cells}
+        # Formatting, comments and other sheets cannot be merged, but must not be lost unnoticed.
+        self.entries.append(Entry(Place(file.name, "row", 1), 0, "", notes={"": self._book.others}))
+        for number in sheet.row_numbers:
+            cells, is_below = list(texts.get(number, ())), number > self.columns.header
+            for column, formula in sheet.formulas(number).items():
+                if column != source or not is_below:
+                    cells += [""] * (column + 1 - len(cells))
+                    cells[column] = formula
+            entry = self.add_row(Place(file.name, "row", number), cells)
+            if is_below and target in sheet.formulas(number):
+                entry.sources = ()
+            elif is_below and (
+                isinstance(entry.source, Failed) or sheet.is_uncalculated(number, source)
+            ):
+                entry.fault = "Its source is a formula without a saved text."
+                self.entries += [entry] * (entry is not self.entries[-1])
+            elif entry.source and sheet.is_covered(number, target):
+                entry.fault = "Its target cell is merged into another."
+            elif entry.source and sheet.number(number, source) is not None:
+                self._numbers.add(entry)
+                if job.copies_numbers or isinstance(entry.source, Reworded):
+                    entry.sources = [""]
+
+    def job_for_output(self) -> Job:
+        job = super().job_for_output()
+        return replace(job, reading=replace(job.reading, sheet=self._title))
+
+    def fill(self, entry: Entry, outputs: Mapping[int, str | None]) -> None:
+        source, target = self.columns.source, self.columns.target
+        if entry in self._numbers and outputs[0] in ("", entry.source):
+            self.sheet.put_number(entry.node, target, self.sheet.number(entry.node, source), source)
+        else:
+            super().fill(entry, outputs)
+
+    def put(self, row: int, column: int, text: str) -> None:
+        self.sheet.put_text(row, column, text, like=self.columns.source)
+
+    def take(self, row: int, column: int, text: str, earlier: Self, place: tuple[int, int]) -> None:
+        if place[1] in earlier.sheet.formulas(place[0]):
+            return  # its references would be wrong in another row
+        if (number := earlier.sheet.number(*place)) is not None:
+            self.sheet.put_number(row, column, number, like=self.columns.source)
+        else:
+            self.put(row, column, text)
+
+    def content(self) -> bytes:
+        for column, name in self.columns.new_names.items():
+            self.put(self.columns.header, column, name)
+        return self._book.edited(self.sheet.edits())
 
 
 class _Workbook:
@@ -66,6 +100,8 @@ class _Workbook:
             self.sheet = self._xml(archive, self._sheet_part, "worksheet")
             sheets = (x for x in archive.namelist() if re.search(r"worksheets/[^/]*\.xml$", x))
             self._has_formulas = any(re.search(rb"[<:]f[ >]", archive.read(x)) for x in sheets)
+            own = self._book_part, self._sheet_part
+            self.others = str([x.CRC for x in archive.infolist() if x.filename not in own])
             if any(name.startswith("_xmlsignatures/") for name in archive.namelist()):
                 notify(f"{file.name} is signed. The signature does not hold for its translation.")
 
