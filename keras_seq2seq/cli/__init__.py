@@ -22,9 +22,8 @@ from keras_seq2seq.cli import (
     translate,
     trim,
 )
-from keras_seq2seq.cli.full_disk import naming_full_disk
-from keras_seq2seq.cli.streams import guarded_streams
-from keras_seq2seq.cli.termination import Terminated, raising_on_signals
+from keras_seq2seq.cli.console import guarded_streams
+from keras_seq2seq.cli.termination import Terminated, naming_full_disk, raising_on_signals
 from keras_seq2seq.errors import ExportError, InputError, Notice, missing_part
 from keras_seq2seq.version import __version__
 

@@ -2,15 +2,17 @@
 
 import argparse
 import json
+from typing import Any
 
-from keras_seq2seq.cli import arguments, systems
-from keras_seq2seq.errors import check_positive, printable
-from keras_seq2seq.evaluation.scores import sentence_score_name
+from keras_seq2seq.cli import arguments, data_arguments
+from keras_seq2seq.errors import printable
+
+MODEL_HELP = "a run folder, a .keras file, an export, a checkpoint or a file of outputs"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    arguments.add_generating_model(parser, systems.MODEL_HELP)
-    systems.add_scoring(parser)
+    arguments.add_generating_model(parser, MODEL_HELP)
+    add_scoring(parser)
     parser.add_argument(
         "--worst",
         type=int,
@@ -19,28 +21,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> None:
-    check_positive(**{"--worst": args.worst})
-    ranking = sentence_score_name(next(iter(systems.asked_scores(args)), "chrf"))
-    examples, (system,) = systems.evaluate_systems([args.model], args)
-    scores = system.summary()
-    worst = [
-        (examples[i], system.outputs[i], system.measurements[ranking].score([i]))
-        for i in (system.worst(ranking)[: args.worst] if args.worst else [])
-    ]
+def add_scoring(parser: argparse.ArgumentParser) -> None:
+    data_arguments.add_data(parser)
+    parser.add_argument("--json", action="store_true", help="write one JSON object")
+    parser.add_argument(
+        "--metrics",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="besides bleu, chrf and exact_match, any of rouge, word_error_rate (outputs with any "
+        "token wrong), token_error_rate (edits of words, or of characters in a script without "
+        "spaces) and character_error_rate",
+    )
 
+
+def scoring_options(args: argparse.Namespace) -> dict[str, Any]:
+    own = arguments.values(args, "metrics", "target", "truncate", "batch_size", "workers")
+    return own | arguments.search_options(args) | data_arguments.reading_options(args)
+
+
+def run(args: argparse.Namespace) -> None:
+    from keras_seq2seq.evaluation.functions import evaluate
+
+    scores = evaluate(args.model, args.data, worst=args.worst, **scoring_options(args))
     if args.json:
-        records = [
-            {"file": place.name, "line": place.number, "source": source}
-            | {"output": output, "references": references, ranking: score}
-            for (source, references, place), output, score in worst
-        ]
-        print(json.dumps(scores | ({"worst": records} if args.worst else {})))
+        print(json.dumps(scores))
         return
+    worst = scores.pop("worst", [])
     for name, value in scores.items():
         print(f"{name:21}", f"{value:.2f}" if isinstance(value, float) else value)
-    for (source, references, place), output, score in worst:
-        print(f"\n{printable(str(place))}: {ranking} {score:.2f}")
-        texts = [("source", source), ("output", output), *(("reference", x) for x in references)]
-        for label, text in texts:
+    for each in worst:
+        ranking, score = each.popitem()  # the last key names the score that ranked it
+        print(f"\n{printable(each['place'])}: {ranking} {score:.2f}")
+        texts = [("source", each["source"]), ("output", each["output"])]
+        for label, text in texts + [("reference", x) for x in each["references"]]:
             print(f"  {label:10} {printable(text)}")

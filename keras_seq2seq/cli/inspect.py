@@ -2,13 +2,10 @@
 
 import argparse
 import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from keras_seq2seq.cli import data_arguments
 from keras_seq2seq.cli.streaming import json_line
-from keras_seq2seq.corpus.places import Tally
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime import loading
 from keras_seq2seq.runtime.summary import summary_lines
@@ -25,13 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    flags = (
-        args.valid,
-        args.dump or None,
-        args.target,
-        *data_arguments.reading_options(args).values(),
-    )
-    alone = len(args.data) == 1 and all(each is None for each in flags)
+    flags = args.valid, args.target, *data_arguments.reading_options(args).values()
+    alone = len(args.data) == 1 and not args.dump and all(each is None for each in flags)
     named = [each for each in args.data if loading.is_model(each)]
     if named and alone:
         summary = loading.summarize(named[0])
@@ -51,49 +43,8 @@ def _inspect_data(args: argparse.Namespace) -> None:
             print(json_line({"source": source, "target": target}))
         return
 
-    from keras_seq2seq.corpus.inspection import inspect_corpus
+    from keras_seq2seq.corpus.inspection import inspect_corpus, report_lines
 
     valid = data_arguments.read_data(args.valid, args) if args.valid else None
     report = inspect_corpus(corpus, valid)
-    if args.json:
-        print(json_line(report))
-    else:
-        print("\n".join(_report_lines(report)))
-
-
-def _report_lines(report: dict[str, Any]) -> Iterator[str]:
-    yield _count("pairs", report["pairs"])
-    yield from (f"  {each['pairs']:,} in {each['name']}" for each in report["files"])
-    yield _count("skipped", report["skipped"]["count"])
-    yield from _findings(report["skipped"])
-    yield _count("distinct sources", report["distinct_sources"])
-    yield _count("duplicate pairs", report["duplicates"]["count"])
-    yield from _findings(report["duplicates"])
-    yield _count("target equals source", report["copies"]["count"])
-    yield from _findings(report["copies"])
-    yield _count("suspicious length ratios", report["suspicious_ratios"]["count"])
-    yield from _findings(report["suspicious_ratios"])
-
-    yield ""
-    yield f"{'lengths':20}" + "".join(f"{n:>9}" for n in report["lengths"]["source_words"])
-    for name, lengths in report["lengths"].items():
-        yield f"{name.replace('_', ' '):20}" + "".join(f"{n:>9,}" for n in lengths.values())
-
-    if "valid" in report:
-        yield ""
-        yield _count("validation pairs", report["valid"]["pairs"])
-        yield _count("also in training", report["valid"]["shared_pairs"]["count"])
-        yield from _findings(report["valid"]["shared_pairs"])
-        yield _count("source in training", report["valid"]["shared_sources"]["count"])
-        yield from _findings(report["valid"]["shared_sources"])
-    yield ""
-    yield f"first source  {report['first']['source']!r:.200}"
-    yield f"first target  {report['first']['target']!r:.200}"
-
-
-def _count(label: str, count: int) -> str:
-    return f"{label:26}{count:>12,}"
-
-
-def _findings(findings: dict[str, Any]) -> Iterator[str]:
-    return (f"  {each['name']}: {Tally(**each)}" for each in findings["causes"])
+    print(json_line(report) if args.json else "\n".join(report_lines(report)))

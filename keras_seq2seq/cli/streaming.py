@@ -2,14 +2,10 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from tqdm import tqdm
-
-from keras_seq2seq.errors import InputError
-from keras_seq2seq.runtime.generators.base import SourceError
 
 Row = TypeVar("Row", bound=Sequence[Any])
 
@@ -50,12 +46,3 @@ class Window(Generic[Row]):
 def json_line(record: Mapping[str, object]) -> str:
     """JSON allows three kinds of line break in a string, and many readers end a line there."""
     return json.dumps(record, ensure_ascii=False).translate(_LINE_BREAKS)
-
-
-@contextmanager
-def naming_places(places: Sequence[object]) -> Iterator[None]:
-    """Makes an error in a source name its file and line."""
-    try:
-        yield
-    except SourceError as error:
-        raise InputError(f"{places[error.index]}: {error.cause}") from None

@@ -1,15 +1,20 @@
-"""Ending on SIGTERM and SIGHUP by an exception, so that scratch files are removed."""
+"""Ending by one clear exception on a signal or a full disk, so that scratch files are removed."""
 
+import errno
 import os
 import signal
 import socket
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 from typing import Any
 
+from keras_seq2seq.errors import InputError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _PATIENCE_SECONDS = 20  # for native code to return, which no Python handler can interrupt
 
@@ -30,7 +35,8 @@ def raising_on_signals() -> Iterator[None]:
 
     def handler(number: int, frame: FrameType | None) -> None:
         received.append(number)
-        if not _is_leaving():  # a second signal must not cut the cleaning short
+        # A second signal must not cut the cleaning short.
+        if not any(isinstance(each, Terminated) for each in _causes(sys.exception())):
             raise Terminated(number)
 
     def unraisable(event: Any) -> None:
@@ -52,11 +58,26 @@ def raising_on_signals() -> Iterator[None]:
             raise
 
 
-def _is_leaving() -> bool:
-    error = sys.exception()
-    while error and not isinstance(error, Terminated):
+@contextmanager
+def naming_full_disk(out: str | None) -> Iterator[None]:
+    """TensorFlow, h5py and zipfile each report it differently. `out` is where a command writes."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        for cause in _causes(error):  # closing a file that could not be written raises again
+            for number in _NO_ROOM:
+                if getattr(cause, "errno", None) == number or os.strerror(number) in str(cause):
+                    name = getattr(error, "filename", None) or out or tempfile.gettempdir()
+                    raise OSError(number, os.strerror(number), name) from None
+        raise
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
         error = error.__context__
-    return error is not None
 
 
 @contextmanager

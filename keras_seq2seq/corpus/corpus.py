@@ -147,7 +147,8 @@ def _parts_of(pairs: Corpus | list[Any]) -> Sequence[CheckedPart]:
     if isinstance(pairs, Corpus):
         return pairs.parts
     kept = [(*pair, number) for number, pair in enumerate(checked_pairs(pairs), start=1)]
-    return [CheckedPart(Part(IN_MEMORY, "pair", lambda: iter(())), len(kept), kept)]
+    part = Part(IN_MEMORY, "pair", lambda: ((n, [source, target]) for source, target, n in kept))
+    return [CheckedPart(part, len(kept), kept)]
 
 
 def _usable_pairs(part: Part, skipped: Skipped) -> Iterator[Numbered]:

@@ -1,14 +1,14 @@
 """Figures about a corpus. Of each pair, only hashes and lengths are kept."""
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from keras_seq2seq.corpus.corpus import Corpus
-from keras_seq2seq.corpus.places import Skipped
+from keras_seq2seq.corpus.places import Skipped, Tally
 
 _PERCENTILES = {"min": 0, "median": 50, "p90": 90, "p99": 99, "max": 100}
 _LENGTHS = ("source_characters", "target_characters", "source_words", "target_words")
@@ -59,6 +59,40 @@ def inspect_corpus(corpus: Corpus, valid: Corpus | None = None) -> dict[str, Any
             shared_sources={"a training pair's source": np.isin(other.sources, measures.sources)},
         )
     return report
+
+
+def report_lines(report: dict[str, Any]) -> Iterator[str]:
+    """That report, for a person."""
+    yield _count("pairs", report["pairs"])
+    yield from (f"  {each['pairs']:,} in {each['name']}" for each in report["files"])
+    yield from _findings("skipped", report["skipped"])
+    yield _count("distinct sources", report["distinct_sources"])
+    yield from _findings("duplicate pairs", report["duplicates"])
+    yield from _findings("target equals source", report["copies"])
+    yield from _findings("suspicious length ratios", report["suspicious_ratios"])
+
+    yield ""
+    yield f"{'lengths':20}" + "".join(f"{name:>9}" for name in _PERCENTILES)
+    for name, lengths in report["lengths"].items():
+        yield f"{name.replace('_', ' '):20}" + "".join(f"{n:>9,}" for n in lengths.values())
+
+    if "valid" in report:
+        yield ""
+        yield _count("validation pairs", report["valid"]["pairs"])
+        yield from _findings("also in training", report["valid"]["shared_pairs"])
+        yield from _findings("source in training", report["valid"]["shared_sources"])
+    yield ""
+    yield f"first source  {report['first']['source']!r:.200}"
+    yield f"first target  {report['first']['target']!r:.200}"
+
+
+def _count(label: str, count: int) -> str:
+    return f"{label:26}{count:>12,}"
+
+
+def _findings(label: str, findings: dict[str, Any]) -> Iterator[str]:
+    yield _count(label, findings["count"])
+    yield from (f"  {each['name']}: {Tally(**each)}" for each in findings["causes"])
 
 
 def _percentiles(values: np.ndarray) -> dict[str, int]:

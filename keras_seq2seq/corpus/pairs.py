@@ -88,6 +88,17 @@ def read_pairs(
     return corpus
 
 
+READING_OPTIONS = tuple(read_pairs.__kwdefaults__ or ())
+
+
+def as_corpus(data: Any, **options: Any) -> Corpus:
+    """From a list of files, from one argument of `read_pairs`, or from what that returned."""
+    if isinstance(data, Corpus) and all(each is None for each in options.values()):
+        return data
+    are_files = isinstance(data, list | tuple) and data and all(map(is_path, data))
+    return read_pairs(*(data if are_files else [data]), **options)
+
+
 def placed_pairs(pairs: Iterable[Any]) -> Iterator[tuple[Any, Any, Place]]:
     """Yields each pair with where it came from. Nothing is skipped or converted."""
     if isinstance(pairs, Corpus):

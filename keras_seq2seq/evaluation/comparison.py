@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_seq2seq.evaluation import tokenization
-from keras_seq2seq.evaluation.examples import Example
-from keras_seq2seq.evaluation.metrics import ALL, Sample
+from keras_seq2seq.evaluation.metrics import ALL, Measurement, Sample
 from keras_seq2seq.evaluation.scores import SCORES, sentence_score_name
-from keras_seq2seq.evaluation.significance import paired_bootstrap
-from keras_seq2seq.evaluation.system import System
+from keras_seq2seq.evaluation.systems import Example, System
 
+SAMPLES = 1000
+_SEED = 12345
 _SIGNIFICANT = 0.05
 _FEWEST_DIFFERING = 20  # resampling a handful makes any difference look certain
 _LENGTH_GROUPS = 5
@@ -53,7 +53,7 @@ class Comparison:
     @cached_property
     def p_values(self) -> dict[str, float]:
         a, b = self.a.measurements, self.b.measurements
-        return {name: paired_bootstrap(a[name], b[name]) for name in a}
+        return {name: _paired_bootstrap(a[name], b[name]) for name in a}
 
     @cached_property
     def differing(self) -> int:
@@ -108,3 +108,17 @@ class Comparison:
             if gains[index]:
                 wins.setdefault("B" if gains[index] > 0 else "A", []).append(index)
         return wins
+
+
+def _paired_bootstrap(a: Measurement, b: Measurement) -> float:
+    """The difference's p-value (Koehn, 2004), with the samples and the formula of sacreBLEU.
+
+    Its own `PairedTest` takes only its own metrics, holds all samples in memory at once, and gives
+    two identical systems 0.001.
+    """
+    rng, size = np.random.default_rng(_SEED), len(a.statistics)
+    samples = (rng.choice(size, size) for _ in range(SAMPLES))
+    differences = np.array([abs(b.score(sample) - a.score(sample)) for sample in samples])
+    by_chance = differences - differences.mean()
+    as_large = int(np.sum(by_chance >= abs(b.score() - a.score())))
+    return (as_large + 1) / (SAMPLES + 1)

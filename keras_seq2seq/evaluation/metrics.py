@@ -1,20 +1,23 @@
 """The metrics of the `evaluate` command. Each is a percentage.
 
-Error rates are counted from RapidFuzz's distances, since jiwer takes only one reference.
+Error rates are counted from RapidFuzz's distances, since jiwer takes only one reference. ROUGE
+(Lin, 2004) equals that of the rouge-score package, which loads NLTK and takes quadratic memory.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
+from unicodedata import category
 
 import numpy as np
 import sacrebleu
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import LCSseq, Levenshtein
 
 from keras_seq2seq.backend.sacrebleu_statistics import score_from_statistics, segment_statistics
 from keras_seq2seq.evaluation import tokenization
-from keras_seq2seq.evaluation.rouge import rouge_scores
 
 References = Sequence[Sequence[str]]  # for each output, one or more
 Sample = list[int] | np.ndarray | slice  # indices of outputs, which may repeat
@@ -119,7 +122,7 @@ def _character_errors(
 def _rouge(outputs: Sequence[str], references: References, lowercase: bool) -> Measurements:
     """The mean F-measure, taking each output's best reference."""
     rows = [
-        [rouge_scores(output, each) for each in several]
+        [_rouge_scores(output, each) for each in several]
         for output, several in zip(outputs, references, strict=True)
     ]
     return {key: _mean(max(each[key] for each in row) for row in rows) for key in rows[0][0]}
@@ -161,3 +164,21 @@ def _closest(
         )
         for output, several in zip(outputs, references, strict=True)
     ]
+
+
+def _rouge_scores(output: str, reference: str) -> dict[str, float]:
+    """Each is an F-measure from 0 to 1, without stemming."""
+    ours, theirs = _rouge_words(output), _rouge_words(reference)
+    our_pairs, their_pairs = Counter(pairwise(ours)), Counter(pairwise(theirs))
+    words = max(len(ours) + len(theirs), 1)
+    return {
+        "rouge1": 2 * (Counter(ours) & Counter(theirs)).total() / words,
+        "rouge2": 2 * (our_pairs & their_pairs).total() / max((our_pairs + their_pairs).total(), 1),
+        "rougeL": 2 * LCSseq.similarity(ours, theirs) / words,
+    }
+
+
+def _rouge_words(text: str) -> list[str]:
+    """Runs of letters, digits and marks. In a script without spaces, each character is a word."""
+    spaced = "".join(c if category(c)[0] in "LNM" else " " for c in text.lower())
+    return tokenization.words(spaced, tokenization.CHARACTERS)

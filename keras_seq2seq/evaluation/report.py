@@ -3,10 +3,9 @@
 import jinja2
 
 from keras_seq2seq.atomic import PathLike, atomic_path
-from keras_seq2seq.evaluation.comparison import Comparison
+from keras_seq2seq.evaluation.comparison import SAMPLES, Comparison
 from keras_seq2seq.evaluation.differences import marked_differences
 from keras_seq2seq.evaluation.scores import SCORES, sentence_score_name
-from keras_seq2seq.evaluation.significance import SAMPLES
 
 _SHOWN, _UNFOLDED = 20, 2  # of each system's wins
 

@@ -14,6 +14,7 @@ import lxml.html
 import pytest
 import sacrebleu
 
+from keras_seq2seq.evaluation import systems
 from tests.browsers import is_in_view, launched, scrolls_sideways
 from tests.helpers import ROOT
 
@@ -107,7 +108,7 @@ def test_a_handful_of_single_words_gives_no_verdict(run):
     write("b.txt", ["Moskva", "Kiev"])
     _, out, err = run("compare", "a.txt", "b.txt", "test.tsv", "--json")
     assert json.loads(out)["metric"] == "chrf"  # BLEU is 0 for both
-    assert "2 of 2 sources. That is too few" in err
+    assert "2 of 2 sources. That is too few" in json.loads(out)["verdict"] and "So few" in err
 
 
 def test_what_generate_wrote_stands_for_its_model(run):
@@ -123,7 +124,7 @@ def test_what_generate_wrote_stands_for_its_model(run):
 
 
 def test_one_model_in_lower_case_makes_both_be_scored_so(run, monkeypatch):
-    monkeypatch.setattr("keras_seq2seq.cli.systems._generate", lambda *_: (["ein hund"], True))
+    monkeypatch.setattr(systems, "_generate", lambda *_, **__: (["ein hund"], True))
     write("test.tsv", ["A dog\tEin Hund"])
     write("out.txt", ["EIN HUND"])
     _, out, err = run("compare", "out.txt", SAMPLE, "test.tsv", "--json")
@@ -177,13 +178,16 @@ def test_obsolete_entries_have_no_line_as_with_generate(run):
         ("out.txt", None, "There is no model at out.txt, nor a file of outputs."),
     ],
 )
-def test_outputs_that_do_not_fit_are_refused_before_any_search(run, name, content, message):
+def test_outputs_that_do_not_fit_are_refused_before_any_search(
+    run, monkeypatch, name, content, message
+):
+    monkeypatch.delattr(systems, "_generate")
     write("test.tsv", UNTIDY)
     if content is not None:
         Path(name).write_bytes(content)
     status, out, err = run("compare", SAMPLE, name, "test.tsv")
     assert (status, out) == (2, "")
-    assert message in err and "Generating" not in err
+    assert message in err
 
 
 def test_the_worst_outputs_are_shown_with_their_lines(run):

@@ -1,27 +1,53 @@
-"""A file of outputs that stands for a model, and which of its lines belongs to which source."""
+"""Outputs that stand for a model, in a file or a list, and which belongs to which source."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
 from unicodedata import is_normalized
 
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import format_of
 from keras_seq2seq.corpus.formats.po import OBSOLETE
 from keras_seq2seq.corpus.pairs import Corpus, Place, Skipped
-from keras_seq2seq.corpus.parts import file_part
+from keras_seq2seq.corpus.parts import file_part, is_path
 from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.runtime.generating import Generating
+from keras_seq2seq.runtime.hub import is_on_hub, may_name_checkpoint
+from keras_seq2seq.runtime.loading import is_model
+from keras_seq2seq.runtime.metadata import is_litert
+
+_ONNX_START = b"\x08"  # the tag of its first field. No text starts with a backspace.
 
 _Line = tuple[str, Place]
 _Layout = Sequence[str | None]  # each line's source, or None for a row that gives no pair
 
 
-def read_outputs(path: str, pairs: Corpus) -> list[str]:
+def holds_outputs(given: Any) -> bool:
+    """As against a model."""
+    if not is_path(given):
+        if isinstance(given, Generating):
+            return False
+        if isinstance(given, Collection) and all(isinstance(each, str) for each in given):
+            return True
+        raise InputError(f"Expected a model, a path or a list of outputs; got {given!r:.80}.")
+    path = Path(given)
+    if not (is_on_hub(given) or may_name_checkpoint(given) or path.exists() or "://" in str(given)):
+        raise InputError(f"There is no model at {path}, nor a file of outputs.")
+    if path.is_file() and not (is_model(path) or is_litert(path)):
+        with path.open("rb") as file:
+            return file.read(1) != _ONNX_START
+    return path.is_fifo()
+
+
+def read_outputs(given: Any, name: str, pairs: Corpus) -> list[str]:
     """One output for each distinct source of `pairs`, in their order."""
-    lines = _lines(path)
+    numbered = _read(name) if is_path(given) else enumerate(given, start=1)
+    lines = [(text, Place(name, "line", number)) for number, text in numbered]
     outputs: dict[str, str] = {}
     odd = Skipped()
     composed = all(is_normalized("NFC", reference) for _, reference in pairs)
-    for source, (text, place) in zip(_layout(path, lines, pairs), lines, strict=False):
+    for source, (text, place) in zip(_layout(name, lines, pairs), lines, strict=False):
         if source is None:
             continue
         if source not in outputs and not text.strip():
@@ -31,11 +57,11 @@ def read_outputs(path: str, pairs: Corpus) -> list[str]:
         if outputs.setdefault(source, text) != text:
             odd.add("another output for a repeated source, of which only the first counts", place)
     for tally in odd.tallies:
-        notify(f"{path}: {tally}.")
+        notify(f"{name}: {tally}.")
     return list(outputs.values())
 
 
-def _lines(path: str) -> list[_Line]:
+def _read(path: str) -> list[tuple[int, str]]:
     file = DataFile(path)
     format = format_of(file, Reading()) or "text"
     if format not in ("text", "jsonl"):
@@ -54,10 +80,10 @@ def _lines(path: str) -> list[_Line]:
     for number, cells in rows:
         if isinstance(cells, str):
             raise InputError(f"{path}, line {number}: there is no output in a row with {cells}.")
-    return [(cells[0], Place(path, "line", number)) for number, cells in rows]
+    return [(number, cells[0]) for number, cells in rows]
 
 
-def _layout(path: str, lines: Sequence[_Line], pairs: Corpus) -> _Layout:
+def _layout(name: str, lines: Sequence[_Line], pairs: Corpus) -> _Layout:
     """`generate` writes a line for every row. Other tools may leave out the skipped or repeated."""
     rows = [x[0] if _gives_pair(x) else None for x, _ in pairs.rows() if x != OBSOLETE]
     with_pairs = [source for source in rows if source is not None]
@@ -71,14 +97,14 @@ def _layout(path: str, lines: Sequence[_Line], pairs: Corpus) -> _Layout:
         if not any(unanswered) and not any(text.strip() for text, _ in spare):
             if layout is not rows:
                 notify(
-                    f"{path} has fewer lines than the data has rows ({len(rows):,}), so they are "
+                    f"{name} has fewer lines than the data has rows ({len(rows):,}), so they are "
                     f"taken as the outputs for its {len(layout):,} {unit}."
                 )
             return layout
     counts = {len(layout): unit for unit, layout in reversed(layouts.items())}
     needed = ", or ".join(f"{count:,} {counts[count]}" for count in reversed(counts))
     raise InputError(
-        f"{path} has {len(lines):,} lines, but needs one for each of the data's {needed}."
+        f"{name} has {len(lines):,} lines, but needs one for each of the data's {needed}."
     )
 
 
