@@ -4,7 +4,7 @@ import argparse
 
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import log
-from keras_seq2seq.documents.formats import FORMATS
+from keras_seq2seq.corpus.formats import TRANSLATED
 from keras_seq2seq.documents.translating import translate_file
 from keras_seq2seq.errors import InputError
 
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="replace people's translations too"
     )
-    data_arguments.add_table_flags(parser, list(FORMATS))
+    data_arguments.add_table_flags(parser, list(TRANSLATED))
     arguments.add_search_options(parser)
 
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from keras_seq2seq.corpus.column_names import USUAL_NAMES, usual_columns
-from keras_seq2seq.corpus.columns import chosen_columns, named_columns
+from keras_seq2seq.corpus.columns import USUAL_NAMES, chosen_columns, named_columns, usual_columns
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.errors import InputError, notify

@@ -1,14 +1,75 @@
-"""Which named columns hold the source and the targets."""
+"""Which columns hold the source and the targets, by the names in a header or a record's keys."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from keras_seq2seq.corpus.column_names import plain_name
 from keras_seq2seq.corpus.reading import Column, Reading
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.languages import matching_tags, named_language
+from keras_seq2seq.languages import matching_tags, named_language, same_language
 
+USUAL_NAMES = (
+    ("source", "target"),
+    ("src", "tgt"),
+    ("src", "trg"),
+    ("input", "output"),
+    ("input", "target"),
+    ("source", "translation"),
+    ("original", "translation"),
+    ("term", "translation"),
+    ("text", "translation"),
+    ("text", "summary"),
+    ("question", "answer"),
+    ("prompt", "completion"),
+    ("prompt", "response"),
+)
+_NAME_ENDING = re.compile(r"(?<=\w)([ _-]?(text|sentence|segment|string|term)| ?\([^()]*\))$")
 _NUMBER = re.compile(r"(?i)[-+−]?(\d++([.,]\d*+)?|\.\d++)(e[-+]?\d++)? ?%?")
+
+
+def flattened(row: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    """Turns {"translation": {"en": x}} into {"translation.en": x}."""
+    fields = {}
+    for key, value in row.items():
+        if isinstance(value, dict):
+            fields.update(flattened(value, f"{prefix}{key}."))
+        else:
+            fields[f"{prefix}{key}"] = value
+    return fields
+
+
+def plain_name(name: str) -> str:
+    """Turns "Source Text", "source_text" and "Source (en)" into "source"."""
+    return _NAME_ENDING.sub("", name.strip().casefold())
+
+
+def usual_columns(names: Sequence[str]) -> tuple[int, int] | None:
+    """Where the source and the target are, if their names say so."""
+    exact = [name.strip().casefold() for name in names]
+    for forms in (exact, [plain_name(name) for name in names]):
+        for source, target in USUAL_NAMES:
+            if forms.count(source) == forms.count(target) == 1:
+                return forms.index(source), forms.index(target)
+    return None
+
+
+def usual_keys(keys: Sequence[str]) -> tuple[int, int] | None:
+    """Likewise for the keys of a flattened row."""
+    return usual_columns(keys) or usual_columns([key.rpartition(".")[2] for key in keys])
+
+
+def are_two_columns(keys: Sequence[str]) -> bool:
+    """Nested languages are often stored alphabetically, so their order is no direction."""
+    return len(keys) == 2 and not any("." in key for key in keys)
+
+
+def language_columns(names: Sequence[str]) -> list[int]:
+    languages = {i: code for i, name in enumerate(names) if (code := named_language(name))}
+    return list(languages) if len(set(languages.values())) > 1 else []
+
+
+def source_column(names: Sequence[str]) -> list[int]:
+    return [i for i, name in enumerate(names) if plain_name(name) in dict(USUAL_NAMES)][:1]
 
 
 def named_columns(wanted: str, names: Sequence[str]) -> list[int]:
@@ -50,6 +111,46 @@ def chosen_columns(
             "Give both --source and --target."
         )
     return source + targets
+
+
+def source_to_translate(
+    name: str, names: Sequence[str], reading: Reading, direction: tuple[str, str]
+) -> int | None:
+    """`direction` has the languages from and into which it is translated, where they are known."""
+    if reading.source is not None:
+        return column_index(name, reading.source, names)
+    if found := usual_columns(names) or source_column(names):
+        return found[0]
+    wanted = [each for each in reading.targets if isinstance(each, str)] or [direction[1]]
+    languages = {i: code for i, each in enumerate(names) if (code := named_language(each))}
+    others = [i for i, code in languages.items() if not same_language(code, wanted[0])]
+    if len(others) > (1 if wanted[0] or direction[0] else 2):
+        others = [i for i in others if same_language(languages[i], direction[0] or "en")]
+        if len(others) != 1:
+            raise unclear_columns(name, names, reading)
+    return others[0] if others else None
+
+
+def target_to_fill(
+    name: str, names: Sequence[str], source: int | None, reading: Reading, language: str
+) -> int | None:
+    """None asks for a new column, if the source is known."""
+    for wanted in reading.targets:
+        exists = isinstance(wanted, int) or named_columns(wanted, names)
+        return column_index(name, wanted, names) if exists else None
+    others = {i: each for i, each in enumerate(names) if i != source}
+    if (usual := usual_columns(names)) and usual[1] != source:
+        return usual[1]
+    found = [i for i, each in others.items() if plain_name(each) in ("target", "translation")]
+    if language:
+        found = (
+            named_columns(language, names) or named_columns(language.split("-")[0], names) or found
+        )
+    else:
+        found = found or [i for i, each in others.items() if named_language(each)]
+    if len(found) > 1:
+        raise unclear_columns(name, names, reading)
+    return found[0] if found else None
 
 
 def check_not_numbers(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from keras_seq2seq.corpus.column_names import are_two_columns, flattened, usual_keys
+from keras_seq2seq.corpus.columns import are_two_columns, flattened, usual_keys
 from keras_seq2seq.errors import InputError
 
 _INFINITE = -1  # tf.data.INFINITE_CARDINALITY

@@ -153,7 +153,8 @@ def _folder_files(folder: PathLike) -> list[DataFile]:
         inside = path.relative_to(folder)
         if any(name.startswith(_HIDDEN) for name in inside.parts) or path.is_dir():
             continue
-        if path.stem.lower() in _NOT_DATA_STEMS or path.suffix.lower() in _NOT_DATA_SUFFIXES:
+        is_other = path.stem.lower() in _NOT_DATA_STEMS or path.suffix.lower() in _NOT_DATA_SUFFIXES
+        if is_other or path.name.endswith("~"):  # a backup
             others.append(str(inside))
         else:
             files.append(DataFile(path))

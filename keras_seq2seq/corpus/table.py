@@ -5,17 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from keras_seq2seq.corpus.column_names import USUAL_NAMES, plain_name, usual_columns
-from keras_seq2seq.corpus.columns import check_not_numbers, chosen_columns, named_columns
+from keras_seq2seq.corpus.columns import (
+    check_not_numbers,
+    chosen_columns,
+    language_columns,
+    named_columns,
+    plain_name,
+    source_column,
+    usual_columns,
+)
 from keras_seq2seq.corpus.reading import BLANK_ROW, Reading, Row, Rows, first_rows
 from keras_seq2seq.errors import InputError, first_few, notify
-from keras_seq2seq.languages import named_language
 
 SAMPLE_ROWS = 1000
 TOO_FEW_COLUMNS = "too few columns"
 _HEADER_DEPTH = 10  # how many filled rows are searched for a header
 _CELL_OVERHEAD = 8  # bytes, even of an empty one
-_SOURCE_NAMES = {source for source, _ in USUAL_NAMES}
 
 Cells = tuple[int, Sequence[str]]
 
@@ -70,7 +75,7 @@ def find_header(sample: Sequence[Cells], reading: Reading) -> Cells | None:
         if all(named_columns(name, row[1]) for name in wanted) if wanted else usual_columns(row[1]):
             return row
     first = next((row for row in top if _filled(row[1]) > 1), top[0])  # a title has one cell
-    if reading.header or wanted or _language_columns(first[1]):
+    if reading.header or wanted or language_columns(first[1]):
         return first
     return first if reading.sources_only and source_column(first[1]) else None
 
@@ -108,7 +113,7 @@ def _usual_columns(
 ) -> Sequence[int] | None:
     if found := usual_columns(names) or (reading.sources_only and source_column(names)):
         return found
-    if languages := _language_columns(names):
+    if languages := language_columns(names):
         return languages if len(languages) == 2 else None
     if _filled(names) > 2:
         return None
@@ -117,15 +122,6 @@ def _usual_columns(
     first = min(firsts, default=0)
     wide = any(_filled(cells[first + 1 :]) for _, cells in body)
     return (first, first + 1) if wide else (0, 1)
-
-
-def _language_columns(names: Sequence[str]) -> list[int]:
-    languages = {i: code for i, name in enumerate(names) if (code := named_language(name))}
-    return list(languages) if len(set(languages.values())) > 1 else []
-
-
-def source_column(names: Sequence[str]) -> list[int]:
-    return [i for i, name in enumerate(names) if plain_name(name) in _SOURCE_NAMES][:1]
 
 
 def _check_width(table: Table, body: Sequence[Cells], needed: int) -> None:

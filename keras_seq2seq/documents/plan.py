@@ -159,6 +159,8 @@ class Plan:
         for entry in (x for x in orphans if x not in lost and past[x].source and any(x.targets)):
             self._note(entry, "a person's translation whose source is gone")
         now = dict(zip(document.entries, self.document.entries, strict=False))
+        for entry, merged in now.items():
+            merged.place = entry.place
         for entry, (like, has_targets, notes, _) in work.items():
             lacks_target = has_targets and not any(now[entry].targets)
             if lacks_target or not notes.items() <= now[entry].notes.items():

@@ -110,6 +110,9 @@ def test_of_several_target_languages_one_is_translated(translate):
     assert translate("a.xlf", text).status == 2
     done = translate("a.xlf", text, "--target-language", "fr")
     assert [each.text for each in ElementTree.parse(done.path).iter("target")] == ["FR"]
+    done.path.write_text(done.text.replace(">FR<", ">Oui<"))
+    done = translate("a.xlf", text + "\n", "--target-language", "de")
+    assert [each.text for each in ElementTree.parse(done.path).iter("target")] == ["DE", "Oui"]
 
 
 def test_a_segment_without_a_state_is_still_to_do(translate):

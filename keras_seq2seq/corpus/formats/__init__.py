@@ -1,4 +1,4 @@
-"""A reader for each format. Each has `rows(file, reading)`, and is imported when it is needed."""
+"""The table of formats. A reader has `rows(file, reading)`, and is imported when it is needed."""
 
 import importlib
 import re
@@ -10,26 +10,32 @@ from keras_seq2seq.errors import InputError, check_choice
 
 
 class Format(NamedTuple):
-    module: str
-    unit: str
+    reader: str | None  # its module here
+    document: str | None  # its class in `documents.formats`, if it can be translated
     suffixes: tuple[str, ...] = ()
     signature: bytes | None = None  # how a file with another suffix starts
+    unit: str = "line"
 
 
 _XML_START = rb"(?s)(\xef\xbb\xbf)?\s*(<[?!].*?)?"
-FORMATS = {
-    "text": Format("text", "line"),
-    "tsv": Format("delimited", "line", (".tsv", ".tab")),
-    "csv": Format("delimited", "line", (".csv",)),
-    "xlsx": Format("xlsx", "row", (".xlsx", ".xlsm"), rb"PK\x03\x04"),
-    "jsonl": Format("jsonl", "line", (".jsonl", ".ndjson", ".json")),
-    "parquet": Format("parquet", "row", (".parquet", ".pq"), rb"PAR1\x15"),
-    "tmx": Format("tmx", "line", (".tmx",), _XML_START + rb"<tmx\s"),
-    "xliff": Format(
-        "xliff", "line", (".xlf", ".xliff", ".sdlxliff", ".mqxliff"), _XML_START + rb"<xliff\s"
-    ),
-    "po": Format("po", "line", (".po", ".pot")),
+_XLIFF = (".xlf", ".xliff", ".sdlxliff", ".mqxliff")
+_ALL = {
+    "text": Format("text", "text:Text"),
+    "tsv": Format("delimited", "delimited:Delimited", (".tsv", ".tab")),
+    "csv": Format("delimited", "delimited:Delimited", (".csv",)),
+    "xlsx": Format("xlsx", "xlsx:Xlsx", (".xlsx", ".xlsm"), rb"PK\x03\x04", "row"),
+    "jsonl": Format("jsonl", None, (".jsonl", ".ndjson", ".json")),
+    "parquet": Format("parquet", None, (".parquet", ".pq"), rb"PAR1\x15", "row"),
+    "tmx": Format("tmx", None, (".tmx",), _XML_START + rb"<tmx\s"),
+    "xliff": Format("xliff", "xliff:Xliff", _XLIFF, _XML_START + rb"<xliff\s"),
+    "po": Format("po", "po:Po", (".po", ".pot")),
+    "json": Format(None, "keyed_json:KeyedJson", (".json", ".arb")),
+    "srt": Format(None, "subtitles:Subtitles", (".srt",)),
+    "vtt": Format(None, "subtitles:Subtitles", (".vtt",)),
 }
+FORMATS = {name: each for name, each in _ALL.items() if each.reader}
+TRANSLATED = {name: each for name, each in _ALL.items() if each.document}
+BY_SUFFIX = {suffix: name for name, each in _ALL.items() for suffix in each.suffixes}
 _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
 
@@ -47,4 +53,4 @@ def format_of(file: DataFile, reading: Reading) -> str | None:
 
 
 def open_rows(format: str, file: DataFile, reading: Reading) -> Rows:
-    return importlib.import_module(f"{__name__}.{FORMATS[format].module}").rows(file, reading)
+    return importlib.import_module(f"{__name__}.{FORMATS[format].reader}").rows(file, reading)

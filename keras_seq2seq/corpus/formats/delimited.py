@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from keras_seq2seq.corpus.column_names import usual_columns
+from keras_seq2seq.corpus.columns import usual_columns
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.quoting import quoted_records, quoted_rows
 from keras_seq2seq.corpus.lines import TextFile

@@ -7,7 +7,7 @@ lxml's gives wrong ones past line 65,535. All three refuse a prefix that is not 
 import re
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -20,9 +20,26 @@ from keras_seq2seq.errors import InputError
 _DECLARATION = re.compile(rb"""(?i)\A\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?16)([\w.:-]+)""")
 
 
+class Node(Element):
+    """Its tag has no prefix. The parser sets `line`, and `start` and `content_end` in bytes."""
+
+    __slots__ = ("line", "start", "content_start", "content_end", "end")
+    line: int
+    start: int
+    content_start: int
+    content_end: int
+    end: int
+
+    def children(self, *tags: str) -> list["Node"]:
+        return [cast(Node, each) for each in self if not tags or each.tag in tags]
+
+    def child(self, tag: str) -> "Node | None":
+        return cast(Node | None, self.find(tag))
+
+
 class Found(NamedTuple):
     line: int
-    element: Element
+    element: Node
     inherited: Mapping[str, str]  # its attributes over those of its ancestors
 
 
@@ -49,7 +66,7 @@ class _Collector:
         self._name, self._tags, self._root = name, tags, root
         self._open: list[dict[str, str]] = []  # the attributes of each open element
         self._builder: TreeBuilder | None = None
-        self._depth = self._line = 0  # of the element that is being built
+        self._depth = 0  # of the element that is being built
         self._held = 0  # characters since the last tag outside such an element
         self._blank_lines: int | None = None  # before the declaration, where expat allows none
         self._parser = expat.ParserCreate()
@@ -89,16 +106,18 @@ class _Collector:
             self._held = 0
             if tag not in self._tags:
                 return
-            self._builder = TreeBuilder()
-            self._depth, self._line = len(self._open), self._line_number()
-        self._builder.start(tag, attributes)
+            self._builder = TreeBuilder(element_factory=Node)
+            self._depth = len(self._open)
+        node = cast(Node, self._builder.start(tag, attributes))
+        node.line, node.start = self._line_number(), self._parser.CurrentByteIndex
 
     def _end(self, tag: str) -> None:
         if self._builder is not None:
-            element = self._builder.end(tag.rpartition(":")[2])
+            element = cast(Node, self._builder.end(tag.rpartition(":")[2]))
+            element.content_end = self._parser.CurrentByteIndex
             if len(self._open) == self._depth:
                 inherited = ChainMap(*filter(None, reversed(self._open)))
-                self.found.append(Found(self._line, element, inherited))
+                self.found.append(Found(element.line, element, inherited))
                 self._builder, self._held = None, 0
         self._open.pop()
 

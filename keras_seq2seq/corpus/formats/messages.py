@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from keras_seq2seq.corpus.column_names import flattened, usual_keys
-from keras_seq2seq.corpus.columns import named_columns
+from keras_seq2seq.corpus.columns import flattened, named_columns, usual_keys
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.jsonl import check_names, only_object
 from keras_seq2seq.corpus.formats.records import texts_of

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
-from keras_seq2seq.corpus.column_names import flattened
+from keras_seq2seq.corpus.columns import flattened
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.records import chosen_keys, texts_of
 from keras_seq2seq.corpus.reading import (

@@ -7,8 +7,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from keras_seq2seq.corpus.column_names import USUAL_NAMES, are_two_columns, flattened, usual_keys
-from keras_seq2seq.corpus.columns import check_not_numbers, chosen_columns
+from keras_seq2seq.corpus.columns import (
+    USUAL_NAMES,
+    are_two_columns,
+    check_not_numbers,
+    chosen_columns,
+    flattened,
+    usual_keys,
+)
 from keras_seq2seq.corpus.reading import BLANK_ROW, Reading, Row, Rows, first_rows
 from keras_seq2seq.errors import InputError, first_few, notify
 

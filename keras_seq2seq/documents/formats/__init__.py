@@ -4,26 +4,13 @@ import pkgutil
 
 from keras_seq2seq.corpus import formats as corpus_formats
 from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats import BY_SUFFIX, TRANSLATED
 from keras_seq2seq.corpus.formats.delimited import looks_like_table
 from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.documents.document import Document, Job
 from keras_seq2seq.errors import InputError, check_choice, notify
 
-FORMATS = {
-    "po": "po:Po",
-    "xliff": "xliff:Xliff",
-    "json": "keyed_json:KeyedJson",
-    "csv": "delimited:Delimited",
-    "tsv": "delimited:Delimited",
-    "xlsx": "xlsx:Xlsx",
-    "srt": "subtitles:Subtitles",
-    "vtt": "subtitles:Subtitles",
-    "text": "text:Text",
-}
 _TABLES = ("csv", "tsv", "xlsx")
-_SUFFIXES = {
-    suffix: name for name, each in corpus_formats.FORMATS.items() for suffix in each.suffixes
-} | {".json": "json", ".arb": "json", ".srt": "srt", ".vtt": "vtt"}
 # Translating these line by line would break them. Most have a way to PO or XLIFF and back.
 _TOOLKIT = "Convert it with {} from the Translate Toolkit, translate that, and convert it back."
 _XCODE = "Export XLIFF with `xcodebuild -exportLocalizations`, translate that, and import it."
@@ -45,7 +32,7 @@ _NOT_PLAIN = (
 def format_of(file: DataFile, job: Job) -> str:
     """Also refuses what cannot be done with that format, before a model is loaded."""
     if job.reading.format is not None:
-        check_choice("format", job.reading.format, FORMATS)
+        check_choice("format", job.reading.format, TRANSLATED)
     if file.suffix == ".xcstrings":  # it is JSON, but its states and keys are no messages
         raise _refusal(file, None)
     format = job.reading.format or _format_by_name(file, job.reading)
@@ -56,7 +43,7 @@ def format_of(file: DataFile, job: Job) -> str:
                 f"{format}. For a language, give --source-language or --target-language."
             )
     suffix = job.out.suffix.lower()
-    named = _SUFFIXES.get(suffix, None if suffix in _NOT_PLAIN else format)
+    named = BY_SUFFIX.get(suffix, None if suffix in _NOT_PLAIN else format)
     differs = suffix != file.suffix and named != format
     if differs or suffix in (".gz", ".bz2", ".xz") or {suffix, file.suffix} == {".xlsx", ".xlsm"}:
         raise InputError(f"{job.out} would be plain {format}, as {file.name} is. Rename --out.")
@@ -68,14 +55,14 @@ def format_of(file: DataFile, job: Job) -> str:
 
 
 def read_document(format: str, file: DataFile, job: Job) -> Document:
-    return pkgutil.resolve_name(f"{__name__}.{FORMATS[format]}")(file, job)
+    return pkgutil.resolve_name(f"{__name__}.{TRANSLATED[format].document}")(file, job)
 
 
 def _format_by_name(file: DataFile, reading: Reading) -> str:
-    format = _SUFFIXES.get(file.suffix) or corpus_formats.format_of(file, reading)
+    format = BY_SUFFIX.get(file.suffix) or corpus_formats.format_of(file, reading)
     if format == "xlsx" and file.suffix in _NOT_PLAIN:  # another kind of zip archive
         format = None
-    if format not in FORMATS and (format or file.suffix in _NOT_PLAIN):
+    if format not in TRANSLATED and (format or file.suffix in _NOT_PLAIN):
         raise _refusal(file, format)
     is_table = format is None and (reading.columns or looks_like_table(file, reading))
     if is_table and not reading.columns:
@@ -84,5 +71,5 @@ def _format_by_name(file: DataFile, reading: Reading) -> str:
 
 
 def _refusal(file: DataFile, format: str | None) -> InputError:
-    advice = _NOT_PLAIN.get(file.suffix) or f"The formats are {', '.join(FORMATS)}."
+    advice = _NOT_PLAIN.get(file.suffix) or f"The formats are {', '.join(TRANSLATED)}."
     return InputError(f"{file.name}: {format or file.suffix} files are not translated. {advice}")

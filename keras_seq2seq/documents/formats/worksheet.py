@@ -8,9 +8,10 @@ from xml.sax.saxutils import escape
 
 from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter, range_boundaries
 
+from keras_seq2seq.corpus.formats.markup import Node
 from keras_seq2seq.documents.document import Untranslatable
 from keras_seq2seq.documents.original import Edit
-from keras_seq2seq.documents.xml_tree import Node, Xml, attributes
+from keras_seq2seq.documents.xml_tree import Xml, attributes
 
 _MAX_TEXT = 32_767  # Excel's limit for a cell, in UTF-16 units
 # Excel spells these as _x000D_, and so must escape text that looks like that.

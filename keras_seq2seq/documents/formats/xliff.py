@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 from xml.etree.ElementTree import Element, tostring
 
 from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.formats import xliff
 from keras_seq2seq.corpus.formats.bilingual import locale_in_name, with_locale
-from keras_seq2seq.corpus.formats.markup import xml_text
+from keras_seq2seq.corpus.formats.markup import Node, xml_text
 from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.documents.codes import MARKS, Masked
 from keras_seq2seq.documents.document import Document, Entry, Job, Merge, Untranslatable, Work
@@ -17,7 +18,7 @@ from keras_seq2seq.documents.formats.xliff_content import (
     has_content,
 )
 from keras_seq2seq.documents.original import Edit, Original, spliced
-from keras_seq2seq.documents.xml_tree import Node, Xml, attributes
+from keras_seq2seq.documents.xml_tree import Xml, attributes
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.languages import language_tag, same_language
 
@@ -44,24 +45,22 @@ class Xliff(Document):
         self._original = Original(file, xml_text(file, job.reading))
         self.xml = xml = Xml(file.name, self._original.text, "xliff")
         self._is_new = is_new = not xml.root.get("version", "1").startswith("1")
-        names = ("srcLang", "trgLang") if is_new else ("source-language", "target-language")
-        parts = _in_one_language(
-            file.name, [xml.root] if is_new else xml.root.children("file"), job
-        )
-        declared = (next(filter(None, (x.get(name) for x in parts)), "") for name in names)
-        locale = locale_in_name(file, job.reading)
-        self.languages = with_locale(next(declared), next(declared), locale)
+        parts = [xml.root] if is_new else xml.root.children("file")
+        chosen = _in_one_language(file.name, parts, job)
+        declared = [xliff.languages(part.attrib) for part in chosen]
+        source, target = (next(filter(None, (x[side] for x in declared)), "") for side in (0, 1))
+        self.languages = with_locale(source, target, locale_in_name(file, job.reading))
+        language = job.language(self.languages[1])
+        tag = {"trgLang" if is_new else "target-language": language_tag(language) or language}
         self.entries, self._edits = [], list[Edit]()
         self._unnamed: dict[Node, Edit] = {}  # parts that get a language with their first target
         for part in parts:
-            entries = list(self._entries(part))
-            self.entries += entries
-            language, is_blank = job.language(self.languages[1]), not any(x.state for x in entries)
-            if language and not part.get(names[1]) and (is_new or is_blank or job.asked_language):
-                self._unnamed[part] = xml.with_attributes(
-                    part, {names[1]: language_tag(language) or language}
-                )
-            elif is_new and not part.get(names[1]) and not all(all(x.targets) for x in entries):
+            self.entries += (entries := list(self._entries(part, part in chosen)))
+            if xliff.languages(part.attrib)[1]:
+                continue
+            if language and (is_new or job.asked_language or not any(x.state for x in entries)):
+                self._unnamed[part] = xml.with_attributes(part, tag)
+            elif is_new and not all(all(x.targets) for x in entries if x.sources):
                 raise InputError(
                     f"{file.name} has no trgLang, as targets need. Give --target-language."
                 )
@@ -110,40 +109,35 @@ class Xliff(Document):
         merged.homeless = merge.orphans
         return merged
 
-    def _entries(self, part: Node) -> Iterator[Entry]:
+    def _entries(self, part: Node, is_chosen: bool) -> Iterator[Entry]:
         for unit, inherited in _units(part, ChainMap(self.xml.root.attrib)):
             contents = Contents(self.xml, self._original, inherited)
-            for i, node in enumerate(unit.children("segment") if self._is_new else [unit]):
+            is_wanted = inherited.get("translate") != "no" or asks_for_translation(unit)
+            file = inherited.get("original")
+            for i, (node, _, target, progress, _) in enumerate(xliff.segments(unit)):
                 *_, source = [None, *node.children("source", "seg-source")]
                 if source is None or not has_content(source):
                     continue
-                whole, target = contents.masked(source), node.child("target")
-                slots: list[tuple[Node | None, Masked]] = [(target, whole)]
+                slots: list[tuple[Node | None, Masked]] = [(target, contents.masked(source))]
                 targets, state = [""], ""
-                if target is not None and not self._is_blank_or_copy(node, source, target):
+                if target is not None and not _is_to_do(
+                    source, target, progress or "initial" * self._is_new
+                ):
                     own = {each.get("mid"): each for each in _marked_segments(source)}
                     marked = [x for x in _marked_segments(target) if x.get("mid") in own]
                     slots = [(x, contents.masked(own[x.get("mid")])) for x in marked] or slots
                     targets = [_content(x) if has_content(x) else "" for x in marked or [target]]
                     state = str([target.get("state"), *map(node.get, _REVIEW)])
-                is_wanted = inherited.get("translate") != "no" or asks_for_translation(unit)
                 yield Entry(
                     Place(self._original.name, "line", node.line),
                     _Holder(node, unit, part, inherited, source, slots),
                     _content(source),
-                    [masked.text for _, masked in slots] * is_wanted,
+                    [masked.text for _, masked in slots] * (is_chosen and is_wanted),
                     targets,
                     state,
-                    label=f"{inherited.get('original')}\0{unit.get('id')}\0{i}"
-                    * bool(unit.get("id")),
+                    label=f"{file}\0{unit.get('id')}\0{i}" if unit.get("id") else "",
                     notes={} if i else _notes(_notes_of(unit)),
                 )
-
-    def _is_blank_or_copy(self, holder: Node, source: Node, target: Node) -> bool:
-        """Extraction tools copy the source into a target whose state says that it is to do."""
-        is_copy = "".join(source.itertext()) == "".join(target.itertext())
-        state = target.get("state") or holder.get("state", "initial" * self._is_new)
-        return not has_content(target) or (is_copy and state in _UNTRANSLATED)
 
     def _taken(self, mine: _Holder, earlier: Self, work: Work) -> Iterator[Edit]:
         """Its target and its notes, as the earlier output spells them."""
@@ -212,11 +206,16 @@ def _in_one_language(name: str, parts: list[Node], job: Job) -> list[Node]:
 def _units(node: Node, outer: ChainMap[str, str]) -> Iterator[tuple[Node, Mapping[str, str]]]:
     """Each with its attributes over those of its ancestors."""
     inherited = outer.new_child(node.attrib)
-    if node.tag not in ("trans-unit", "unit"):
-        for child in node.children("file", "body", "group", "bin-unit", "trans-unit", "unit"):
-            yield from _units(child, inherited)
-    elif node.get("restype") != "x-gettext-domain-header":
+    if node.tag in xliff.UNITS:
         yield node, inherited
+    for child in node.children("file", "body", "group", "bin-unit", *xliff.UNITS):
+        yield from _units(child, inherited)
+
+
+def _is_to_do(source: Node, target: Node, state: str) -> bool:
+    """Extraction tools copy the source into a target whose state says so."""
+    is_copy = "".join(source.itertext()) == "".join(target.itertext())
+    return not has_content(target) or (is_copy and state in _UNTRANSLATED)
 
 
 def _marked_segments(node: Node) -> list[Node]:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from xml.sax.saxutils import escape
 
+from keras_seq2seq.corpus.formats.markup import Node
 from keras_seq2seq.documents.codes import ALONE, CLOSING, OPENING, Code, Masked
 from keras_seq2seq.documents.document import Untranslatable
 from keras_seq2seq.documents.original import Original
-from keras_seq2seq.documents.xml_tree import Node, Xml
+from keras_seq2seq.documents.xml_tree import Xml
 
 _ENCLOSING = ("g", "mrk", "pc")  # their content is text
 _MARKS = dict.fromkeys(["bpt", "bx", "sc", "sm"], OPENING) | dict.fromkeys(
