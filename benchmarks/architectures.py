@@ -32,16 +32,16 @@ def recurrent(cell, attention):
 
 
 MODELS = {
-    "Transformer, the preset": lambda: transformer(positions="local"),
-    "Transformer, sinusoids and Adam": lambda: transformer(),
-    "The same, post-norm": lambda: transformer(normalize_first=False),
+    "Transformer, the preset": lambda: transformer(),
+    "Transformer, sinusoids and Adam": lambda: transformer(positions="sinusoidal"),
+    "The same, post-norm": lambda: transformer(positions="sinusoidal", normalize_first=False),
     "LSTM, dot attention": lambda: recurrent("lstm", "dot"),
     "GRU, dot attention": lambda: recurrent("gru", "dot"),
     "RNN, dot attention": lambda: recurrent("rnn", "dot"),
     "LSTM, fixed context": lambda: recurrent("lstm", None),
     "Transformer, parallel decoder": lambda: (
-        ks.TransformerEncoder(positions="local"),
-        ks.ParallelDecoder(positions="local"),
+        ks.TransformerEncoder(),
+        ks.ParallelDecoder(),
     ),
 }
 WITH_MUON = ("Transformer, the preset", "Transformer, parallel decoder")  # as `train` has them

@@ -20,9 +20,8 @@ from cpu import cpu_name, has_bfloat16
 
 import keras_seq2seq as ks
 from keras_seq2seq.corpus.pairs import placed_pairs
-from keras_seq2seq.data.batches import Batches
-from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.data.pair_encoder import LengthLimits
+from keras_seq2seq.data.batches import Batches, BatchOptions
+from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
 
 PEERS = Path(__file__).parent / "training_peers"
@@ -57,7 +56,7 @@ def make_batches(kind, encoded, steps):
         starts = range(0, (steps + 1) * KERAS_HUB_PAIRS, KERAS_HUB_PAIRS)
         chunks = [[encoded[start + i] for i in range(KERAS_HUB_PAIRS)] for start in starts]
         return {"warm_up": chunks[:1], "timed": chunks[1:]}
-    return plan(Batches(encoded, 2048, 4, seed=0, pack=None if kind == "ours" else False), steps)
+    return plan(Batches(encoded, BatchOptions(pack=None if kind == "ours" else False)), steps)
 
 
 class Trainer:

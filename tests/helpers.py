@@ -10,8 +10,8 @@ import numpy as np
 
 import keras_seq2seq as ks
 from keras_seq2seq.backend.current import backend
+from keras_seq2seq.models.greedy import GreedyGenerator
 from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
-from keras_seq2seq.training.greedy import GreedyGenerator
 
 PAD, BOS, EOS = 0, 1, 2
 ROOT = Path(__file__).parents[1]

@@ -140,7 +140,6 @@ def test_text_files_and_onnx_need_no_tensorflow():
     ]
     modules = {".".join(path.parts) for path in paths} - {
         "keras_seq2seq.data.dataset",
-        "keras_seq2seq.data.replicas",
         "keras_seq2seq.runtime.generators.saved_model",
     }
     script = (

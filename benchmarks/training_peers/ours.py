@@ -19,7 +19,9 @@ from keras_seq2seq.training.recipe import Recipe, compile_for  # noqa: E402
 job = read_job()
 model = ks.Seq2Seq.from_preset(job.preset, ks.Tokenizer.load(job.tokenizer))
 with tempfile.TemporaryDirectory() as folder:
-    run = ks.Run(folder, model, ks.read_pairs(*job.files), hold_out=0)
+    run = ks.Run(
+        folder, model, ks.read_pairs(*job.files), hold_out=0, learn_copying=False, vary_case=False
+    )
     compile_for(model, run, Recipe())
 
     # The timed batches are made while it trains, as in any run.

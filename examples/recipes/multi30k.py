@@ -53,7 +53,7 @@ def train(folder, tokenizer, pairs, valid, weights, seed, epochs, peak, dropout,
         model.set_weights(weights)
     batches = dict(batch_tokens=4096, subword_sampling=subword_sampling, seed=seed)
     ranking = dict(monitor="val_bleu", validation_freq=min(4, epochs))
-    run = ks.Run(folder, model, pairs, valid, **batches, **ranking)
+    run = ks.Run(folder, model, pairs, valid, learn_copying=False, **batches, **ranking)
     model.compile(muon(peak, epochs * len(run.dataset)), jit_compile=True)
     model.fit(
         run.dataset,

@@ -40,3 +40,8 @@ class ModelHooks:
 def check_compiled(model: keras.Model, method: str) -> None:
     """Raises Keras's own error if `compile` was not called."""
     model._assert_compile_called(method)
+
+
+def replace_optimizer(model: keras.Model, optimizer: keras.optimizers.Optimizer) -> None:
+    """Compiles the model again, with the same other arguments."""
+    model.compile(**model._compile_config.config | {"optimizer": optimizer})

@@ -28,7 +28,7 @@ class LeanMuon(LeanAdam):
     """
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
-        self._kernels = {i for i, each in enumerate(variables) if each.name == "kernel"}
+        self._kernels = {i for i, x in enumerate(variables) if x.name == "kernel" and x.ndim == 2}
         super().build(variables)
 
     def update_step(self, gradient: Tensor, variable: keras.Variable, step_size: Tensor) -> None:

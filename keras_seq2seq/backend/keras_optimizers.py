@@ -37,6 +37,13 @@ class LeanAdam(keras.optimizers.Adam):
                 kept, added = (ops.cast(each, variable.dtype) for each in shares)
                 average.assign(average * kept + variable * added)
 
+    def restart_average(self) -> None:
+        """It would still hold the weights from before a `set_weights`."""
+        if self.built and self.use_ema:
+            averages = self._model_variables_moving_average
+            for variable, average in zip(self._trainable_variables, averages, strict=True):
+                average.assign(variable)
+
 
 def inner_optimizer(model: keras.Model) -> Any:
     """Its optimizer, without the `LossScaleOptimizer` that float16 puts round it."""

@@ -1,4 +1,4 @@
-"""A dataset for the backends that have no `tf.data`."""
+"""A dataset for the backends that have no `tf.data`, and what `tf.data` keeps to itself."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -42,3 +42,12 @@ class PassAdapter(PyDatasetAdapter):
     def _get_iterator(self) -> Iterator[Any]:
         self.py_dataset.on_epoch_begin()
         yield from super()._get_iterator()
+
+
+def derived_from(data: Any) -> Iterator[Any]:
+    """The data itself, and every `tf.data.Dataset` that it reads."""
+    yield data
+    for each in (
+        data._inputs() if hasattr(data, "element_spec") and hasattr(data, "_inputs") else ()
+    ):
+        yield from derived_from(each)

@@ -17,8 +17,7 @@ from keras_seq2seq.backend.choice import (
 from keras_seq2seq.backend.memory import keep_working_memory
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.console import log
-from keras_seq2seq.data.pair_encoder import TOO_LONG
-from keras_seq2seq.data.subword_sampling import check_share
+from keras_seq2seq.data.encoded import TOO_LONG
 from keras_seq2seq.errors import InputError, check_positive, first_few
 from keras_seq2seq.file_names import MODEL_FILE
 from keras_seq2seq.runtime.framing import FRAMING
@@ -159,7 +158,8 @@ def run(args: argparse.Namespace) -> None:
     check_positive(**{"--" + name.replace("_", "-"): value for name, value in positive.items()})
     if not 0 <= (args.dropout or 0) < 1:
         raise InputError(f"--dropout must be at least 0 and below 1; got {args.dropout}.")
-    check_share(args.subword_sampling or 0, "--subword-sampling")
+    if not 0 <= (args.subword_sampling or 0) <= 1:
+        raise InputError(f"--subword-sampling must be from 0 to 1; got {args.subword_sampling}.")
     if args.monitor is not None:
         monitored_log(args.monitor)  # a wrong name is refused before the slow start
     if args.start and args.special_tokens:
@@ -201,7 +201,7 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
 
     from keras_seq2seq.backend.current import backend
     from keras_seq2seq.models.interface import settings_of
-    from keras_seq2seq.training.model_choice import keep_choices, set_precision, suits_muon
+    from keras_seq2seq.training.model_choice import keep_choices, set_precision
     from keras_seq2seq.training.recipe import Recipe, train
 
     found = backend.accelerators()
@@ -220,12 +220,10 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
     set_precision(model, args.precision)
     keep_choices(model, folder)
     model.set_search_defaults(task=args.task, split_sentences=args.split_sentences)
-    defaults: dict[str, Any] = {"batch_tokens": 512} if settings_of(model).fine_tuning_rate else {}
+    defaults: dict[str, Any] = {}
     defaults["subword_sampling"] = folder.begun_with("sampling", "subword_sampling", sampling)
-    defaults["learn_copying"] = folder.begun_with("copying", "learn_copying", True)
-    defaults["vary_case"] = folder.begun_with("variation", "vary_case", True)
     defaults["monitor"] = folder.begun_with("ranking", "monitor", "val_chrf")
-    muon = folder.begun_with("optimizer", "muon", not args.start and suits_muon(model))
+    muon = folder.begun_with("optimizer", "muon")
     status.begin("Preparing the batches")
     run = ks.Run(folder, model, pairs, valid, **defaults | _given(args, _RUN))
     data = run.callback.data
@@ -238,8 +236,8 @@ def _train(args: argparse.Namespace, folder: Any, pairs: Any, valid: Any, status
     settings = settings_of(model)
     why = "as was asked" if "task" in settings.set_by_user else "which --task overrides"
     log(f"The model's task is {settings.search_defaults.task}, {why}.")
-    if data.rewritten:
-        log(f"{data.rewritten:,} of the pairs get stand-ins or terms, to teach copying.")
+    if rewritten := data.batches.rewritten:
+        log(f"{len(rewritten.indices):,} of the pairs get stand-ins or terms, to teach copying.")
     if data.batches.varied:
         log("Some pairs get another letter case, or lose their final stop, as in headlines.")
     if len(pairs) < _FEW_PAIRS and not (args.start or folder.started):

@@ -1,12 +1,14 @@
-"""Grouping pairs by length into a few batch shapes. XLA compiles once for each shape."""
+"""Grouping pairs by length into a few batch shapes. XLA compiles once for each shape.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A packed row holds several pairs, so that almost no position is padding.
+"""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-
-from keras_seq2seq.data.packing import fill_rows
 
 _CANDIDATE_CUTS = 128
 _WORTH_A_SHAPE = 0.05  # the share of all the work that one more shape must save
@@ -14,6 +16,7 @@ _PAIRS_IN_A_ROW = 2  # at least, or its gaps could not be filled
 _ATTENTION_WIDTH = 250  # of a row in which attention takes about as long as everything else
 
 _Rows = tuple[np.ndarray, Sequence[int], list[int]]  # members, row starts and the two widths
+_POOL = 2048  # pairs among which a row is filled
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,13 @@ class Bucket:
     target_length: int
     rows: int  # in each batch
     batches: int  # in an epoch
+
+    @property
+    def all_rows(self) -> int:
+        return len(self.row_starts) - 1
+
+    def in_batches(self, batches: int) -> "Bucket":
+        return replace(self, rows=-(-self.all_rows // batches), batches=batches)
 
     def row(self, number: int) -> np.ndarray:
         return self.members[self.row_starts[number] : self.row_starts[number + 1]]
@@ -52,13 +62,25 @@ def plan_buckets(
     return buckets
 
 
+def with_steps(buckets: list[Bucket], steps: int) -> list[Bucket]:
+    """Cuts the buckets into that many batches in all, keeping the largest batch small."""
+    if sum(each.batches for each in buckets) == steps:
+        return buckets
+    counts = np.ones(len(buckets), int)
+    rows = np.array([each.all_rows for each in buckets])
+    positions = rows * [max(each.source_length, each.target_length) for each in buckets]
+    for _ in range(min(steps, rows.sum()) - len(buckets)):
+        counts[np.argmax(positions / counts * (counts < rows))] += 1
+    return list(map(Bucket.in_batches, buckets, counts.tolist()))
+
+
 def _padded(members: np.ndarray, lengths: np.ndarray) -> _Rows:
     return members, range(len(members) + 1), lengths[members].max(axis=0).tolist()
 
 
 def _packed(members: np.ndarray, lengths: np.ndarray) -> _Rows:
     lengths = lengths[members]
-    order, row_starts = fill_rows(lengths, _room(lengths.mean(axis=0), lengths.max(axis=0)))
+    order, row_starts = _fill_rows(lengths, _room(lengths.mean(axis=0), lengths.max(axis=0)))
     widths = np.add.reduceat(lengths[order], row_starts[:-1]).max(axis=0)
     return members[order], row_starts, widths.tolist()
 
@@ -106,3 +128,45 @@ def _cheapest_cuts(lengths: np.ndarray, max_shapes: int, pack: bool) -> list[int
         best = totals.min(axis=0)
         paths = [[*paths[i], j] for j, i in enumerate(totals.argmin(axis=0))]
     return cuts[paths[-1]].tolist()
+
+
+def _fill_rows(lengths: np.ndarray, room: np.ndarray) -> tuple[np.ndarray, Sequence[int]]:
+    """Takes [pairs, 2] lengths, and the room in a row on each side.
+
+    Returns the pairs' indices row after row, and where each row starts and the last one ends.
+    """
+    shuffled = np.random.default_rng(0).permutation(len(lengths))
+    order, row_starts = array("q"), array("q", [0])
+    for pool in np.array_split(shuffled, -(-len(shuffled) // _POOL)):
+        for row in _rows_from(lengths[pool], room):
+            order.extend(pool[row].tolist())
+            row_starts.append(len(order))
+    return np.array(order), row_starts
+
+
+def _rows_from(lengths: np.ndarray, room: np.ndarray) -> Iterator[list[int]]:
+    """A row starts with the largest pair that is left, and ends with the largest that still fits.
+
+    Between them it takes any that leave room for a usual pair, since small gaps cannot be filled.
+    """
+    sources, targets = lengths.T.copy()
+    usual_source, usual_target = np.median(lengths, axis=0).astype(int).tolist()
+    sizes = (lengths / room).sum(axis=1)
+    free = np.ones(len(lengths), bool)
+
+    def fitting(source_room: int, target_room: int) -> np.ndarray:
+        return free & (sources <= source_room) & (targets <= target_room)
+
+    for pair in np.argsort(-sizes, kind="stable"):
+        row, (source_room, target_room) = [], room.tolist()
+        while free[pair] and sources[pair] <= source_room and targets[pair] <= target_room:
+            row.append(pair)
+            free[pair] = False
+            source_room -= int(sources[pair])
+            target_room -= int(targets[pair])
+            roomy = fitting(source_room - usual_source, target_room - usual_target)
+            pair = roomy.argmax()
+            if not roomy[pair]:
+                pair = (sizes * fitting(source_room, target_room)).argmax()
+        if row:
+            yield row

@@ -6,17 +6,15 @@ their `lengths` have room for it. Whether they do get it is drawn anew with each
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Self
 
 import numpy as np
 
 from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.text.capitals import in_small_letters
 from keras_seq2seq.text.characters import compiled
 from keras_seq2seq.text.special_tokens import any_of
-from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
+from keras_seq2seq.text.tokenizer import sides_of
 
 _Ids = tuple[np.ndarray, ...]
 
@@ -29,7 +27,7 @@ def _in_title_case(text: str) -> str:
     return compiled(r"(?<!\S)\p{Ll}").sub(lambda letter: letter[0].title(), text)
 
 
-# These are part of a run folder's format: with other values, a stored run goes on with other pairs.
+# These decide an epoch's steps, and so where in the data a stored run goes on.
 _CASES: dict[Callable[[str], str], float] = {
     _as_capitals_are_read: 0.06,
     in_small_letters: 0.06,
@@ -38,29 +36,21 @@ _CASES: dict[Callable[[str], str], float] = {
 _RECASED = 0.75  # the chance for such a pair, in each epoch
 _WITHOUT_STOP, _RECASED_WITHOUT_STOP = 0.06, 0.4
 _STOPS = ".。।"
-_SAMPLE = 2000  # pairs, from which the corpus is judged
-_ORDINARY = 0.4  # the least share of them that are prose
+_ORDINARY = 0.4  # the least share of the pairs that are prose
 _SHORT = 48  # tokens; a longer source must not outgrow the longest, which sets a batch's width
 
 
 class CaseVariation:
     """`source_lengths` are those that each source needs at most."""
 
-    def __init__(
-        self,
-        pairs: EncodedPairs,
-        tokenizer: Tokenizer,
-        limits: LengthLimits,
-        seed: int,
-        spared: Sequence[int],
-    ) -> None:
+    def __init__(self, pairs: EncodedPairs, seed: int, spared: Sequence[int]) -> None:
         """The pairs that are `spared` keep their case."""
-        sides = sides_of(tokenizer)
+        sides = sides_of(pairs.tokenizer)
         self._pairs, self._sides = pairs, sides.both
         self._special = re.compile(f"({any_of(sides.special_tokens).pattern})")
         self._stops = [{i for x in _STOPS for i in side.ids_of_token(x)} for side in self._sides]
         self.source_lengths = pairs.lengths[:, 0].copy()
-        longest = min(max(self.source_lengths.max(), _SHORT), limits.of("source"))
+        longest = min(max(self.source_lengths.max(), _SHORT), pairs.limits.of("source"))
         draws = np.random.default_rng([seed, 1]).random(len(pairs.lengths))
         self._cases = np.searchsorted(np.cumsum(list(_CASES.values())), draws).astype(np.uint8)
         self._cases[list(spared)] = len(_CASES)
@@ -70,29 +60,6 @@ class CaseVariation:
                 self._cases[index] = len(_CASES)
             else:
                 self.source_lengths[index] = max(self.source_lengths[index], len(source))
-
-    @classmethod
-    def of(
-        cls,
-        pairs: EncodedPairs,
-        tokenizer: Tokenizer,
-        limits: LengthLimits,
-        seed: int,
-        spared: Sequence[int] = (),
-    ) -> Self | None:
-        """None unless the pairs are ordinary cased text."""
-        if not isinstance(pairs.sources, TokenSources):
-            return None
-        source, target = sides_of(tokenizer).both
-        evenly = np.linspace(0, len(pairs.lengths) - 1, min(_SAMPLE, len(pairs.lengths)), dtype=int)
-        special = any_of(sides_of(tokenizer).special_tokens)
-        ordinary = [
-            _is_ordinary(special.sub("", source.text_of(x)), special.sub("", target.text_of(y)))
-            for x, y in map(pairs.__getitem__, evenly)
-        ]
-        return (
-            cls(pairs, tokenizer, limits, seed, spared) if np.mean(ordinary) >= _ORDINARY else None
-        )
 
     def draw(self, index: int, pair: _Ids, random: np.random.Generator) -> _Ids:
         """Takes the pair of that index, or what stands for it in this epoch."""
@@ -121,6 +88,12 @@ class CaseVariation:
                 return pair
             shorter.append(np.delete(ids, len(side.prefix_ids) + len(own) - 1))
         return tuple(shorter)
+
+
+def is_cased_prose(pairs: EncodedPairs) -> bool:
+    if not isinstance(pairs.sources, TokenSources):
+        return False
+    return bool(np.mean([_is_ordinary(*pairs.texts(pair)) for pair in pairs.sample()]) >= _ORDINARY)
 
 
 def _is_ordinary(source: str, target: str) -> bool:

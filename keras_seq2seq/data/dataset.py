@@ -1,4 +1,4 @@
-"""Batches as a dataset of the backend's kind, ready for `model.fit`."""
+"""Batches as a dataset of the backend's kind, ready for `model.fit`, on one device or several."""
 
 from collections.abc import Callable, Iterable
 from itertools import count
@@ -6,19 +6,27 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import keras
+from keras import ops
 
 from keras_seq2seq.backend.current import backend
-from keras_seq2seq.backend.passes import StartPass
+from keras_seq2seq.backend.passes import StartPass, derived_from
 from keras_seq2seq.corpus.pairs import placed_pairs
-from keras_seq2seq.data.batches import BATCH_TOKENS, MAX_SHAPES, Batch, Batches
-from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.data.packing import PackedRows
-from keras_seq2seq.data.pair_encoder import LengthLimits
-from keras_seq2seq.data.subword_sampling import SubwordSampler, check_share
+from keras_seq2seq.data.batches import (
+    BATCH_TOKENS,
+    MAX_SHAPES,
+    Batch,
+    Batches,
+    BatchOptions,
+    PackedRows,
+)
+from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.objectives.losses import token_weights
+from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.tokenizer import Tokenizer
 
-_PAIRS: WeakKeyDictionary[Any, EncodedPairs] = WeakKeyDictionary()
+# What `fit` must know of each dataset that a user has made here.
+ORIGINS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 def make_dataset(
@@ -32,6 +40,8 @@ def make_dataset(
     max_shapes: int = MAX_SHAPES,
     pack: bool = False,
     subword_sampling: float = 0.0,
+    learn_copying: bool = True,
+    vary_case: bool = True,
     max_source_length: int = 1024,
     max_target_length: int = 1024,
     too_long: str = "skip",
@@ -52,6 +62,11 @@ def make_dataset(
         pack: Put several pairs in a row, which leaves almost no padding. `x` is then `PackedRows`,
             which only a Transformer encoder with a Transformer decoder takes.
         subword_sampling: The share of subwords to cut in two, other ones in each epoch.
+        learn_copying: While a `Seq2Seq` fits on them, rewrite some pairs to teach it to copy
+            protected spans and a glossary's terms. Batches then grow by about a fifth. It does
+            nothing unless the pairs are translations.
+        vary_case: Likewise, show some pairs in another letter case, or without their final stop.
+            It does nothing unless the pairs are ordinary cased text.
         max_source_length: The most tokens in a source.
         max_target_length: The most tokens in a target.
         too_long: "skip" or "truncate" a longer pair, with a notice, or "refuse" it.
@@ -79,39 +94,48 @@ def make_dataset(
     """
     if start_step < 0:
         raise InputError(f"start_step cannot be negative; got {start_step}.")
-    check_share(subword_sampling)
+    options = BatchOptions(
+        batch_tokens,
+        max_shapes,
+        shuffle,
+        seed,
+        bool(pack),
+        subword_sampling,
+        learn_copying,
+        vary_case,
+    )
     limits = LengthLimits(max_source_length, max_target_length, too_long)
     encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, limits)
-    sampler = SubwordSampler.of(encoded, tokenizer, subword_sampling, limits)
-    order = seed if shuffle else None
-    batches = Batches(encoded, batch_tokens, max_shapes, order, bool(pack), sampler)
-    return epoch_after_epoch(batches, start_step)
-
-
-def epoch_after_epoch(batches: Batches, start_step: int = 0) -> Any:
-    """Each full pass over the dataset goes on where the last one ended."""
-    steps = batches.steps_per_epoch
-    position = start_step
-
-    def start() -> Callable[[int], Batch]:
-        first, served = position, count(1)
-
-        def batch(index: int) -> Batch:
-            nonlocal position
-            if next(served) == steps:  # `fit` asks for nothing after it
-                position = first + steps
-            return batches.at(first + index)
-
-        return batch
-
-    dataset = as_dataset(batches, start)
-    _PAIRS[dataset] = batches.pairs
+    stream = BatchStream(Batches(encoded, options), start_step)
+    dataset = stream.dataset()
+    ORIGINS[dataset] = stream
     return dataset
 
 
-def pairs_of(data: Any) -> EncodedPairs | None:
-    """Those of a dataset from `make_dataset`. Other data need not even be hashable."""
-    return next((pairs for dataset, pairs in _PAIRS.items() if dataset is data), None)
+class BatchStream:
+    """Each full pass goes on where the last one ended. `fit` swaps `batches` while it trains."""
+
+    def __init__(self, batches: Batches, step: int = 0) -> None:
+        self.batches, self._step, self._steps = batches, step, batches.steps_per_epoch
+
+    def dataset(self) -> Any:
+        return as_dataset(self.batches, self._start)
+
+    def _start(self) -> Callable[[int], Batch]:
+        first, served = self._step, count(1)
+
+        def batch(index: int) -> Batch:
+            if next(served) == self._steps:  # `fit` asks for nothing after it
+                self._step = first + self._steps
+            return self.batches.at(first + index)
+
+        return batch
+
+
+def origins_of(data: Any) -> list[Any]:
+    """Those of the datasets that `data` is, or was derived from. It need not even be hashable."""
+    found = set(map(id, derived_from(data)))
+    return [origin for dataset, origin in ORIGINS.items() if id(dataset) in found]
 
 
 def from_step(batches: Batches, first_step: Callable[[], int], steps: int | None = None) -> Any:
@@ -131,3 +155,30 @@ def as_dataset(batches: Batches, start: StartPass, steps: int | None = None) -> 
     x = PackedRows(target, target, target, target) if batches.packed else (*source, target)
     specs = (x, target, keras.KerasTensor([None, None], "float32"))
     return backend.dataset(start, steps or batches.steps_per_epoch, specs)
+
+
+def equal_share(
+    data: Any, pad_id: int, replicas: int, total: Callable[[Tensor], Tensor]
+) -> tuple[Any, Tensor]:
+    """Fills up a replica's share of a batch, since Keras gives each replica's mean equal weight.
+
+    `total` sums a tensor over the replicas. Also returns the factor by which the whole batch grows.
+    """
+    x, y, weights = keras.utils.unpack_x_y_sample_weight(data)
+    real = ops.cast(y != pad_id, "float32")
+    own = ops.stack([ops.cast(ops.shape(y)[0], "float32"), ops.sum(real)])
+    all_rows, all_tokens = ops.unstack(total(own), 2)
+    rows = ops.ceil(all_rows / replicas)
+    growth = rows * replicas / all_rows
+    real_share = all_tokens / all_rows / ops.cast(ops.shape(y)[1], "float32")
+    weights = growth * token_weights(real, weights, real_share)
+
+    positions = (x.source_positions, x.target_positions) if isinstance(x, PackedRows) else ()
+
+    def fill(tensor: Tensor) -> Tensor:
+        missing = [[0, ops.cast(rows, "int32") - ops.shape(tensor)[0]]]
+        ids = len(tensor.shape) == 2 and all(tensor is not each for each in (weights, *positions))
+        paddings = missing + [[0, 0]] * (len(tensor.shape) - 1)
+        return ops.pad(tensor, paddings, constant_values=pad_id * ids)
+
+    return keras.tree.map_structure(fill, (x, y, weights)), growth

@@ -4,42 +4,75 @@ import io
 import tempfile
 import threading
 from array import array
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
 
 from keras_seq2seq.atomic import atomic_path
-from keras_seq2seq.corpus.pairs import Place
-from keras_seq2seq.data.pair_encoder import LengthLimits, PairEncoder, source_kind
-from keras_seq2seq.errors import InputError
-from keras_seq2seq.text.tokenizer import Tokenizer
+from keras_seq2seq.corpus.places import Place, Skipped
+from keras_seq2seq.errors import InputError, check_choice, check_positive, first_few, notify
+from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources
+from keras_seq2seq.text.listed import ListedVocabulary
+from keras_seq2seq.text.sides import Side
+from keras_seq2seq.text.special_tokens import any_of
+from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
 PlacedPairs = Iterable[tuple[Any, Any, Place]]
+_Index = tuple[np.ndarray, int]  # [pairs, 2] lengths, and the features of a vector, or else 0
 
+SAMPLE = 2000  # pairs
 _FITS_IN_MEMORY = 64 * 2**20  # bytes
 _VALUE_BYTES = 4  # of an id and of a feature alike
+TOO_LONG = ("skip", "truncate", "refuse")
+
+
+@dataclass(frozen=True)
+class LengthLimits:
+    """The most tokens on each side, and what happens to a pair with more."""
+
+    max_source_length: int = 1024
+    max_target_length: int = 1024
+    too_long: str = "skip"
+
+    def __post_init__(self) -> None:
+        check_positive(
+            max_source_length=self.max_source_length, max_target_length=self.max_target_length
+        )
+        check_choice("too_long", self.too_long, TOO_LONG)
+
+    def within(self, manifest: Manifest) -> "LengthLimits":
+        """No more than that model takes."""
+        return LengthLimits(
+            min(self.max_source_length, manifest.max_source_length),
+            min(self.max_target_length, manifest.max_target_length),
+            self.too_long,
+        )
+
+    def of(self, side: str) -> int:
+        return self.max_source_length if side == "source" else self.max_target_length
 
 
 class EncodedPairs:
     """Gives any pair by its index, so that a shuffle can span the whole corpus."""
 
     def __init__(
-        self, file: IO[bytes], lengths: np.ndarray, features: int, tokenizer: Tokenizer
+        self, file: IO[bytes], index: _Index, tokenizer: Tokenizer, limits: LengthLimits
     ) -> None:
-        """`lengths` is [pairs, 2]. `features` is 0 unless the sources are vectors."""
-        self.lengths, self.tokenizer = lengths, tokenizer
-        self.pad_id = tokenizer.pad_id
-        self.sources = source_kind(features, tokenizer)
-        self._file, self._features, self._lock = file, features, threading.Lock()
-        self._offsets = _offsets(lengths, features)
+        self.lengths, self._features = index
+        self.tokenizer, self.limits = tokenizer, limits
+        self.sources = source_kind(self._features, tokenizer)
+        self._file, self._offsets, self._lock = file, _offsets(*index), threading.Lock()
 
     @classmethod
     def encode(cls, pairs: PlacedPairs, tokenizer: Tokenizer, limits: LengthLimits) -> Self:
         file = tempfile.SpooledTemporaryFile(_FITS_IN_MEMORY)  # noqa: SIM115
-        return cls(file, *_write(file, pairs, tokenizer, limits), tokenizer)
+        return cls(file, _write(file, pairs, tokenizer, limits), tokenizer, limits)
 
     @classmethod
     def cached(
@@ -47,16 +80,16 @@ class EncodedPairs:
     ) -> Self:
         """Reads `pairs` only if the folder does not hold them whole already."""
         with suppress(Exception):  # whatever is wrong with a cache, it can be made again
-            return cls._open(folder, tokenizer)
+            return cls._open(folder, tokenizer, limits)
         with atomic_path(folder) as draft:
             draft.mkdir()
             with (draft / "values").open("wb") as file:
                 lengths, features = _write(file, pairs, tokenizer, limits)
             np.savez(draft / "index.npz", lengths=lengths, features=features)
-        return cls._open(folder, tokenizer)
+        return cls._open(folder, tokenizer, limits)
 
     @classmethod
-    def _open(cls, folder: Path, tokenizer: Tokenizer) -> Self:
+    def _open(cls, folder: Path, tokenizer: Tokenizer, limits: LengthLimits) -> Self:
         with np.load(folder / "index.npz") as index:
             lengths, features = index["lengths"], int(index["features"])
         values = folder / "values"
@@ -64,7 +97,7 @@ class EncodedPairs:
         if size != _offsets(lengths, features)[-1]:
             raise OSError(f"{values} is cut short.")
         file = io.BytesIO(values.read_bytes()) if size < _FITS_IN_MEMORY else values.open("rb", 0)
-        return cls(file, lengths, features, tokenizer)
+        return cls(file, (lengths, features), tokenizer, limits)
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         start, stop = self._offsets[index : index + 2].tolist()
@@ -75,6 +108,17 @@ class EncodedPairs:
         if self._features:
             return source.view(np.float32).reshape(-1, self._features), target
         return source, target
+
+    def sample(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Enough pairs to tell what kind of corpus it is. They are spread, for it may be sorted."""
+        count = len(self.lengths)
+        return [self[i] for i in np.linspace(0, count - 1, min(count, SAMPLE), dtype=int)]
+
+    def texts(self, pair: tuple[np.ndarray, np.ndarray]) -> list[str]:
+        """Without special tokens. A text that the vocabulary cannot spell is empty."""
+        sides = sides_of(self.tokenizer)
+        texts = map(Side.text_of, sides.both, pair)
+        return [any_of(sides.special_tokens).sub("", text) for text in texts]
 
     def __del__(self) -> None:
         self._file.close()
@@ -88,9 +132,8 @@ def _offsets(lengths: np.ndarray, features: int) -> np.ndarray:
 
 def _write(
     file: IO[bytes], pairs: PlacedPairs, tokenizer: Tokenizer, limits: LengthLimits
-) -> tuple[np.ndarray, int]:
-    """Returns the lengths and the number of features."""
-    lengths, encoder = array("i"), PairEncoder(tokenizer, limits)
+) -> _Index:
+    lengths, encoder = array("i"), _PairEncoder(tokenizer, limits)
     for source, target, place in pairs:
         for values in encoder.encode(source, target, place):
             file.write(values.tobytes())
@@ -107,3 +150,81 @@ def _write(
             "--too-long truncate."
         )
     return np.array(lengths, np.int32).reshape(-1, 2), encoder.features
+
+
+class _PairEncoder:
+    """The first pair settles `sources`, and `features`, which is 0 unless they are vectors."""
+
+    def __init__(self, tokenizer: Tokenizer, limits: LengthLimits) -> None:
+        self._tokenizer, self._limits = tokenizer, limits
+        self._too_long = Skipped()
+        self._unknown: Counter[str] = Counter()
+        self._unlisted, self._first_unlisted = 0, ""
+        self.sources: Sources | None = None
+        self.features = 0
+
+    def encode(self, source: Any, target: Any, place: Place) -> list[np.ndarray]:
+        """Returns the two sides, or nothing if the pair is skipped."""
+        try:
+            sides = self._sides(source, target)
+            self._note_unknown({"source": source, "target": target}, sides, place)
+            return self._within_limits(sides, place)
+        except ValueError as error:
+            raise InputError(f"{place}: {error}") from None
+
+    def report(self) -> None:
+        self._too_long.report("skipped" if self._limits.too_long == "skip" else "truncated")
+        if unknown := [character for character, _ in self._unknown.most_common()]:
+            notify(
+                f"The vocabulary cannot spell {first_few(unknown, 20)}, so the model can neither "
+                "read nor write them. --add-characters adds them all as tokens. In Python, call "
+                "model = model.with_characters(model.tokenizer.unknown_characters(pairs)) before "
+                "you enable LoRA, compile or make batches."
+            )
+        if self._unlisted:
+            notify(
+                f"{self._unlisted:,} texts have characters or words that the vocabulary lacks, "
+                f"which become <unk>. The first: {self._first_unlisted}."
+            )
+
+    def _sides(self, source: Any, target: Any) -> dict[str, np.ndarray]:
+        if self.sources is None:
+            self.features = np.shape(source)[1] if np.ndim(source) == 2 else 0
+            self.sources = source_kind(self.features, self._tokenizer)
+        sides = {
+            "source": self.sources.prepare(source, self._tokenizer),
+            "target": np.array(self._tokenizer.encode(target, "target"), np.int32),
+        }
+        if not len(sides["source"]):
+            raise InputError("The source is empty.")
+        return sides
+
+    def _note_unknown(self, pair: dict[str, Any], ids: dict[str, np.ndarray], place: Place) -> None:
+        for side, text in pair.items():
+            vocabulary = sides_of(self._tokenizer).named(side).vocabulary
+            if not isinstance(text, str) or vocabulary.unknown_id not in ids[side].tolist():
+                continue
+            if isinstance(vocabulary, ListedVocabulary):
+                self._unlisted += 1
+                self._first_unlisted = self._first_unlisted or str(place)
+            else:
+                self._unknown.update(vocabulary.unknown_characters(text))
+
+    def _within_limits(self, sides: dict[str, np.ndarray], place: Place) -> list[np.ndarray]:
+        for side, values in sides.items():
+            if len(values) <= (limit := self._limits.of(side)):
+                continue
+            if self._limits.too_long == "refuse":
+                raise InputError(
+                    f"The {side} has {len(values):,} tokens, and --max-{side}-length is {limit:,}. "
+                    "Raise that, or give --too-long skip or truncate."
+                )
+            self._too_long.add(f"a {side} of more than {limit:,} tokens", place)
+            if self._limits.too_long == "skip":
+                return []
+            sides[side] = sides_of(self._tokenizer).named(side).shorten(values, limit)
+        return list(sides.values())
+
+
+def source_kind(features: int, tokenizer: Tokenizer) -> Sources:
+    return VectorSources(features) if features else TokenSources.of(tokenizer)

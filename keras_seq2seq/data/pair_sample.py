@@ -4,17 +4,12 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import NamedTuple
 
-import numpy as np
-
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text import sentences
 from keras_seq2seq.text.characters import compiled
 from keras_seq2seq.text.languages import Languages
-from keras_seq2seq.text.special_tokens import any_of
 from keras_seq2seq.text.tokenizer import sides_of
-
-_SAMPLE = 2000
 
 # A text's size is in letters. A character of these scripts says as much as several.
 _LETTERS_FOR = {r"\p{Han}": 3.0, r"\p{Hangul}": 2.5, r"[\p{Hiragana}\p{Katakana}]": 1.5}
@@ -45,14 +40,8 @@ class PairSample(NamedTuple):
     def of(cls, encoded: EncodedPairs) -> "PairSample":
         """The sources must be tokens. A pair that the vocabulary cannot spell is left out."""
         sides, languages = sides_of(encoded.tokenizer), Languages.of(encoded.tokenizer)
-        count = len(encoded.lengths)
-        drawn = np.random.default_rng(0).choice(count, min(count, _SAMPLE), replace=False)
-        rows = [encoded[i] for i in drawn]
-        special, tags = any_of(sides.special_tokens), set(languages.ids)
-        texts = (
-            (special.sub("", sides.source.text_of(x)), special.sub("", sides.target.text_of(y)))
-            for x, y in rows
-        )
+        rows, tags = encoded.sample(), set(languages.ids)
+        texts = (tuple(encoded.texts(row)) for row in rows)
         starts = (sides.source.unframed(x)[: len(languages.before_tag) + 1] for x, _ in rows)
         return cls(
             [(x.strip(), y.strip()) for x, y in dict.fromkeys(texts) if x.strip() and y.strip()],

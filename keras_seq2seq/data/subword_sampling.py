@@ -3,30 +3,20 @@
 How many cuts a pair gets is drawn once. Its length therefore never changes, nor do batch shapes.
 """
 
-from typing import Self
-
 import numpy as np
 
 from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.data.pair_encoder import LengthLimits
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.text.sides import Side
-from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
-
-
-def check_share(share: float, name: str = "subword_sampling") -> None:
-    if not 0 <= share <= 1:
-        raise InputError(f"{name} must be from 0 to 1; got {share!r}.")
+from keras_seq2seq.text.tokenizer import sides_of
 
 
 class SubwordSampler:
-    """`lengths` are those of the pairs after cutting, [pairs, 2], and stay within `limits`."""
+    """`lengths` are those of the pairs after cutting, [pairs, 2], and stay within the limits."""
 
-    def __init__(
-        self, pairs: EncodedPairs, tokenizer: Tokenizer, share: float, limits: LengthLimits
-    ) -> None:
+    def __init__(self, pairs: EncodedPairs, share: float) -> None:
         self._pairs = pairs
-        self._cutters = _Cutter(sides_of(tokenizer).source), _Cutter(sides_of(tokenizer).target)
+        self._cutters = [_Cutter(side) for side in sides_of(pairs.tokenizer).both]
         if not any(cutter.can_cut.any() for cutter in self._cutters):
             raise InputError(
                 "subword_sampling needs SentencePiece subwords, and this tokenizer has none."
@@ -36,14 +26,8 @@ class SubwordSampler:
             sides = zip(self._cutters, pairs[index], strict=True)
             cuttable[index] = [len(cutter.places(values)) for cutter, values in sides]
         cuts = np.random.default_rng(0).binomial(cuttable, share)
-        longest = limits.of("source"), limits.of("target")
+        longest = pairs.limits.of("source"), pairs.limits.of("target")
         self.lengths = np.minimum(pairs.lengths + cuts, longest).astype(np.int32)
-
-    @classmethod
-    def of(
-        cls, pairs: EncodedPairs, tokenizer: Tokenizer, share: float, limits: LengthLimits
-    ) -> Self | None:
-        return cls(pairs, tokenizer, share, limits) if share else None
 
     def draw(self, index: int, random: np.random.Generator) -> tuple[np.ndarray, ...]:
         sides = zip(self._cutters, self._pairs[index], self.lengths[index], strict=True)
@@ -53,14 +37,14 @@ class SubwordSampler:
 class _Cutter:
     def __init__(self, side: Side) -> None:
         self._halves = side.vocabulary.halves()
-        self._lead = len(side.prefix_ids)  # a task's prefix is the same in every source
+        self._prefix = len(side.prefix_ids)  # a task's prefix is the same in every source
         self.can_cut = np.array([i in self._halves for i in range(len(side.vocabulary))])
 
     def places(self, values: np.ndarray) -> np.ndarray:
         """Where the tokens are that can be cut. Vectors have none."""
         if values.ndim > 1:
             return np.zeros(0, int)
-        return np.flatnonzero(self.can_cut[values[self._lead :]]) + self._lead
+        return np.flatnonzero(self.can_cut[values[self._prefix :]]) + self._prefix
 
     def lengthen(self, values: np.ndarray, length: int, random: np.random.Generator) -> np.ndarray:
         if length == len(values):

@@ -99,16 +99,18 @@ class LocalPositions(SinusoidalPositions):
 
     def __init__(self, max_length: int | None, num_heads: int, causal: bool, **kwargs: Any) -> None:
         super().__init__(max_length, **kwargs)
-        heads = np.resize(self._CAUSAL_HEADS if causal else self._HEADS, (num_heads, 2))
+        self._heads = np.resize(self._CAUSAL_HEADS if causal else self._HEADS, (num_heads, 2))
+
+    def build(self, inputs_shape: Shape) -> None:
+        super().build(inputs_shape)
         self.locality = self.add_weight(
-            shape=heads.shape,
-            initializer="zeros",
+            shape=self._heads.shape,
+            initializer=lambda shape, dtype: self._heads.astype(dtype),
             dtype="float32",
             trainable=False,
             autocast=False,
             name=LOCALITY,
         )
-        self.locality.assign(heads)
 
     def load_own_variables(self, store: Any) -> None:
         """Weights that were learnt with sinusoids alone get no bias."""

@@ -2,7 +2,8 @@
 
 import inspect
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import wraps
 from typing import Any
 
@@ -12,88 +13,119 @@ import numpy as np
 from keras_seq2seq.backend.base import BatchCallback
 from keras_seq2seq.backend.current import backend
 from keras_seq2seq.backend.keras_models import check_compiled
+from keras_seq2seq.backend.keras_optimizers import inner_optimizer
 from keras_seq2seq.corpus.pairs import file_names, placed_pairs
-from keras_seq2seq.data.batches import BATCH_TOKENS, MAX_SHAPES, Batches
-from keras_seq2seq.data.dataset import epoch_after_epoch, pairs_of
-from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.data.pair_encoder import LengthLimits
-from keras_seq2seq.errors import InputError, check_positive
+from keras_seq2seq.data.batches import Batches, BatchOptions
+from keras_seq2seq.data.dataset import BatchStream, origins_of
+from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.models import fit_defaults
 from keras_seq2seq.models.array_checks import check_arrays
 from keras_seq2seq.models.given_texts import is_texts, text_pairs
 from keras_seq2seq.models.interface import manifest_of, network_of, record_training
 from keras_seq2seq.models.stock_callbacks import fitted_callbacks, listed_callbacks
-from keras_seq2seq.models.task import learn_task
+from keras_seq2seq.objectives.optimizers import AveragingAdam
 from keras_seq2seq.runtime.provenance import Trained
 
 Arguments = dict[str, Any]  # those that the caller gave, by name
 _CHECKED_ROWS = 256
 
 
-class ClosingCallback(BatchCallback):
-    """Keras tells no callback when `fit` ends with an error. A `Seq2Seq` tells this kind."""
+class RunHooks(BatchCallback):
+    """The callback of a run. Keras calls none before it reads the optimizer, or after an error."""
+
+    def open(self, model: keras.Model) -> None:
+        """Called first."""
 
     def close(self) -> None:
         """Called last, however `fit` ends."""
 
 
-def _prepared_by(prepare: Callable[[Any, Arguments], None], name: str) -> Callable[..., Any]:
-    """Keras's method of that name, with its signature and help. `prepare` edits the arguments."""
+def _prepared_by(prepare: Callable[[Any, Arguments], Any], name: str) -> Callable[..., Any]:
+    """Keras's method of that name, with its signature and help.
+
+    `prepare` edits the arguments, and may return a context for the call.
+    """
     stock = getattr(keras.Model, name)
 
     @wraps(stock)
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         call = inspect.signature(stock).bind(self, *args, **kwargs)
-        prepare(self, call.arguments)
-        try:
-            with backend.looping(self):
-                return getattr(super(Fitting, self), name)(*call.args[1:], **call.kwargs)
-        finally:
-            if name == "fit":  # which lends its callbacks to `evaluate`
-                _close(call.arguments["callbacks"])
+        with prepare(self, call.arguments) or nullcontext(), backend.looping(self):
+            return getattr(super(Fitting, self), name)(*call.args[1:], **call.kwargs)
 
     return method
 
 
-def _close(callbacks: Any) -> None:
-    for each in listed_callbacks(callbacks):
-        if isinstance(each, ClosingCallback):
-            each.close()
-        elif isinstance(each, keras.callbacks.CallbackList):
-            _close(each)
-
-
-def _fit(model: Any, given: Arguments) -> None:
+@contextmanager
+def _fit(model: Any, given: Arguments) -> Iterator[None]:
     check_compiled(model, "fit")
+    runs = _runs_in(given.get("callbacks"))
+    with ExitStack() as ending:
+        for run in runs:
+            ending.callback(run.close)
+            run.open(model)
+        validates = given.get("validation_data") is not None or bool(given.get("validation_split"))
+        given["callbacks"] = fitted_callbacks(model, given.get("callbacks"), validates)
+        training, taught = _batch_texts(model, given)
+        for stream in origins_of(given.get("x")):
+            plain = stream.batches
+            ending.callback(setattr, stream, "batches", plain)
+            stream.batches = fit_defaults.training_batches(
+                model, plain.pairs, plain.options, plain.steps_per_epoch
+            )
+            taught.append(stream.batches)
+        if taught:
+            fit_defaults.shorten_warmup(model, sum(each.steps_per_epoch for each in taught))
+        if isinstance(optimizer := inner_optimizer(model), AveragingAdam):
+            optimizer.restart_average()
+        _check_before_the_step(model, given)
+        backend.prepare_fit(given)
+        if not runs:  # a run records more
+            record_training(model, training)
+        yield
+    for batches in taught if given.get("epochs", 1) > given.get("initial_epoch", 0) else ():
+        fit_defaults.choose_term_style(model, batches)
+
+
+def _runs_in(callbacks: Any) -> list[RunHooks]:
+    listed = listed_callbacks(callbacks)
+    nested = (_runs_in(each) for each in listed if isinstance(each, keras.callbacks.CallbackList))
+    return sum(nested, [each for each in listed if isinstance(each, RunHooks)])
+
+
+def _batch_texts(model: Any, given: Arguments) -> tuple[Trained, list[Batches]]:
+    """Makes datasets of any texts that `fit` is given. Returns the training batches, if so."""
     valid: Any = given.get("validation_data")
     size = given.get("batch_size")
-    validates = valid is not None or bool(given.get("validation_split"))
-    given["callbacks"] = fitted_callbacks(model, given.get("callbacks"), validates)
-
     unweighted = isinstance(valid, tuple | list) and len(valid) == 3 and valid[2] is None
     valid_pairs = text_pairs(*valid[:2]) if unweighted else text_pairs(valid)
-    training = Trained()
+    training, taught = Trained(), []
     if (pairs := _take_pairs(given)) is not None:
         files = file_names(pairs)
         share = given.pop("validation_split", 0)
         if share and valid is None:
             pairs, valid_pairs = _split(pairs, share)
+        shuffle = bool(given.pop("shuffle", True))
+        options = BatchOptions(
+            fit_defaults.default_batch_tokens(model),
+            shuffle=shuffle,
+            seed=random.getrandbits(32) if shuffle else 0,
+            pack=False if size else None,
+            batch_size=given.pop("batch_size", None),
+        )
         training = Trained(files, len(pairs))
-        seed = random.getrandbits(32) if given.pop("shuffle", True) else None
-        given["x"] = epoch_after_epoch(_batches(model, pairs, given.pop("batch_size", None), seed))
+        taught = [fit_defaults.training_batches(model, _encoded(model, pairs), options)]
+        given["x"] = BatchStream(taught[0]).dataset()
     if valid_pairs is not None:
         size = given.pop("validation_batch_size", None) or size
-        given["validation_data"] = epoch_after_epoch(_batches(model, valid_pairs, size))
-    if encoded := pairs_of(given.get("x")):
-        learn_task(model, encoded)
-    _check_before_the_step(model, given)
-    backend.prepare_fit(given)
-    if not any(isinstance(each, ClosingCallback) for each in listed_callbacks(given["callbacks"])):
-        record_training(model, training)  # a run's callback records more
+        given["validation_data"] = BatchStream(_batches(model, valid_pairs, size)).dataset()
+    return training, taught
 
 
 def _evaluate(model: Any, given: Arguments) -> None:
     if (pairs := _take_pairs(given)) is not None:
-        given["x"] = epoch_after_epoch(_batches(model, pairs, given.pop("batch_size", None)))
+        given["x"] = BatchStream(_batches(model, pairs, given.pop("batch_size", None))).dataset()
 
 
 def _one_batch(model: Any, given: Arguments) -> None:
@@ -165,20 +197,16 @@ def _split(pairs: Sequence[Any], share: float) -> tuple[Sequence[Any], Sequence[
     return pairs[:cut], pairs[cut:]
 
 
-def _batches(
-    model: Any,
-    pairs: Sequence[Any],
-    batch_size: int | None,
-    seed: int | None = None,
-    max_shapes: int = MAX_SHAPES,
-) -> Batches:
-    """Those of `make_dataset` with its defaults, within the lengths that the model takes."""
+def _batches(model: Any, pairs: Sequence[Any], size: int | None, **options: Any) -> Batches:
+    """The pairs as they are, in a fixed order."""
+    return Batches(_encoded(model, pairs), BatchOptions(shuffle=False, batch_size=size, **options))
+
+
+def _encoded(model: Any, pairs: Sequence[Any]) -> EncodedPairs:
     if model.tokenizer is None:
         raise InputError(
             "This model has no tokenizer, so it takes ids and not text: "
             "fit((source_ids, target_ids), target_ids)."
         )
-    check_positive(batch_size=batch_size)
     limits = LengthLimits().within(manifest_of(model))
-    encoded = EncodedPairs.encode(placed_pairs(pairs), model.tokenizer, limits)
-    return Batches(encoded, BATCH_TOKENS, max_shapes, seed, batch_size=batch_size)
+    return EncodedPairs.encode(placed_pairs(pairs), model.tokenizer, limits)

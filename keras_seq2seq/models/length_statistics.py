@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_seq2seq.data.packing import PackedRows
+from keras_seq2seq.data.batches import PackedRows
 from keras_seq2seq.layers.base import Layer
 from keras_seq2seq.layers.masks import pair_numbers
 from keras_seq2seq.runtime.manifest import LengthRule

@@ -27,13 +27,13 @@ RECURRENT_SIZES: Sizes = {
 }
 
 ENCODERS: dict[str, tuple[Callable[..., Encoder], Sizes]] = {
-    "transformer": (partial(TransformerEncoder, positions="local"), TRANSFORMER_SIZES),
+    "transformer": (TransformerEncoder, TRANSFORMER_SIZES),
     **{cell: (partial(RecurrentEncoder, cell), RECURRENT_SIZES) for cell in CELLS},
 }
 DECODERS: dict[str, tuple[Callable[..., Decoder], Sizes]] = {
-    "transformer": (partial(TransformerDecoder, positions="local"), TRANSFORMER_SIZES),
+    "transformer": (TransformerDecoder, TRANSFORMER_SIZES),
     **{cell: (partial(RecurrentDecoder, cell), RECURRENT_SIZES) for cell in CELLS},
-    "parallel": (partial(ParallelDecoder, positions="local"), TRANSFORMER_SIZES),
+    "parallel": (ParallelDecoder, TRANSFORMER_SIZES),
 }
 DROPOUT = 0.1
 

@@ -11,8 +11,8 @@ from keras import ops
 from keras_seq2seq.backend.choice import check_backend
 from keras_seq2seq.backend.current import OnDevices, backend
 from keras_seq2seq.backend.keras_models import ModelHooks
-from keras_seq2seq.data.packing import PackedRows
-from keras_seq2seq.data.replicas import equal_share
+from keras_seq2seq.data.batches import PackedRows
+from keras_seq2seq.data.dataset import equal_share
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.layers.base import register
 from keras_seq2seq.models import cloning, copying, filler_rows, lora, trimming
@@ -20,6 +20,7 @@ from keras_seq2seq.models.array_checks import check_arrays
 from keras_seq2seq.models.attention_map import attention_map
 from keras_seq2seq.models.contracts import Decoder, Encoder
 from keras_seq2seq.models.decoders.decoding import Autoregressive
+from keras_seq2seq.models.fit_defaults import default_optimizer
 from keras_seq2seq.models.fitting import Fitting
 from keras_seq2seq.models.footprint import footprint_of
 from keras_seq2seq.models.generators import generator_of
@@ -32,9 +33,8 @@ from keras_seq2seq.models.sizes import sizes_of
 from keras_seq2seq.models.task import FOLLOW_THE_PAIRS, set_defaults
 from keras_seq2seq.models.token_space import TokenSpace
 from keras_seq2seq.models.wrapped import UnchangedSource, WholeModel
-from keras_seq2seq.objectives.optimizers import default_optimizer
+from keras_seq2seq.objectives.losses import checked_loss, token_weights
 from keras_seq2seq.objectives.schedule import WarmupSchedule, fine_tuning_schedule
-from keras_seq2seq.objectives.stock_losses import checked_loss, token_weights
 from keras_seq2seq.runtime.generating import Generating
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.option_help import takes_options
@@ -225,7 +225,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
             kwargs.setdefault("metrics", default_metrics)
         pad_id = self._network.space.ids.pad
         super().compile(
-            default_optimizer(self.default_schedule()) if optimizer is None else optimizer,
+            default_optimizer(self) if optimizer is None else optimizer,
             default_loss if loss is None else checked_loss(loss, default_loss, pad_id),
             *args,
             **kwargs,
@@ -265,7 +265,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         return super().compute_metrics(x, y, y_pred, sample_weight)
 
     def default_schedule(self) -> WarmupSchedule:
-        """Returns the learning rate that a bare `compile()` uses, for an optimizer of your own.
+        """Returns a learning rate that suits this model and Adam, for an optimizer of your own.
 
         >>> import keras
         >>> import keras_seq2seq as ks

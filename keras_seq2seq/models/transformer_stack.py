@@ -24,8 +24,8 @@ STACK_ARGUMENTS = (
     """
     dropout: The rate on the inputs and on the output of each step of a block.
     normalize_first: Pre-norm, the default here because it learns faster at first.
-    positions: "sinusoidal", "sinusoidal_split", "sinusoidal_fairseq", "learned", "relative", or
-        "local", which adds to sinusoids a bias towards a token's neighbours, and learns fastest.
+    positions: "local" adds to sinusoids a bias towards a token's neighbours, and learns fastest.
+        Or "sinusoidal", "sinusoidal_split", "sinusoidal_fairseq", "learned" or "relative".
     max_length: The longest sequence. By default 512 if learned, and otherwise unlimited.
     relative_buckets: With relative positions, how many distances are told apart.
     relative_max_distance: With those, the distance beyond which all are alike.
@@ -49,7 +49,7 @@ class TransformerStack(Half):
         dropout: float = 0.1,
         normalize_first: bool = True,
         activation: str = "relu",
-        positions: str = "sinusoidal",
+        positions: str = "local",
         max_length: int | None = None,
         relative_buckets: int = 32,
         relative_max_distance: int = 128,

@@ -30,6 +30,10 @@ class AveragingAdam(LeanAdam):
     def ema_momentum(self, value: float) -> None:
         self._most_momentum = value
 
+    def finalize_variable_values(self, variables: Any) -> None:
+        if int(self.iterations):  # until the first update, the average is zero
+            super().finalize_variable_values(variables)
+
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "ema_momentum": self._most_momentum}
 
@@ -39,7 +43,7 @@ class AveragingMuon(AveragingAdam, LeanMuon):
     """Muon with that moving average."""
 
 
-def default_optimizer(
+def make_optimizer(
     schedule: WarmupSchedule, averaging: bool = False, muon: bool = False, **kwargs: Any
 ) -> keras.optimizers.Adam:
     kwargs |= {"beta_2": 0.98, "epsilon": 1e-9, "global_clipnorm": 1.0}

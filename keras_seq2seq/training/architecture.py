@@ -9,7 +9,7 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.training.folder import RunFolder
 
 _HALVES = ("encoder", "decoder")
-_FIRST_WITH_LOCAL_PRESETS = 3  # of a run folder's formats
+_FIRST_WITH_LOCAL_PRESETS = 4  # of a run folder's formats
 
 
 def require_architecture(folder: RunFolder, model: Seq2Seq) -> None:

@@ -1,20 +1,20 @@
 """Ranking a run's epochs, averaging the best, and saving them as its model."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from keras_seq2seq.data.pair_rewriting import TermProbe
+from keras_seq2seq.data.batches import Batches
 from keras_seq2seq.errors import notify
 from keras_seq2seq.evaluation.scores import VALIDATION_SCORES
+from keras_seq2seq.models.fit_defaults import choose_term_style
 from keras_seq2seq.models.interface import manifest_of, record_training
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.provenance import Trained
 from keras_seq2seq.training.checkpoint_files import CheckpointFiles
-from keras_seq2seq.training.copying import choose_term_style
 from keras_seq2seq.training.divergence import finite
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.model_card import write_model_card
@@ -35,9 +35,9 @@ class BestWeights:
         progress: Progress,
         count: int,
         record: Trained,
-        probes: Sequence[TermProbe],
+        batches: Batches,
     ) -> None:
-        self._record, self._probes = record, probes
+        self._record, self._batches = record, batches
         self._folder, self._model, self._progress, self._count = folder, model, progress, count
         self._files = CheckpointFiles(folder)
         self._variables = learnt_weights(model)
@@ -75,7 +75,7 @@ class BestWeights:
         logs = logs or next((row for row in self._progress.history if row["step"] == step), {})
         scores = {name: float(logs[key]) for key, name in _SCORES.items() if key in logs}
         record_training(self._model, replace(self._record, steps=step, scores=scores))
-        choose_term_style(self._model, self._probes)
+        choose_term_style(self._model, self._batches)
         manifest = manifest_of(self._model)  # it reads variables, so every worker must
         if self._folder.writes:
             self._model.save(self._folder.model)

@@ -15,7 +15,7 @@ from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.file_names import CURVE_FILE, HISTORY_FILE, MODEL_FILE, RUN_RECORD
 from keras_seq2seq.text.tokenizer import Tokenizer, describe_tokenizer
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _AFTER_TOKENIZING = ("packing", "copying", "variation", "optimizer")  # and so change no cached pair
 
 
@@ -133,6 +133,8 @@ class RunFolder:
         record.setdefault("copying", {"learn_copying": False})  # as in every run of version 1
         record.setdefault("variation", {"vary_case": False})  # and these in version 2 too
         record.setdefault("optimizer", {"muon": False})
+        if self.format_version < 4 and "starting_point" not in record:
+            record["bare_compile"] = {"plain_adam": True}
         return record
 
 

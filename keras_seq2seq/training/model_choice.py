@@ -14,12 +14,10 @@ from keras_seq2seq.errors import InputError
 from keras_seq2seq.models.presets import DROPOUT, preset_halves
 from keras_seq2seq.models.saving import options_set_by_user
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.models.transformer_stack import TransformerStack
 from keras_seq2seq.text.tokenizer import Tokenizer
 from keras_seq2seq.training.folder import RunFolder
 
 _MAX_UPSAMPLING = 8
-_WIDEST_FOR_MUON = 128  # its cost grows with the width's cube, and a step's only with the square
 _SAMPLE = 20_000  # pairs, from which the corpus is judged
 _FEWEST_USES = 3  # pairs with a character, for it to get a token
 _WORTH_THAWING = 0.01  # of the pairs; with new tokens, LoRA trains the whole embeddings too
@@ -51,11 +49,6 @@ def _upsampling_for(pairs: Iterable[Any], tokenizer: Tokenizer) -> int:
             "for the parallel decoder. Choose another --decoder, or other kinds of token."
         )
     return min(max(2, needs[int(0.99 * len(needs))]), _MAX_UPSAMPLING)
-
-
-def suits_muon(model: Seq2Seq) -> bool:
-    halves = model.encoder, model.decoder
-    return all(isinstance(x, TransformerStack) and x.hidden_dim <= _WIDEST_FOR_MUON for x in halves)
 
 
 def set_precision(model: Seq2Seq, precision: str) -> None:

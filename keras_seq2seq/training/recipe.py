@@ -5,12 +5,11 @@ from collections.abc import Sized
 from dataclasses import dataclass, replace
 
 from keras_seq2seq.backend.current import backend
+from keras_seq2seq.backend.keras_optimizers import schedule_of
 from keras_seq2seq.data.batches import MAX_SHAPES
 from keras_seq2seq.errors import notify
-from keras_seq2seq.models.interface import settings_of
+from keras_seq2seq.models.fit_defaults import default_optimizer
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.objectives.optimizers import default_optimizer
-from keras_seq2seq.objectives.schedule import WarmupSchedule, muon_schedule
 from keras_seq2seq.training.callbacks import ProgressBar, StopAt
 from keras_seq2seq.training.deadline import Deadline
 from keras_seq2seq.training.policy import Policy
@@ -22,7 +21,6 @@ Dataset = Sized  # one that `make_dataset` returns
 _DEFAULT_EPOCHS = 10
 _MIN_DEFAULT_STEPS = 1000  # ten epochs of a small corpus would end during the warm-up
 _DEFAULT_PATIENCE = 5
-_MIN_WARMUP_STEPS = 50
 _MIN_STEPS_BETWEEN_VALIDATIONS = 20
 _STEPS_THAT_REPAY_XLA = 300  # for each batch shape that it must compile
 
@@ -39,7 +37,7 @@ class Recipe:
     max_minutes: float | None = None
     learning_rate: float | None = None
     accumulate: int = 1
-    muon: bool = False
+    muon: bool | None = None
     max_shapes: int = MAX_SHAPES  # of a bare dataset
 
     @property
@@ -57,10 +55,6 @@ class Recipe:
         """For a time limit, a few steps a second with two million weights is near enough."""
         in_time = 200 * min(1, 2e6 / weights) * (self.max_minutes or math.inf)
         return min(self.last_step(steps_per_epoch) or math.inf, in_time)
-
-    def default_schedule(self, model: Seq2Seq) -> WarmupSchedule:
-        schedule = model.default_schedule()
-        return muon_schedule(schedule) if self.muon else schedule
 
     def adapt(self, policy: Policy, validation_freq: int) -> Policy:
         """Without a limit, a run also ends once it stops improving.
@@ -129,22 +123,13 @@ def compile_for(model: Seq2Seq, data: Run | Dataset, recipe: Recipe) -> None:
         steps_per_epoch, shapes = len(data.dataset), len(data.callback.data.batches.buckets)
     else:
         steps_per_epoch, shapes = len(data), recipe.max_shapes
-    default = recipe.default_schedule(model)
-    warmup = min(default.warmup_steps, max(3 * steps_per_epoch, _MIN_WARMUP_STEPS))
-    schedule = WarmupSchedule(recipe.learning_rate or default.peak, warmup)
     expected = recipe.expected_steps(steps_per_epoch, model.count_params())
     pays = expected >= _STEPS_THAT_REPAY_XLA * shapes
-    is_new = not settings_of(model).fine_tuning_rate
     with backend.scope_of(model):
-        optimizer = default_optimizer(
-            schedule,
-            averaging=is_new,  # a large model has no memory to spare
-            muon=recipe.muon,
-            gradient_accumulation_steps=recipe.accumulate if recipe.accumulate > 1 else None,
-        )
+        optimizer = default_optimizer(model, recipe.learning_rate, recipe.accumulate, recipe.muon)
         model.compile(optimizer, jit_compile=backend.jit_compile(model, pays))
 
 
 def _compiling(model: Seq2Seq, recipe: Recipe) -> str:
-    rate = recipe.learning_rate or recipe.default_schedule(model).peak
+    rate = schedule_of(model).peak
     return f"The peak learning rate is {rate:.3g}. {backend.first_steps(model)}"

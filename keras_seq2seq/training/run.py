@@ -7,19 +7,16 @@ from typing import Any
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.corpus.pairs import file_names, placed_pairs
-from keras_seq2seq.data.batches import BATCH_TOKENS, MAX_SHAPES, Batches
-from keras_seq2seq.data.case_variation import CaseVariation
+from keras_seq2seq.data.batches import MAX_SHAPES, BatchOptions
 from keras_seq2seq.data.dataset import from_step
-from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.data.pair_encoder import LengthLimits
-from keras_seq2seq.data.subword_sampling import SubwordSampler, check_share
+from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
+from keras_seq2seq.models.fit_defaults import default_batch_tokens, training_batches
+from keras_seq2seq.models.interface import manifest_of, network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.models.task import check_language, learn_task
+from keras_seq2seq.models.task import check_language
 from keras_seq2seq.runtime.provenance import Trained
 from keras_seq2seq.training.architecture import require_architecture
-from keras_seq2seq.training.copying import teach_copying
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.policy import MONITORS, Policy, monitored_log
 from keras_seq2seq.training.run_callback import RunCallback, RunData
@@ -103,11 +100,11 @@ class Run:
         valid: Iterable[Any] | None = None,
         *,
         hold_out: int | None = None,
-        batch_tokens: int = BATCH_TOKENS,
+        batch_tokens: int | None = None,
         max_shapes: int = MAX_SHAPES,
         pack: bool | None = None,
         subword_sampling: float = 0.0,
-        learn_copying: bool = False,
+        learn_copying: bool | None = None,
         vary_case: bool | None = None,
         seed: int = 0,
         max_source_length: int = 1024,
@@ -123,7 +120,6 @@ class Run:
         tokenizer, manifest = model.tokenizer, manifest_of(model)
         monitor = monitored_log(monitor)
         policy = Policy(monitor, average, patience, validation_freq, checkpoint_minutes, samples)
-        check_share(subword_sampling)
         if tokenizer is None:
             raise InputError("A Run needs a model with a tokenizer.")
         check_language(model)
@@ -133,10 +129,12 @@ class Run:
         folder = folder if isinstance(folder, RunFolder) else RunFolder(folder)
         pairs = list(pairs) if hasattr(pairs, "__next__") else pairs  # it is read twice
 
+        if batch_tokens is None:
+            batch_tokens = folder.begun_with("batches", "batch_tokens", default_batch_tokens(model))
+        if learn_copying is None:
+            learn_copying = folder.begun_with("copying", "learn_copying", True)
         if vary_case is None:
-            vary_case = folder.begun_with(
-                "variation", "vary_case", settings_of(model).folds_capitals
-            )
+            vary_case = folder.begun_with("variation", "vary_case", True)
 
         found = survey(placed_pairs(pairs), hold_out if valid is None else 0)
         valid_pairs = found.held_out_pairs() if valid is None else list(placed_pairs(valid))
@@ -174,17 +172,11 @@ class Run:
             encoded = EncodedPairs.cached(folder.cache(), training, tokenizer, limits)
         else:
             encoded = EncodedPairs.encode(training, tokenizer, limits)
-        learn_task(model, encoded)
-        sampler = SubwordSampler.of(encoded, tokenizer, subword_sampling, limits)
-        rewritten = teach_copying(model, encoded, limits, seed) if learn_copying else None
-        spared = rewritten.indices if rewritten else ()
-        varied = CaseVariation.of(encoded, tokenizer, limits, seed, spared) if vary_case else None
-        settings = settings_of(model)  # one that folds capitals goes on to, on any corpus
-        settings.folds_capitals = bool(varied or vary_case and settings.folds_capitals)
-        sizes = batch_tokens, max_shapes
-        batches = Batches(encoded, *sizes, seed, pack, sampler, rewritten, varied=varied)
+        options = BatchOptions(
+            batch_tokens, max_shapes, True, seed, pack, subword_sampling, learn_copying, vary_case
+        )
+        batches = training_batches(model, encoded, options)
         folder.require(packing={"pack": batches.packed})
-        counts = len(found.held_out), len(spared)
         identity = ascii((folder.path.resolve().name, found.fingerprint)).encode()
         record = Trained(
             files=file_names(pairs),
@@ -192,7 +184,7 @@ class Run:
             validation_pairs=len(valid_pairs),
             run=hashlib.sha256(identity).hexdigest()[:16],
         )
-        data = RunData(batches, validation, *counts, record, rewritten.probes if rewritten else ())
+        data = RunData(batches, validation, len(found.held_out), record)
         self.callback = RunCallback(folder, model, data, policy)
         progress = self.callback.progress
         self.dataset = from_step(batches, lambda: progress.step)

@@ -1,17 +1,21 @@
 """What a run does at each point of `fit`, and in which order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from keras_seq2seq.backend.current import backend
+from keras_seq2seq.backend.keras_models import replace_optimizer
+from keras_seq2seq.backend.keras_muon import LeanMuon
+from keras_seq2seq.backend.keras_optimizers import inner_optimizer
 from keras_seq2seq.data.batches import Batches
-from keras_seq2seq.data.pair_rewriting import TermProbe
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.models.fitting import ClosingCallback
+from keras_seq2seq.models import fit_defaults
+from keras_seq2seq.models.fitting import RunHooks
 from keras_seq2seq.models.interface import record_training
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.objectives.optimizers import make_optimizer
 from keras_seq2seq.runtime.provenance import Trained
 from keras_seq2seq.training.best_weights import BestWeights
 from keras_seq2seq.training.callbacks import Logs
@@ -35,12 +39,10 @@ class RunData:
     batches: Batches
     validation: Validation | None
     held_out: int  # sources
-    rewritten: int  # pairs, to teach copying
     record: Trained  # for the model's provenance
-    probes: Sequence[TermProbe]  # of whether it has learnt annotated terms
 
 
-class RunCallback(ClosingCallback):
+class RunCallback(RunHooks):
     """It goes first among the callbacks, so that the others find its validation logs."""
 
     def __init__(self, folder: RunFolder, model: Seq2Seq, data: RunData, policy: Policy) -> None:
@@ -62,13 +64,25 @@ class RunCallback(ClosingCallback):
         saving = _FILES_AT_THE_END * self._checkpointer.seconds_to_save
         return validations * validating + saving + _OTHER_SECONDS
 
+    def open(self, model: Seq2Seq) -> None:
+        """A run goes on with the optimizer that a bare `compile()` gave when it began."""
+        folder = self._folder
+        muon = folder.begun_with("optimizer", "muon")
+        if muon is not None and fit_defaults.has_unused_default_optimizer(model):
+            with backend.scope_of(model):
+                if folder.begun_with("bare_compile", "plain_adam"):
+                    replace_optimizer(model, make_optimizer(model.default_schedule()))
+                elif muon != isinstance(inner_optimizer(model), LeanMuon):
+                    replace_optimizer(model, fit_defaults.default_optimizer(model, muon=muon))
+        fit_defaults.shorten_warmup(model, self.data.batches.steps_per_epoch)
+
     def on_train_begin(self, logs: Logs = None) -> None:
         model, policy = self._own_model, self.policy
         if self.model is not model or model.steps_per_execution != 1:
             raise InputError("A Run needs the model that it was given, and steps_per_execution=1.")
         self._folder.lock()
         self._best = BestWeights(
-            self._folder, model, self.progress, policy.average, self.data.record, self.data.probes
+            self._folder, model, self.progress, policy.average, self.data.record, self.data.batches
         )
         with self._rolling_back():
             self._checkpointer.start(self._workers)

@@ -3,32 +3,24 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from keras_seq2seq.backend.current import backend
-from keras_seq2seq.data.batches import Batches
+from keras_seq2seq.data.batches import Batches, BatchOptions
 from keras_seq2seq.data.dataset import from_step
-from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.data.pair_encoder import LengthLimits
+from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.errors import notify
 from keras_seq2seq.evaluation.metrics import score
 from keras_seq2seq.evaluation.scores import SCORES
-from keras_seq2seq.models.generators import generator_of
-from keras_seq2seq.models.interface import manifest_of, settings_of
+from keras_seq2seq.models.greedy import BATCH_SIZE, greedy_outputs, memory_for
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generators.base import SourceError
-from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, MEMORY_ROUNDING
+from keras_seq2seq.runtime.options import MAX_MEMORY
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.training.divergence import NOT_FINITE, Diverged
-from keras_seq2seq.training.greedy import GreedyGenerator
 from keras_seq2seq.training.survey import Placed
 from keras_seq2seq.training.workers import Workers
-
-_GREEDY: dict[str, Any] = {**GREEDY, "temperature": 0.0, "top_k": 0, "top_p": 1.0, "repair": False}
-_BATCH_SIZE = 128 if backend.can_search else 256  # eager steps cost much the same at any size
 
 
 class Validation:
@@ -44,7 +36,7 @@ class Validation:
         self._model, self._tokenizer = model, model.tokenizer
         self._logged = [x for x in SCORES if x in ("bleu", "chrf") or f"val_{x}" == monitor]
         encoded = EncodedPairs.encode(pairs, self._tokenizer, limits)
-        self._batches = batches = Batches(encoded, batch_tokens, max_shapes=2, seed=None)
+        self._batches = batches = Batches(encoded, BatchOptions(batch_tokens, 2, shuffle=False))
         self._dataset = from_step(batches, lambda: 0)
         self._first_batches = from_step(batches, lambda: 0, min(2, batches.steps_per_epoch))
 
@@ -59,7 +51,7 @@ class Validation:
         self._outputs: list[str] = []
         self._workers = Workers(model)
         self.seconds = 0.0  # that `logs` took last, or is expected to take
-        if unfit := sum(gib > MAX_MEMORY for gib in _memory_for(model, self._ids)):
+        if unfit := sum(gib > MAX_MEMORY for gib in memory_for(model, self._ids)):
             notify(
                 f"{unfit:,} validation sources are too long to search in {MAX_MEMORY} GiB. The "
                 "scores count their outputs as empty."
@@ -85,7 +77,7 @@ class Validation:
         """Sets `seconds` from a part of the work. It resets the model's metrics."""
         mean_length = np.mean([len(ids) for ids in self._ids])
         typical = sorted(self._ids, key=lambda ids: abs(len(ids) - mean_length))
-        typical, batches = typical[: min(_BATCH_SIZE, len(typical) // 4 + 1)], self._first_batches
+        typical, batches = typical[: min(BATCH_SIZE, len(typical) // 4 + 1)], self._first_batches
 
         tracing = _seconds(self._evaluate, batches)  # another shape may repeat it
         loss = _seconds(self._evaluate, batches)
@@ -115,27 +107,6 @@ class Validation:
 
     def _search(self, sources: Sequence[np.ndarray]) -> list[str]:
         return greedy_outputs(self._model, sources)
-
-
-def greedy_outputs(model: Seq2Seq, sources: Sequence[np.ndarray]) -> list[str]:
-    """The model's `max_memory` bounds a batch, and is raised as far as one source needs."""
-    generator = generator_of(model, None) if backend.can_search else GreedyGenerator(model)
-    # The sources are like those that it trains on, with or without a language.
-    generator.manifest = manifest = replace(generator.manifest, needs_language=False)
-    needs = dict(enumerate(_memory_for(model, sources)))
-    needs = {i: gib for i, gib in needs.items() if gib <= MAX_MEMORY}
-    budget = max([manifest.defaults.max_memory, *needs.values()])
-    results = generator.search(
-        [sources[i] for i in needs], batch_size=_BATCH_SIZE, max_memory=budget, **_GREEDY
-    )
-    texts = {i: each.hypotheses[0].text for i, each in zip(needs, results, strict=True)}
-    return [texts.get(i) or "" for i in range(len(sources))]
-
-
-def _memory_for(model: Seq2Seq, sources: Sequence[np.ndarray]) -> list[float]:
-    """In GiB for each, whatever limit the model learns for the length of its outputs."""
-    footprint, longest = settings_of(model).footprint, manifest_of(model).max_target_length
-    return [MEMORY_ROUNDING * footprint.gib(len(ids), 1, longest, False) for ids in sources]
 
 
 def _seconds(work: Callable[[Any], object], argument: Any) -> float:

@@ -10,11 +10,9 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.corpus.pairs import placed_pairs
-from keras_seq2seq.data.batches import Batches
-from keras_seq2seq.data.copy_pairs import CopyPairs
-from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.data.pair_encoder import LengthLimits
-from keras_seq2seq.data.pair_rewriting import PairRewriter
+from keras_seq2seq.data.batches import Batches, BatchOptions
+from keras_seq2seq.data.copying import CopyPairs, PairRewriter
+from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.data.word_alignment import AlignedPair, Link
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import sides_of, with_sides
@@ -28,8 +26,8 @@ ANNOTATION = "\x02 (.*?)\x03 (.*?)\x04"
 
 def made(pairs=PAIRS, tokenizer=TOKENIZER, style=TermStyle.ANNOTATED, seed=0, **limits):
     encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, LengthLimits(**limits))
-    with mock.patch("keras_seq2seq.data.copy_pairs._MOST_VERSIONS", 4):  # which is quicker
-        return encoded, CopyPairs.of(encoded, tokenizer, style, LengthLimits(**limits), seed)
+    with mock.patch("keras_seq2seq.data.copying._MOST_VERSIONS", 4):  # which is quicker
+        return encoded, CopyPairs.of(encoded, style, seed)
 
 
 def texts(rewritten, tokenizer=TOKENIZER, epochs=range(4)):
@@ -147,7 +145,7 @@ def test_each_epoch_has_other_versions_and_a_seed_decides_them(annotated):
 @pytest.mark.parametrize("pack", [False, True])
 def test_an_epoch_has_each_pair_once_as_it_is_or_rewritten(annotated, pack):
     encoded, rewritten = annotated
-    batches = Batches(encoded, 256, 2, 0, pack, rewritten=rewritten)
+    batches = Batches(encoded, BatchOptions(256, 2, pack=pack), rewritten)
     steps, found = batches.steps_per_epoch, []
     for x, y, _ in map(batches.at, range(steps, 2 * steps)):
         sides = []

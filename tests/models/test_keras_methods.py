@@ -68,13 +68,15 @@ def still():
     ids=["lists", "arrays", "columns", "as-with-ids", "pairs", "frame"],
 )
 def test_fit_takes_texts(still, data):
-    model, loss = still
+    model, _ = still
+    loss = pytest.approx(mean_loss(model, PAIRS), rel=1e-4)  # they are packed into one batch
     assert model.fit(*data, verbose=0).history["loss"] == [loss]
 
 
 @pytest.mark.tensorflow
 def test_fit_takes_tensors_of_strings(still):
-    model, loss = still
+    model, _ = still
+    loss = pytest.approx(mean_loss(model, PAIRS), rel=1e-4)
     data = (keras.ops.convert_to_tensor(each) for each in (SOURCES, TARGETS))
     assert model.fit(*data, verbose=0).history["loss"] == [loss]
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import keras_seq2seq as ks
-from keras_seq2seq.data.packing import PackedRows
+from keras_seq2seq.data.batches import PackedRows
 from tests.helpers import EAGER, EOS, make_half, one_step, pad, shake, small_transformer
 
 # Rows of three pairs, one pair and none. A packed row is longer than any one sequence may be.

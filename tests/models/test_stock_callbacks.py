@@ -82,7 +82,7 @@ def test_the_callbacks_that_need_their_own_optimizer():
     ],
 )
 def test_what_would_fail_later_is_refused_at_once(callback, message):
-    model = compiled()
+    model = compiled(keras.optimizers.Adam(ks.WarmupSchedule(0.01, 10)))
     with pytest.raises(ValueError, match=message):
         fit(model, callback)
     assert int(model.optimizer.iterations) == 0

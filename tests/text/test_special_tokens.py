@@ -5,7 +5,7 @@ import json
 import pytest
 
 import keras_seq2seq as ks
-from keras_seq2seq.data.pair_rewriting import PairRewriter
+from keras_seq2seq.data.copying import PairRewriter
 from keras_seq2seq.data.word_alignment import AlignedPair, Link
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.rewriting import Rewriter, Rules

@@ -15,7 +15,8 @@ PAIRS = toy_sentences(600)
 def new_run(folder, pairs=PAIRS, tokens="char", **options):
     tokenizer = ks.Tokenizer.train(pairs, source_tokens=tokens, target_tokens=tokens)
     model = small_transformer(stack={"num_layers": 1}, tokenizer=tokenizer)
-    return model, ks.Run(folder, model, pairs, **{"hold_out": 0, "pack": False, **options})
+    options = {"hold_out": 0, "pack": False, "learn_copying": False, **options}
+    return model, ks.Run(folder, model, pairs, **options)
 
 
 def shown(model, run):
@@ -37,8 +38,8 @@ def test_only_the_case_of_a_source_changes_and_a_stop_goes_on_both_sides(tmp_pat
     assert manifest_of(model).folds_capitals
 
 
-def test_a_run_varies_nothing_unless_asked(tmp_path):
-    model, run = new_run(tmp_path)
+def test_a_run_varies_nothing_if_told_so(tmp_path):
+    model, run = new_run(tmp_path, vary_case=False)
     assert sorted(shown(model, run)) == sorted(PAIRS) and not manifest_of(model).folds_capitals
 
 

@@ -5,16 +5,20 @@ import json
 import shutil
 
 import keras
+import numpy as np
 import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
+from keras_seq2seq.errors import Notice
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
 from keras_seq2seq.training.architecture import require_architecture
 from keras_seq2seq.training.folder import RunFolder
 from tests.data.toy_language import toy_sentences
-from tests.helpers import ROOT
+from tests.helpers import EAGER, ROOT
+from tests.training.small_runs import fit
+from tests.training.test_copying import new_model, new_run
 
 SIZE = dict(num_layers=1, hidden_dim=8, num_heads=4, intermediate_dim=8)
 FLAGS = ["--vocab-size=320", "--hold-out=10", "--monitor=loss", "--samples=0"]
@@ -67,3 +71,20 @@ def test_a_run_with_muon_does_not_go_on_with_adam(tmp_path):
     run = ks.Run(tmp_path / "run", model, toy_sentences(100), **options)
     with pytest.raises(ValueError, match="different optimizer: muon was True"):
         model.fit(run.dataset, callbacks=[run.callback], verbose=0)
+
+
+def test_an_older_run_from_python_goes_on_with_the_code_that_began_it(tmp_path):
+    """It began when the defaults were sinusoids, plain Adam and no copying."""
+    folder = shutil.copytree(ROOT / "tests/samples/format-2/run", tmp_path / "run")
+    checkpoint = folder / "checkpoints/step-000000003.npz"
+    with np.load(checkpoint) as file:  # the default has a schedule, and so no such variable
+        arrays = {name: file[name] for name in file if name != "optimizer.rate.0"}
+    np.savez(checkpoint, **arrays)
+    model = new_model(ks.Tokenizer.load(folder / "tokenizer.json"))
+    model.compile(metrics=[], run_eagerly=EAGER)
+    with pytest.warns(Notice, match="began with sinusoidal positions"):
+        run = new_run(folder, model)
+    logs = fit(run, model, 2)
+    assert type(model.optimizer).__name__ == "Adam" and int(model.optimizer.iterations) == 6
+    assert "loss" in logs and "token_accuracy" not in logs
+    assert not model.encoder.positions.locality.numpy().any()

@@ -9,9 +9,9 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.cli.demo_data import date_pairs
+from keras_seq2seq.models import fit_defaults
 from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.text.terms import TermStyle
-from keras_seq2seq.training import copying
 from tests.data.toy_language import toy_pairs
 from tests.helpers import EAGER, ROOT, arrays_of, make_half
 
@@ -33,9 +33,9 @@ def sources_of(run, tokenizer=TOKENIZER):
     return [tokenizer.decode(row) for x, _, _ in run.dataset for row in np.array(x[0])]
 
 
-def test_a_run_rewrites_nothing_unless_asked(tmp_path):
+def test_a_run_rewrites_nothing_if_told_so(tmp_path):
     model = new_model()
-    sources = sources_of(new_run(tmp_path, model, pack=False))
+    sources = sources_of(new_run(tmp_path, model, pack=False, learn_copying=False))
     assert set(sources) - {""} < {source for source, _ in PAIRS}
     assert settings_of(model).term_style == TermStyle.FORCED
 
@@ -82,12 +82,14 @@ def test_a_saved_model_is_shown_annotations_only_if_it_copies_them(tmp_path, mon
         return settings_of(ks.load_model(tmp_path, compile=False)).term_style
 
     assert saved_style(1) == TermStyle.FORCED
-    monkeypatch.setattr(copying, "greedy_outputs", copy)
+    monkeypatch.setattr(fit_defaults, "greedy_outputs", copy)
     assert saved_style(2) == TermStyle.ANNOTATED
 
 
 def test_translating_alone_passes_no_probe(tmp_path):
-    probes = new_run(tmp_path, new_model(), learn_copying=True).callback.data.probes
+    probes = new_run(
+        tmp_path, new_model(), learn_copying=True
+    ).callback.data.batches.rewritten.probes
     targets = dict(PAIRS)
     assert len(probes) == 32
     for source, term in probes:
@@ -116,7 +118,9 @@ def test_the_stored_run_folder_goes_on(tmp_path):
     """The stored loss is that of the same run, when it was not stopped after its first epoch."""
     folder = shutil.copytree(ROOT / "tests/samples/format-2/run", tmp_path / "run")
     with pytest.raises(ValueError, match="learn_copying was True"):
-        new_run(folder, new_model(ks.Tokenizer.load(folder / "tokenizer.json")))
+        new_run(
+            folder, new_model(ks.Tokenizer.load(folder / "tokenizer.json")), learn_copying=False
+        )
     expected = json.loads((folder / "next-epoch.json").read_text())
     assert next_val_loss(folder, 2) == pytest.approx(expected["val_loss"], abs=1e-4)
 
@@ -141,7 +145,7 @@ def test_train_teaches_copying_unless_the_run_began_without(tmp_path, capsys):
 
     train("old", "--steps", "1", "--no-learn-copying")
     record = json.loads((tmp_path / "old/run.json").read_text())
-    del record["copying"]
+    del record["copying"], record["variation"]
     (tmp_path / "old/run.json").write_text(json.dumps(record | {"format_version": 1}))
     _, said, style = train("old", "--steps", "2")
     assert "Resuming from step 1." in said and "teach copying" not in said

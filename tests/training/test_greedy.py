@@ -8,10 +8,10 @@ from keras import ops
 
 import keras_seq2seq as ks
 from keras_seq2seq.layers.attention import KeysValues
+from keras_seq2seq.models import greedy
 from keras_seq2seq.models.decoders.decoding import Autoregressive
+from keras_seq2seq.models.greedy import GreedyGenerator
 from keras_seq2seq.runtime.generators.base import SourceError
-from keras_seq2seq.training import greedy
-from keras_seq2seq.training.greedy import GreedyGenerator
 from tests.helpers import EOS, ROOT, make_half, shake
 from tests.training.small_runs import TOKENIZER, VALID
 

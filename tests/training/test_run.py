@@ -16,7 +16,7 @@ from rapidfuzz.distance import Levenshtein
 
 import keras_seq2seq as ks
 from keras_seq2seq.backend.current import backend
-from keras_seq2seq.data.packing import PackedRows
+from keras_seq2seq.data.batches import PackedRows
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.runtime.footprint import GIB, Footprint

@@ -12,8 +12,8 @@ from keras_seq2seq.models.contracts import Decoder, TargetTokens
 from keras_seq2seq.models.decoders.glancing import Glancing
 from keras_seq2seq.models.decoders.parallel import ParallelDecoder, upsampled
 from keras_seq2seq.models.wrapped import WholeModel
-from keras_seq2seq.objectives.crossentropy import SmoothedCrossentropy, TokenAccuracy
 from keras_seq2seq.objectives.ctc import CtcLoss, UnfitPairs, align
+from keras_seq2seq.objectives.losses import SmoothedCrossentropy, TokenAccuracy
 from keras_seq2seq.runtime.framing import FRAMING
 from keras_seq2seq.runtime.options import GREEDY, SearchOptions
 from keras_seq2seq.search.contract import DecoderState, Hypotheses, Request

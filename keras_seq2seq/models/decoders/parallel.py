@@ -1,6 +1,6 @@
 """A non-autoregressive decoder: the whole output comes from one pass."""
 
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
@@ -49,15 +49,23 @@ class ParallelDecoder(TransformerStack, Decoder):
         *,
         upsampling: int = 2,
         glancing: float = 0.5,
+        positions: str = "local",
         **kwargs: Any,
     ) -> None:
-        super().__init__(num_layers, hidden_dim, num_heads, intermediate_dim, **kwargs)
+        super().__init__(
+            num_layers, hidden_dim, num_heads, intermediate_dim, positions=positions, **kwargs
+        )
         check_positive(upsampling=upsampling)
         if not 0 <= glancing <= 1:
             raise InputError(f"glancing must be from 0 to 1; got {glancing!r}.")
         self.upsampling = upsampling
         self.glancing = glancing
         self.upsample = self._sublayer(keras.layers.Dense, upsampling * hidden_dim, name="upsample")
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        """Older files name no positions if they have the default of their time."""
+        return super().from_config({"positions": "sinusoidal"} | config)
 
     def _make_block(self, **options: Any) -> TransformerDecoderBlock:
         return self._sublayer(TransformerDecoderBlock, causal=False, **options)

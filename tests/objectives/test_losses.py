@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_seq2seq.objectives.crossentropy import SmoothedCrossentropy
+from keras_seq2seq.objectives.losses import SmoothedCrossentropy
 from tests.helpers import gradient
 
 

@@ -1,15 +1,17 @@
-"""Plain greedy decoding in Keras's ops, with which a run validates on JAX and PyTorch.
+"""Greedy outputs of a model that is training. On JAX and PyTorch they come from Keras's own ops.
 
-It gives what the search gives with a beam of one, but knows only the length limits and the banned
+Those give what the search gives with a beam of one, but know only the length limits and the banned
 tokens among the options. Finished rows stay, and shapes are rounded up, since JAX compiles each op
 anew for each shape.
 """
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops, tree
 
@@ -17,10 +19,10 @@ from keras_seq2seq.backend.current import backend
 from keras_seq2seq.layers.masks import attention_bias
 from keras_seq2seq.models.decoders.decoding import Autoregressive, NonAutoregressive
 from keras_seq2seq.models.decoders.transformer import TransformerDecoder
-from keras_seq2seq.models.interface import manifest_of, network_of
-from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.models.generators import generator_of
+from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
 from keras_seq2seq.runtime.generators.base import Generator
-from keras_seq2seq.runtime.options import NO_SCORE, Status
+from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, MEMORY_ROUNDING, NO_SCORE, Status
 from keras_seq2seq.runtime.results import OUTPUTS
 from keras_seq2seq.runtime.sources import pad
 from keras_seq2seq.search.contract import DecoderState
@@ -29,12 +31,35 @@ from keras_seq2seq.text.tokenizer import sides_of
 
 Output = tuple[list[int], bool]  # its ids, and whether its scores were finite
 _FIRST_CACHE_LENGTH = 32
+_GREEDY: dict[str, Any] = {**GREEDY, "temperature": 0.0, "top_k": 0, "top_p": 1.0, "repair": False}
+BATCH_SIZE = 128 if backend.can_search else 256  # eager steps cost much the same at any size
+
+
+def greedy_outputs(model: keras.Model, sources: Sequence[np.ndarray]) -> list[str]:
+    """The model's `max_memory` bounds a batch, and is raised as far as one source needs."""
+    generator = generator_of(model, None) if backend.can_search else GreedyGenerator(model)
+    # The sources are like those that it trains on, with or without a language.
+    generator.manifest = manifest = replace(generator.manifest, needs_language=False)
+    needs = dict(enumerate(memory_for(model, sources)))
+    needs = {i: gib for i, gib in needs.items() if gib <= MAX_MEMORY}
+    budget = max([manifest.defaults.max_memory, *needs.values()])
+    results = generator.search(
+        [sources[i] for i in needs], batch_size=BATCH_SIZE, max_memory=budget, **_GREEDY
+    )
+    texts = {i: each.hypotheses[0].text for i, each in zip(needs, results, strict=True)}
+    return [texts.get(i) or "" for i in range(len(sources))]
+
+
+def memory_for(model: keras.Model, sources: Sequence[np.ndarray]) -> list[float]:
+    """In GiB for each, whatever limit the model learns for the length of its outputs."""
+    footprint, longest = settings_of(model).footprint, manifest_of(model).max_target_length
+    return [MEMORY_ROUNDING * footprint.gib(len(ids), 1, longest, False) for ids in sources]
 
 
 class GreedyGenerator(Generator):
     """Its scores are 0."""
 
-    def __init__(self, model: Seq2Seq) -> None:
+    def __init__(self, model: keras.Model) -> None:
         super().__init__(manifest_of(model))
         self._network = network_of(model)
         self._target = sides_of(self.manifest.text_tokenizer()).target
