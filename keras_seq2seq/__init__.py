@@ -26,6 +26,8 @@ _MODULES = {
     "TransformerEncoder": "models.encoders.transformer",
     "TransformerEncoderBlock": "layers.transformer_encoder_block",
     "WarmupSchedule": "objectives.schedule",
+    "compare": "evaluation.functions",
+    "evaluate": "evaluation.functions",
     "export_litert": "exporting.functions",
     "export_onnx": "exporting.functions",
     "export_saved_model": "exporting.functions",
@@ -43,6 +45,8 @@ if TYPE_CHECKING:
     from keras_seq2seq.corpus.pairs import read_pairs as read_pairs
     from keras_seq2seq.data.dataset import make_dataset as make_dataset
     from keras_seq2seq.documents.translating import translate_file as translate_file
+    from keras_seq2seq.evaluation.functions import compare as compare
+    from keras_seq2seq.evaluation.functions import evaluate as evaluate
     from keras_seq2seq.exporting.functions import export_litert as export_litert
     from keras_seq2seq.exporting.functions import export_onnx as export_onnx
     from keras_seq2seq.exporting.functions import export_saved_model as export_saved_model

@@ -67,6 +67,12 @@ def test_generation_md(readme):
     assert [best.text] == ks.OnnxGenerator("model.onnx").generate(["A dog runs."])
 
 
+def test_evaluation_md(readme):
+    names = run_examples("docs/evaluation.md", **readme)
+    assert names["scores"]["sources"] == len(PAIRS)
+    assert names["found"]["verdict"] == "All outputs are the same."
+
+
 def test_text_md(readme):
     names = run_examples(
         "docs/text.md", {"model.gen": "outputs += model.gen"}, **readme, outputs=[]
@@ -121,7 +127,7 @@ def test_files_md(tmp_path, monkeypatch):
 def test_no_other_page_has_examples():
     with_examples = {page.removeprefix("docs/") for page in PAGES if code_blocks(page, "python")}
     tested = "README data export extending files generation keras litert models pretrained text"
-    tested += " training"
+    tested += " evaluation training"
     assert with_examples == {f"{name}.md" for name in tested.split()}
 
 

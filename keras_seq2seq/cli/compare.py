@@ -3,6 +3,7 @@
 import argparse
 import json
 
+import keras_seq2seq as ks
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.evaluate import MODEL_HELP, add_scoring, scoring_options
 from keras_seq2seq.errors import printable
@@ -17,9 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from keras_seq2seq.evaluation.functions import compare
-
-    found = compare(args.model, args.other, args.data, html=args.html, **scoring_options(args))
+    found = ks.compare(args.model, args.other, args.data, html=args.html, **scoring_options(args))
     if args.json:
         print(json.dumps(found))
         return

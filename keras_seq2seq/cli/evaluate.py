@@ -4,6 +4,7 @@ import argparse
 import json
 from typing import Any
 
+import keras_seq2seq as ks
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.errors import printable
 
@@ -41,9 +42,7 @@ def scoring_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from keras_seq2seq.evaluation.functions import evaluate
-
-    scores = evaluate(args.model, args.data, worst=args.worst, **scoring_options(args))
+    scores = ks.evaluate(args.model, args.data, worst=args.worst, **scoring_options(args))
     if args.json:
         print(json.dumps(scores))
         return

@@ -41,7 +41,7 @@ def evaluate(
     """
     check_positive(worst=worst)
     asked = _score_names(metrics)
-    examples, (system,) = evaluate_systems({"A": model}, pairs, asked, options)
+    examples, (system,) = evaluate_systems({"The list": model}, pairs, asked, options)
     if not worst:
         return system.summary()
     ranking, records = sentence_score_name(next(iter(asked), "chrf")), []
@@ -80,7 +80,8 @@ def compare(
         html: Where to write a page with the scores and the outputs that differ most.
     """
     if html is not None:
-        inputs = [a, b, options.get("glossary"), *(pairs if isinstance(pairs, list) else [pairs])]
+        files = pairs if isinstance(pairs, list | tuple) else [pairs]
+        inputs = [a, b, options.get("glossary"), *files]
         output_file("--html", html, filter(is_path, inputs), [".html", ".htm"])
     asked = _score_names(metrics)
     examples, (first, second) = evaluate_systems({"A": a, "B": b}, pairs, asked, options)

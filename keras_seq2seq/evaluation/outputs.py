@@ -1,6 +1,6 @@
 """Outputs that stand for a model, in a file or a list, and which belongs to which source."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 from unicodedata import is_normalized
@@ -28,7 +28,8 @@ def holds_outputs(given: Any) -> bool:
     if not is_path(given):
         if isinstance(given, Generating):
             return False
-        if isinstance(given, Collection) and all(isinstance(each, str) for each in given):
+        is_list = isinstance(given, Collection) and not isinstance(given, Mapping | Set)
+        if is_list and all(isinstance(each, str) for each in given):
             return True
         raise InputError(f"Expected a model, a path or a list of outputs; got {given!r:.80}.")
     path = Path(given)
