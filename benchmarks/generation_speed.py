@@ -3,7 +3,7 @@
 python benchmarks/generation_speed.py DATA --folder build/generation
 
 DATA holds wmt/newstest2014.{en,de} and multi30k/raw/{train,test2016}.{en,de}. The peers run in the
-environment that `make peers` sets up. docs/performance.md describes the method.
+environment that `make peers` sets up. docs/results.md describes the method.
 """
 
 import argparse
