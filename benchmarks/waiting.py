@@ -70,4 +70,4 @@ if __name__ == "__main__":
         start_keras("tensorflow")
         full, lora = (fine_tuning(model, args.data, Path(scratch), n) for n in (None, LORA_RANK))
         print("a step: {:.2f} s, and with LoRA {:.2f} s".format(*steps_in_turn(full, lora)))
-        print(f"the first validation: {seconds(full[1].callback.data.validation.logs):.0f} s")
+        print(f"the first validation: {seconds(full[1].callback.validation.logs):.0f} s")

@@ -37,6 +37,7 @@ _MODULES = {
     "make_dataset": "data.dataset",
     "plot_attention": "plotting.attention",
     "read_pairs": "corpus.pairs",
+    "train": "training.train",
     "translate_file": "documents.translating",
 }
 __all__ = list(_MODULES)
@@ -76,6 +77,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.search.contract import DecoderState as DecoderState
     from keras_seq2seq.text.tokenizer import Tokenizer as Tokenizer
     from keras_seq2seq.training.run import Run as Run
+    from keras_seq2seq.training.train import train as train
 
 
 def __getattr__(name: str) -> Any:

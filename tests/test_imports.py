@@ -13,7 +13,8 @@ PACKAGE = Path(__file__).parents[1] / "keras_seq2seq"
 ORDER = [
     {"__main__"},
     {"cli"},
-    {"exporting", "pretrained", "training"},
+    {"training"},
+    {"exporting", "pretrained"},
     {"documents", "plotting", "serving"},
     {"models"},
     {"search", "text_graph", "data"},

@@ -25,7 +25,7 @@ with tempfile.TemporaryDirectory() as folder:
     compile_for(model, run, Recipe())
 
     # The timed batches are made while it trains, as in any run.
-    batches = run.callback.data.batches
+    batches = run.callback.batches
     epoch = list(map(batches.at, range(batches.steps_per_epoch)))
     warm_up = list({(x[0].shape, y.shape): (x, y, weights) for x, y, weights in epoch}.values())
     targets = [x[1] for x in job.batches]

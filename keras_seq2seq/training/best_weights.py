@@ -12,14 +12,15 @@ from keras_seq2seq.errors import notify
 from keras_seq2seq.evaluation.scores import VALIDATION_SCORES
 from keras_seq2seq.models.fit_defaults import choose_term_style
 from keras_seq2seq.models.interface import manifest_of, record_training
-from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.provenance import Trained
-from keras_seq2seq.training.checkpoint_files import CheckpointFiles
-from keras_seq2seq.training.divergence import finite
-from keras_seq2seq.training.folder import RunFolder
-from keras_seq2seq.training.model_card import write_model_card
-from keras_seq2seq.training.progress import Progress
-from keras_seq2seq.training.variables import LOCALITY, Arrays, learnt_weights, values_of
+from keras_seq2seq.training.checkpoints import (
+    Arrays,
+    Checkpoints,
+    finite,
+    learnt_weights,
+    values_of,
+)
+from keras_seq2seq.training.reports import write_model_card
 
 Validate = Callable[[dict[str, Any]], float]  # fills the logs, and returns the score
 _SCORES = {name: score.label for name, score in VALIDATION_SCORES.items()} | {"val_loss": "loss"}
@@ -29,18 +30,11 @@ class BestWeights:
     """Keeps those of the `count` best epochs. Their ranking is `progress.best`."""
 
     def __init__(
-        self,
-        folder: RunFolder,
-        model: Seq2Seq,
-        progress: Progress,
-        count: int,
-        record: Trained,
-        batches: Batches,
+        self, checkpoints: Checkpoints, count: int, record: Trained, batches: Batches
     ) -> None:
-        self._record, self._batches = record, batches
-        self._folder, self._model, self._progress, self._count = folder, model, progress, count
-        self._files = CheckpointFiles(folder)
-        self._variables = learnt_weights(model)
+        self._files, self._count, self._record, self._batches = checkpoints, count, record, batches
+        self._folder, self._model = checkpoints.folder, checkpoints.model
+        self._progress, self._variables = checkpoints.progress, learnt_weights(self._model)
 
     @contextmanager
     def candidate(self) -> Iterator[Arrays]:
@@ -98,6 +92,5 @@ class BestWeights:
         return True
 
     def _assign(self, weights: Arrays) -> None:
-        for name, value in weights.items():
-            if not name.startswith(LOCALITY):  # it never changes
-                self._variables[name].assign(value)
+        for name in filter(weights.__contains__, self._variables):
+            self._variables[name].assign(weights[name])

@@ -3,7 +3,6 @@
 import math
 
 import keras
-import numpy as np
 
 from keras_seq2seq.backend.current import backend
 from keras_seq2seq.data.batches import Batches
@@ -12,7 +11,6 @@ from keras_seq2seq.models.decoders.parallel import ParallelDecoder
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.training.progress import LossTrend, Progress
-from keras_seq2seq.training.variables import Arrays
 
 NOT_FINITE = "The loss or the weights are NaN or infinite"
 _DIVERGED = 10  # times the loss at the start
@@ -33,12 +31,6 @@ def advice(failed_step: int, kept_step: int) -> str:
     if failed_step:
         return "No checkpoint is better. Train in another folder, with a lower --learning-rate."
     return "Nothing was learnt yet, so check the starting model, the data and --precision."
-
-
-def finite(arrays: Arrays) -> Arrays:
-    if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise Diverged(NOT_FINITE)
-    return arrays
 
 
 def blind_loss(model: Seq2Seq, batches: Batches) -> float:

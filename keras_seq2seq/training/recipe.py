@@ -10,13 +10,10 @@ from keras_seq2seq.data.batches import MAX_SHAPES
 from keras_seq2seq.errors import notify
 from keras_seq2seq.models.fit_defaults import default_optimizer
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.training.callbacks import ProgressBar, StopAt
-from keras_seq2seq.training.deadline import Deadline
-from keras_seq2seq.training.policy import Policy
+from keras_seq2seq.training.callbacks import Deadline, ProgressBar, StopAt
+from keras_seq2seq.training.progress import Policy
 from keras_seq2seq.training.run import Run
 from keras_seq2seq.training.status import Status
-
-Dataset = Sized  # one that `make_dataset` returns
 
 _DEFAULT_EPOCHS = 10
 _MIN_DEFAULT_STEPS = 1000  # ten epochs of a small corpus would end during the warm-up
@@ -73,16 +70,14 @@ class Recipe:
         return f"--steps {self.steps}" if by_steps else f"--epochs {self.epochs}"
 
 
-def train(
-    model: Seq2Seq, data: Run | Dataset, recipe: Recipe, status: Status | None = None
-) -> None:
+def train(model: Seq2Seq, data: Run | Sized, recipe: Recipe, status: Status | None = None) -> None:
     """Compiles and fits. With a bare dataset, nothing is validated or saved.
 
     `max_minutes` count from the start of `status`, or else from this call.
     """
     status = status or Status()
     callback = data.callback if isinstance(data, Run) else None
-    dataset: Dataset = data.dataset if isinstance(data, Run) else data
+    dataset: Sized = data.dataset if isinstance(data, Run) else data
     steps_per_epoch, first_step = len(dataset), callback.progress.step if callback else 0
     last_step = recipe.last_step(steps_per_epoch)
     every = math.ceil(_MIN_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
@@ -92,7 +87,10 @@ def train(
 
     stop = StopAt(first_step, last_step)
     deadline = Deadline(recipe.max_minutes, status, callback) if recipe.max_minutes else None
-    bar = ProgressBar(status, first_step, every, _compiling(model, recipe))
+    starting = (
+        f"The peak learning rate is {schedule_of(model).peak:.3g}. {backend.first_steps(model)}"
+    )
+    bar = ProgressBar(status, first_step, every, starting)
     done = stop.reached or bool(callback and callback.out_of_patience())
     logs = model.fit(
         dataset,
@@ -117,10 +115,10 @@ def train(
         )
 
 
-def compile_for(model: Seq2Seq, data: Run | Dataset, recipe: Recipe) -> None:
+def compile_for(model: Seq2Seq, data: Run | Sized, recipe: Recipe) -> None:
     """Chooses the optimizer, and XLA if the training is long enough to repay it."""
     if isinstance(data, Run):
-        steps_per_epoch, shapes = len(data.dataset), len(data.callback.data.batches.buckets)
+        steps_per_epoch, shapes = len(data.dataset), len(data.callback.batches.buckets)
     else:
         steps_per_epoch, shapes = len(data), recipe.max_shapes
     expected = recipe.expected_steps(steps_per_epoch, model.count_params())
@@ -128,8 +126,3 @@ def compile_for(model: Seq2Seq, data: Run | Dataset, recipe: Recipe) -> None:
     with backend.scope_of(model):
         optimizer = default_optimizer(model, recipe.learning_rate, recipe.accumulate, recipe.muon)
         model.compile(optimizer, jit_compile=backend.jit_compile(model, pays))
-
-
-def _compiling(model: Seq2Seq, recipe: Recipe) -> str:
-    rate = schedule_of(model).peak
-    return f"The peak learning rate is {rate:.3g}. {backend.first_steps(model)}"

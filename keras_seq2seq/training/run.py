@@ -11,18 +11,22 @@ from keras_seq2seq.data.batches import MAX_SHAPES, BatchOptions
 from keras_seq2seq.data.dataset import from_step
 from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.layers.positions import LocalPositions
 from keras_seq2seq.models.fit_defaults import default_batch_tokens, training_batches
-from keras_seq2seq.models.interface import manifest_of, network_of
+from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.models.task import check_language
 from keras_seq2seq.runtime.provenance import Trained
-from keras_seq2seq.training.architecture import require_architecture
+from keras_seq2seq.training.checkpoints import Checkpoints
 from keras_seq2seq.training.folder import RunFolder
-from keras_seq2seq.training.policy import MONITORS, Policy, monitored_log
-from keras_seq2seq.training.run_callback import RunCallback, RunData
+from keras_seq2seq.training.progress import MONITORS, Policy, monitored_log
+from keras_seq2seq.training.run_callback import RunCallback
 from keras_seq2seq.training.survey import MOST_REFERENCES, survey
 from keras_seq2seq.training.validation import Validation
 
+SIDES = ("encoder", "decoder")
+OUTER_ARGUMENTS = ("tie_embeddings", "scale_embeddings", "logit_scale", "share_bos_eos")
+_NO_ARCHITECTURE = ("name", "dtype", "trainable")
 _PAST_THE_END = 10**9
 
 
@@ -39,14 +43,11 @@ class Run:
         pairs: The training pairs.
         valid: The validation pairs. By default some training pairs are held out.
         hold_out: How many distinct sources to hold out. By default 4%, and 1,000 at most.
-        batch_tokens, max_shapes, subword_sampling, seed, too_long: As for `make_dataset`.
+        max_shapes, subword_sampling, seed, too_long: As for `make_dataset`.
+        batch_tokens, learn_copying, vary_case: Likewise. By default a run goes on as it began. A
+            new one has both switches on, and 2048 tokens, or 512 for a pretrained model.
         pack: Likewise. By default rows are packed if the model takes that and it saves work.
         max_source_length, max_target_length: Likewise, but never more than the model takes.
-        learn_copying: Rewrite some training pairs so that the model learns to copy protected
-            spans and a glossary's terms. It does nothing unless the pairs are translations.
-        vary_case: Show some pairs in another letter case, or without their final stop, so that the
-            model takes text as people type it. It does nothing unless the pairs are ordinary cased
-            text. By default a run goes on as it began, and a new one as the model was last trained.
         monitor: The log that ranks epochs: "val_loss", or any score of `evaluate`, such as
             "val_bleu", "val_exact_match", "val_character_error_rate" or "val_rougeL".
         average: The final weights are the mean of this many best epochs, unless the best one
@@ -128,32 +129,29 @@ class Run:
         limits = LengthLimits(max_source_length, max_target_length, too_long).within(manifest)
         folder = folder if isinstance(folder, RunFolder) else RunFolder(folder)
         pairs = list(pairs) if hasattr(pairs, "__next__") else pairs  # it is read twice
-
-        if batch_tokens is None:
-            batch_tokens = folder.begun_with("batches", "batch_tokens", default_batch_tokens(model))
-        if learn_copying is None:
-            learn_copying = folder.begun_with("copying", "learn_copying", True)
-        if vary_case is None:
-            vary_case = folder.begun_with("variation", "vary_case", True)
+        options = BatchOptions(
+            folder.chosen("batch_tokens", batch_tokens, default_batch_tokens(model)),
+            max_shapes,
+            seed=seed,
+            pack=folder.chosen("pack", pack, None),
+            subword_sampling=subword_sampling,
+            learn_copying=bool(folder.chosen("learn_copying", learn_copying, True)),
+            vary_case=bool(folder.chosen("vary_case", vary_case, True)),
+        )
 
         found = survey(placed_pairs(pairs), hold_out if valid is None else 0)
         valid_pairs = found.held_out_pairs() if valid is None else list(placed_pairs(valid))
         folder.require(
             training_data=found.fingerprint,
             validation_data=survey(valid_pairs, 0).fingerprint,
-            batches={"batch_tokens": batch_tokens, "max_shapes": max_shapes, "seed": seed},
-            sampling={"subword_sampling": subword_sampling},
-            copying={"learn_copying": bool(learn_copying)},
-            variation={"vary_case": bool(vary_case)},
-            length_limits=asdict(limits),
-            ranking={"monitor": monitor},
+            monitor=monitor,
+            **asdict(limits),
+            **{name: value for name, value in asdict(options).items() if value is not None},
         )
         folder.require_tokenizer(tokenizer)
-        require_architecture(folder, model)
-        if pack:
+        _require_architecture(folder, model)
+        if options.pack:
             network_of(model).check_can_pack()
-        elif pack is None:
-            pack = folder.begun_with("packing", "pack") if network_of(model).can_pack else False
         if not valid_pairs and hold_out is None:
             notify("There are too few pairs to hold some out, so the run has no validation.")
         if found.left_out:
@@ -164,19 +162,16 @@ class Run:
         if patience and not valid_pairs:
             notify("The run has no validation, so patience cannot end it.")
 
-        validation = (
-            Validation(model, valid_pairs, limits, batch_tokens, monitor) if valid_pairs else None
-        )
+        validation = None
+        if valid_pairs:
+            validation = Validation(model, valid_pairs, limits, options.batch_tokens, monitor)
         training = found.rest(placed_pairs(pairs))
         if folder.writes:
-            encoded = EncodedPairs.cached(folder.cache(), training, tokenizer, limits)
+            encoded = EncodedPairs.cached(folder.cache(limits), training, tokenizer, limits)
         else:
             encoded = EncodedPairs.encode(training, tokenizer, limits)
-        options = BatchOptions(
-            batch_tokens, max_shapes, True, seed, pack, subword_sampling, learn_copying, vary_case
-        )
         batches = training_batches(model, encoded, options)
-        folder.require(packing={"pack": batches.packed})
+        folder.require(pack=batches.packed)
         identity = ascii((folder.path.resolve().name, found.fingerprint)).encode()
         record = Trained(
             files=file_names(pairs),
@@ -184,23 +179,13 @@ class Run:
             validation_pairs=len(valid_pairs),
             run=hashlib.sha256(identity).hexdigest()[:16],
         )
-        data = RunData(batches, validation, len(found.held_out), record)
-        self.callback = RunCallback(folder, model, data, policy)
-        progress = self.callback.progress
-        self.dataset = from_step(batches, lambda: progress.step)
+        checkpoints = Checkpoints(folder, model)
+        self.callback = RunCallback(checkpoints, batches, validation, policy, record)
+        self.dataset = from_step(batches, lambda: checkpoints.progress.step)
 
     @property
     def step(self) -> int:
-        """The number of batches done, over all starts of the run.
-
-        Example:
-            >>> import keras_seq2seq as ks
-            >>> pairs = [("one", "eins"), ("two", "zwei")]
-            >>> halves = ks.TransformerEncoder(1, 8), ks.TransformerDecoder(1, 8)
-            >>> model = ks.Seq2Seq(*halves, ks.Tokenizer.train(pairs))
-            >>> ks.Run("numbers", model, pairs, hold_out=0).step
-            0
-        """
+        """The number of batches done, over all starts of the run."""
         return self.callback.progress.step
 
     @property
@@ -208,33 +193,16 @@ class Run:
         """The number of whole epochs done, for `fit`'s argument of this name.
 
         Once patience has run out it is past any `epochs`, so that `fit` trains no further.
-
-        Example:
-            >>> import keras_seq2seq as ks
-            >>> pairs = [("one", "eins"), ("two", "zwei")]
-            >>> halves = ks.TransformerEncoder(1, 8), ks.TransformerDecoder(1, 8)
-            >>> model = ks.Seq2Seq(*halves, ks.Tokenizer.train(pairs))
-            >>> ks.Run("numbers", model, pairs, hold_out=0).initial_epoch
-            0
         """
         if self.callback.out_of_patience():
             return _PAST_THE_END
-        return self.step // self.callback.data.batches.steps_per_epoch
+        return self.step // self.callback.batches.steps_per_epoch
 
     @property
     def history(self) -> list[dict[str, float]]:
         """The logs of every epoch so far, each with its "epoch", from 1, and its "step".
 
         Unlike the `History` that `fit` returns, it has the epochs of earlier starts too.
-
-        Example:
-            >>> import keras_seq2seq as ks
-            >>> pairs = [("one", "eins"), ("two", "zwei")]
-            >>> halves = ks.TransformerEncoder(1, 8), ks.TransformerDecoder(1, 8)
-            >>> model = ks.Seq2Seq(*halves, ks.Tokenizer.train(pairs))
-            >>> run = ks.Run("numbers", model, pairs, hold_out=0)
-            >>> {logs["epoch"]: logs["loss"] for logs in run.history}  # none yet
-            {}
         """
         return [dict(row) for row in self.callback.progress.history]
 
@@ -243,22 +211,28 @@ class Run:
         """The best value of `monitor` so far, or None before the first validation.
 
         Give it to a `ModelCheckpoint`, so that after a resume no worse model replaces its file.
-
-        Example:
-            >>> import keras_seq2seq as ks
-            >>> pairs = [("one", "eins"), ("two", "zwei")]
-            >>> halves = ks.TransformerEncoder(1, 8), ks.TransformerDecoder(1, 8)
-            >>> model = ks.Seq2Seq(*halves, ks.Tokenizer.train(pairs))
-            >>> run = ks.Run("numbers", model, pairs, valid=[("ten", "zehn")])
-            >>> import keras
-            >>> best = keras.callbacks.ModelCheckpoint(
-            ...     "best.keras", "val_chrf", save_best_only=True,
-            ...     initial_value_threshold=run.best_score,
-            ... )
-            >>> print(run.best_score)
-            None
         """
         best = self.callback.progress.best
-        if not (self.callback.data.validation and best):
+        if not (self.callback.validation and best):
             return None
         return MONITORS[self.callback.policy.monitor] * best[0][0]
+
+
+def _require_architecture(folder: RunFolder, model: Seq2Seq) -> None:
+    """The arguments that decide what the weights mean. A checkpoint adds their shapes."""
+    described = {name: settings_of(model).arguments[name] for name in OUTER_ARGUMENTS}
+    unbiased = {}
+    for side in SIDES:
+        layer = getattr(model, side)
+        described[side] = type(layer).__name__
+        for key, value in layer.get_config().items():
+            if isinstance(value, str | int | float | None) and key not in _NO_ARCHITECTURE:
+                described[f"{side}.{key}"] = value
+        # The code that began it may name no positions, and have had these by default.
+        was_sinusoidal = folder.record.get(f"{side}.positions") == "sinusoidal"
+        if was_sinusoidal and isinstance(getattr(layer, "positions", None), LocalPositions):
+            described[f"{side}.positions"], unbiased[side] = "sinusoidal", layer.positions
+    folder.require(**described)  # first, so that a refused model stays as it was
+    for side, positions in unbiased.items():
+        notify(f"The run's {side} began with sinusoidal positions, and keeps them.")
+        positions.drop_bias()

@@ -1,8 +1,11 @@
 """What a run does at each point of `fit`, and in which order."""
 
+import signal
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from types import FrameType
 from typing import Any, NoReturn
 
 from keras_seq2seq.backend.current import backend
@@ -18,95 +21,89 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.objectives.optimizers import make_optimizer
 from keras_seq2seq.runtime.provenance import Trained
 from keras_seq2seq.training.best_weights import BestWeights
-from keras_seq2seq.training.callbacks import Logs
-from keras_seq2seq.training.checkpointing import Checkpointer
+from keras_seq2seq.training.checkpoints import Checkpoints
 from keras_seq2seq.training.divergence import BatchLoss, Diverged, LossWatch, advice, blind_loss
-from keras_seq2seq.training.folder import RunFolder
-from keras_seq2seq.training.history import write_history
-from keras_seq2seq.training.policy import Policy
-from keras_seq2seq.training.signals import HeldSignals
+from keras_seq2seq.training.progress import Policy
+from keras_seq2seq.training.reports import write_history
 from keras_seq2seq.training.validation import Validation
-from keras_seq2seq.training.workers import Workers
+
+Logs = dict[str, Any] | None
 
 _FILES_AT_THE_END = 4  # a checkpoint, the best weights, and the model, which is slower to write
 _OTHER_SECONDS = 4.0  # to draw the learning curve, and for the process to exit
 
 
-@dataclass(frozen=True)
-class RunData:
-    """What a run has made of its pairs."""
-
-    batches: Batches
-    validation: Validation | None
-    held_out: int  # sources
-    record: Trained  # for the model's provenance
-
-
 class RunCallback(RunHooks):
     """It goes first among the callbacks, so that the others find its validation logs."""
 
-    def __init__(self, folder: RunFolder, model: Seq2Seq, data: RunData, policy: Policy) -> None:
+    def __init__(
+        self,
+        checkpoints: Checkpoints,
+        batches: Batches,
+        validation: Validation | None,
+        policy: Policy,
+        record: Trained,
+    ) -> None:
         super().__init__()
-        self.data, self.policy = data, policy
-        self._folder, self._own_model = folder, model
-        self._checkpointer = Checkpointer(folder, model)
-        self.progress = self._checkpointer.progress
-        self._signals = HeldSignals()
-        self._workers = Workers(model)
+        self.batches, self.validation, self.policy = batches, validation, policy
+        self.progress, self._checkpoints, self._record = checkpoints.progress, checkpoints, record
+        self._folder, self._own_model = checkpoints.folder, checkpoints.model
+        self._signals = _HeldSignals()
+        # Reading some variables takes every worker, so all must save and stop at the same step.
+        self._mean = backend.mean_over_workers(self._own_model)
 
     def out_of_patience(self) -> bool:
         return self.policy.out_of_patience(self.progress.history)
 
     def seconds_to_end(self) -> float:
         """About how long it would take from the last step until the model is saved."""
-        validating = self.data.validation.seconds if self.data.validation else 0.0
+        validating = self.validation.seconds if self.validation else 0.0
         validations = 2 if self.policy.average > 1 else 1  # the mean is validated too
-        saving = _FILES_AT_THE_END * self._checkpointer.seconds_to_save
+        saving = _FILES_AT_THE_END * self._checkpoints.seconds_to_save
         return validations * validating + saving + _OTHER_SECONDS
 
     def open(self, model: Seq2Seq) -> None:
         """A run goes on with the optimizer that a bare `compile()` gave when it began."""
-        folder = self._folder
-        muon = folder.begun_with("optimizer", "muon")
-        if muon is not None and fit_defaults.has_unused_default_optimizer(model):
+        if model is not self._own_model or model.steps_per_execution != 1:
+            raise InputError("A Run needs the model that it was given, and steps_per_execution=1.")
+        record = self._folder.record
+        if "muon" in record and fit_defaults.has_unused_default_optimizer(model):
             with backend.scope_of(model):
-                if folder.begun_with("bare_compile", "plain_adam"):
+                if record.get("plain_adam"):
                     replace_optimizer(model, make_optimizer(model.default_schedule()))
-                elif muon != isinstance(inner_optimizer(model), LeanMuon):
-                    replace_optimizer(model, fit_defaults.default_optimizer(model, muon=muon))
-        fit_defaults.shorten_warmup(model, self.data.batches.steps_per_epoch)
+                elif record["muon"] != isinstance(inner_optimizer(model), LeanMuon):
+                    replace_optimizer(
+                        model, fit_defaults.default_optimizer(model, muon=record["muon"])
+                    )
+        fit_defaults.shorten_warmup(model, self.batches.steps_per_epoch)
 
     def on_train_begin(self, logs: Logs = None) -> None:
         model, policy = self._own_model, self.policy
-        if self.model is not model or model.steps_per_execution != 1:
-            raise InputError("A Run needs the model that it was given, and steps_per_execution=1.")
         self._folder.lock()
-        self._best = BestWeights(
-            self._folder, model, self.progress, policy.average, self.data.record, self.data.batches
-        )
+        self._best = BestWeights(self._checkpoints, policy.average, self._record, self.batches)
         with self._rolling_back():
-            self._checkpointer.start(self._workers)
+            self._checkpoints.start()
         self._ranked, self._resumed_step = True, self.progress.step
-        blind = blind_loss(model, self.data.batches)
+        blind = blind_loss(model, self.batches)
         self._watch = LossWatch(self.progress, blind, policy.stops_diverging)
         self._batch_loss = BatchLoss(model)
         self._signals.hold()
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
-        record_training(self._own_model, self.data.record)  # no scores hold for what follows
+        record_training(self._own_model, self._record)  # no scores hold for what follows
         self._began_midway, self._ended_early = not self._between_epochs(), False
         if self.out_of_patience():
             raise InputError("The run has ended for want of a new best. Raise patience to go on.")
-        if epoch != self.progress.step // self.data.batches.steps_per_epoch:
+        if epoch != self.progress.step // self.batches.steps_per_epoch:
             raise InputError("Give fit initial_epoch=run.initial_epoch, and no steps_per_epoch.")
 
     def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
         """Saving before a batch, never after one, means that no validation can be skipped."""
-        due = self._checkpointer.minutes_since_saving() >= self.policy.checkpoint_minutes
-        due, leaving = self._workers.any(due, self._signals.received)
+        due = time.monotonic() - self._checkpoints.saved_at >= 60 * self.policy.checkpoint_minutes
+        due, leaving = self._mean([due, self._signals.received])
         if batch and (due or leaving):
             with self._rolling_back():
-                self._checkpointer.save()
+                self._checkpoints.save()
         if leaving:
             self._leave()
 
@@ -114,7 +111,7 @@ class RunCallback(RunHooks):
         with self._rolling_back():
             # A checkpoint may hold ruined weights that are finite. Only a later loss tells.
             if self._watch.observe(self._batch_loss.of(batch, float((logs or {})["loss"]))):
-                self._checkpointer.mark_sound()
+                self.progress.sound_step = self._checkpoints.saved_step
         self.progress.step += 1
         if self._began_midway and self._between_epochs():
             # `fit` counts every epoch from 0, so a resumed one has to be ended for it.
@@ -131,7 +128,7 @@ class RunCallback(RunHooks):
                 self._validate_and_rank(logs, last)
             self.progress.history.append({"epoch": epoch + 1, "step": self.progress.step, **logs})
             self._save_epoch()
-        if self._workers.any(self._signals.received)[0]:
+        if self._mean([self._signals.received])[0]:
             self._leave()
         self.model.stop_training |= self.out_of_patience()
 
@@ -139,7 +136,7 @@ class RunCallback(RunHooks):
         self._signals.release()
         with self._rolling_back():
             if not self._ranked:  # a later callback has ended the training between two validations
-                self._checkpointer.reload()  # undoes `fit`'s averaging
+                self._checkpoints.restore(self.progress)  # undoes `fit`'s averaging
                 self._validate_and_rank(self.progress.history[-1], last=True)
                 self._save_epoch()
             elif self.progress.step == self._resumed_step:
@@ -148,17 +145,17 @@ class RunCallback(RunHooks):
             if self.out_of_patience():
                 patience = self.policy.patience
                 self._folder.say(f"No new best in {patience} validations, so the run ends.")
-            self._best.save_final_model(self._score if self.data.validation else None)
+            self._best.save_final_model(self._score if self.validation else None)
         self._folder.unlock()
 
     def close(self) -> None:
         self._signals.release()
 
     def _between_epochs(self) -> bool:
-        return self.progress.step % self.data.batches.steps_per_epoch == 0
+        return self.progress.step % self.batches.steps_per_epoch == 0
 
     def _validate_and_rank(self, logs: dict[str, Any], last: bool) -> None:
-        validation = self.data.validation
+        validation = self.validation
         with self._best.candidate() as weights:
             score = self._score(logs) if validation else 0.0
             for line in validation.samples(self.policy.samples) if validation else ():
@@ -169,15 +166,15 @@ class RunCallback(RunHooks):
 
     def _score(self, logs: Logs = None) -> float:
         """Validates the model's present weights, and adds the results to `logs`."""
-        assert self.data.validation is not None
-        results = self.data.validation.logs()
+        assert self.validation is not None
+        results = self.validation.logs()
         self._watch.check_validation(results["val_loss"])
         if logs is not None:
             logs.update(results)
         return self.policy.score(results)
 
     def _save_epoch(self) -> None:
-        self._checkpointer.save()
+        self._checkpoints.save()
         if self._ranked:
             self._write_history()
 
@@ -194,10 +191,10 @@ class RunCallback(RunHooks):
             step = self.progress.step
             self._signals.release()
             backend.attach_state(self._own_model)
-            if self._checkpointer.roll_back():
+            if self._checkpoints.roll_back():
                 self._write_history()
                 # Only validation vouches for a model from the steps that are undone.
-                if not (self.data.validation and self._folder.model.exists()):
+                if not (self.validation and self._folder.model.exists()):
                     self._best.save_model()
             self._folder.unlock()
             message = f"{problem} at step {step + 1}. {advice(step, self.progress.step)}"
@@ -207,3 +204,36 @@ class RunCallback(RunHooks):
         self._folder.say(f"Stopped, and saved step {self.progress.step}. The same command goes on.")
         self._folder.unlock()
         self._signals.leave()
+
+
+class _HeldSignals:
+    """Holds Ctrl-C and SIGTERM back until the run is saved. A second signal acts at once."""
+
+    def __init__(self) -> None:
+        self.received = 0
+        self._handlers: dict[int, Any] = {}
+
+    def hold(self) -> None:
+        self.release()
+        self.received = 0
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                self._handlers[number] = signal.signal(number, self._note)
+
+    def release(self) -> None:
+        while self._handlers:
+            number, handler = self._handlers.popitem()
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    def leave(self) -> NoReturn:
+        """Does what the signal would have done. A worker whose peer got it leaves too."""
+        self.release()
+        if self.received == signal.SIGINT:
+            raise KeyboardInterrupt
+        raise SystemExit(128 + signal.SIGTERM)
+
+    def _note(self, number: int, frame: FrameType | None) -> None:
+        if self.received:
+            self.release()
+            signal.raise_signal(number)
+        self.received = number

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_seq2seq.backend.current import backend
 from keras_seq2seq.data.batches import Batches, BatchOptions
 from keras_seq2seq.data.dataset import from_step
 from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
@@ -20,7 +21,6 @@ from keras_seq2seq.runtime.options import MAX_MEMORY
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.training.divergence import NOT_FINITE, Diverged
 from keras_seq2seq.training.survey import Placed
-from keras_seq2seq.training.workers import Workers
 
 
 class Validation:
@@ -47,9 +47,9 @@ class Validation:
             if len(ids) <= limits.max_source_length or limits.too_long == "truncate":
                 ids = sides_of(self._tokenizer).source.shorten(ids, limits.max_source_length)
                 examples.setdefault(ids.tobytes(), (source, ids, []))[2].append(target)
-        self._sources, self._ids, self._references = zip(*examples.values(), strict=True)
+        self.sources, self._ids, self._references = zip(*examples.values(), strict=True)
         self._outputs: list[str] = []
-        self._workers = Workers(model)
+        self._mean = backend.mean_over_workers(model)
         self.seconds = 0.0  # that `logs` took last, or is expected to take
         if unfit := sum(gib > MAX_MEMORY for gib in memory_for(model, self._ids)):
             notify(
@@ -62,7 +62,7 @@ class Validation:
         began = time.monotonic()
         logs = self._evaluate(self._dataset)
         try:
-            self._outputs = self._search(self._ids)
+            self._outputs = greedy_outputs(self._model, self._ids)
         except SourceError as error:  # the weights are finite, but so large that the scores are not
             raise Diverged(NOT_FINITE) from error
         lowercase = sides_of(self._tokenizer).target.lowercase
@@ -70,7 +70,7 @@ class Validation:
         scores = score(metrics, self._outputs, self._references, lowercase)
         logs |= {name: scores[name] for name in self._logged}
         self.seconds = time.monotonic() - began
-        means = self._workers.mean([float(value) for value in logs.values()])
+        means = self._mean([float(value) for value in logs.values()])
         return {f"val_{name}": mean for name, mean in zip(logs, means, strict=True)}
 
     def estimate_seconds(self) -> None:
@@ -82,8 +82,8 @@ class Validation:
         tracing = _seconds(self._evaluate, batches)  # another shape may repeat it
         loss = _seconds(self._evaluate, batches)
         with suppress(SourceError):  # the training will say what is wrong with the weights
-            self._search(typical[:1])  # traces
-            search = _seconds(self._search, typical)
+            greedy_outputs(self._model, typical[:1])  # traces
+            search = _seconds(greedy_outputs, self._model, typical)
             self.seconds = (
                 tracing
                 + loss * len(self._dataset) / len(batches)
@@ -92,7 +92,7 @@ class Validation:
 
     def samples(self, count: int) -> list[str]:
         """Lines that show the first sources, with their latest outputs."""
-        rows = zip(self._sources[:count], self._outputs, self._references, strict=False)
+        rows = zip(self.sources[:count], self._outputs, self._references, strict=False)
         return [
             f"  {label:10}{_excerpt(text)}"
             for source, output, references in rows
@@ -105,13 +105,10 @@ class Validation:
         self._batches.few_shapes = bool(self._model.jit_compile)
         return self._model.evaluate(dataset, verbose=0, return_dict=True)
 
-    def _search(self, sources: Sequence[np.ndarray]) -> list[str]:
-        return greedy_outputs(self._model, sources)
 
-
-def _seconds(work: Callable[[Any], object], argument: Any) -> float:
+def _seconds(work: Callable[..., object], *arguments: Any) -> float:
     began = time.monotonic()
-    work(argument)
+    work(*arguments)
     return time.monotonic() - began
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import keras_seq2seq as ks
-from keras_seq2seq.training.model_choice import choose_model
+from keras_seq2seq.training.model_choice import upsampling_for
 from tests.helpers import EOS, log_softmax, make_half, pad, shake
 
 SOURCES = [[3, 4, 5, 6, 7], [8], [9, 10, 3]]
@@ -74,8 +74,8 @@ def test_train_takes_the_upsampling_from_the_data():
     def choose(target):
         pairs = [("a", target)]
         tokenizer = ks.Tokenizer.train(pairs, source_tokens="word", target_tokens="char")
-        return choose_model("tiny", "gru", "parallel", tokenizer, pairs)
+        return upsampling_for(pairs, tokenizer)
 
-    assert choose("letter").decoder.upsampling == 4  # 6 letters, a blank and the end, from 2 tokens
+    assert choose("letter") == 4  # 6 letters, a blank and the end, from 2 tokens
     with pytest.raises(ValueError, match="too many for the parallel decoder"):
         choose("a very long target text")

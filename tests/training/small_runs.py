@@ -14,6 +14,7 @@ STEPS = 4  # in an epoch
 
 def new_model(width=8, **options):
     size = dict(num_layers=1, hidden_dim=width, num_heads=1, intermediate_dim=8, dropout=0.2)
+    size["positions"] = "sinusoidal"  # as in the stored run
     halves = ks.TransformerEncoder(**size), ks.TransformerDecoder(**size)
     model = ks.Seq2Seq(*halves, TOKENIZER, **options)
     model.compile(keras.optimizers.Adam(0.02, use_ema=True, ema_momentum=0.5))

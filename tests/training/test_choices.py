@@ -1,5 +1,6 @@
 """What `train` chooses for a new run, and that a stored one goes on with what it began with."""
 
+import argparse
 import csv
 import json
 import shutil
@@ -10,29 +11,25 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
+from keras_seq2seq.cli.train import add_arguments
 from keras_seq2seq.errors import Notice
+from keras_seq2seq.models import presets
 from keras_seq2seq.models.interface import manifest_of
-from keras_seq2seq.models.presets import TRANSFORMER_SIZES
-from keras_seq2seq.training.architecture import require_architecture
-from keras_seq2seq.training.folder import RunFolder
+from keras_seq2seq.training import recipe
+from keras_seq2seq.training.train import OPTIONS
 from tests.data.toy_language import toy_sentences
 from tests.helpers import EAGER, ROOT
-from tests.training.small_runs import fit
+from tests.training.small_runs import PAIRS, fit
 from tests.training.test_copying import new_model, new_run
 
-SIZE = dict(num_layers=1, hidden_dim=8, num_heads=4, intermediate_dim=8)
-FLAGS = ["--vocab-size=320", "--hold-out=10", "--monitor=loss", "--samples=0"]
+FLAGS = ["--hold-out=10", "--samples=0"]
 
 
 def train(folder, epochs, *flags):
-    """Gives the last validation loss."""
+    """Gives the last validation loss. The stored models are far smaller than any preset."""
     data = folder.with_name("pairs.tsv")
     data.write_text("".join(f"{source}\t{target}\n" for source, target in toy_sentences(100)))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(TRANSFORMER_SIZES, "tiny", SIZE)
-        assert not main(
-            ["train", str(data), f"--out={folder}", f"--epochs={epochs}", *FLAGS, *flags]
-        )
+    assert not main(["train", str(data), f"--out={folder}", f"--epochs={epochs}", *FLAGS, *flags])
     with (folder / "history.csv").open() as history:
         return float(list(csv.DictReader(history))[-1]["val_loss"])
 
@@ -57,8 +54,8 @@ def test_a_stored_run_of_a_preset_goes_on(tmp_path, version, optimizer):
 def test_a_model_that_a_stored_run_refuses_keeps_its_local_bias(tmp_path):
     shutil.unpack_archive(ROOT / "tests/samples/format-2/train.tar.xz", tmp_path, filter="data")
     model = ks.Seq2Seq.from_preset("tiny", ks.Tokenizer.load(tmp_path / "run/tokenizer.json"))
-    with pytest.raises(ValueError, match="different architecture: encoder"):
-        require_architecture(RunFolder(tmp_path / "run"), model)
+    with pytest.raises(ValueError, match="encoder.num_layers was 1 and is now 4"):
+        ks.Run(tmp_path / "run", model, toy_sentences(100), hold_out=10, monitor="loss")
     assert model.encoder.positions.locality.numpy().any()
 
 
@@ -66,10 +63,8 @@ def test_a_run_with_muon_does_not_go_on_with_adam(tmp_path):
     shutil.unpack_archive(ROOT / "tests/samples/format-3/train.tar.xz", tmp_path, filter="data")
     model = ks.load_model(tmp_path / "run", compile=False)
     model.compile(keras.optimizers.Adam(use_ema=True))
-    record = json.loads((tmp_path / "run/run.json").read_text())
-    options = {"hold_out": 10, "monitor": "loss", **record["copying"], **record["sampling"]}
-    run = ks.Run(tmp_path / "run", model, toy_sentences(100), **options)
-    with pytest.raises(ValueError, match="different optimizer: muon was True"):
+    run = ks.Run(tmp_path / "run", model, toy_sentences(100), hold_out=10, monitor="loss")
+    with pytest.raises(ValueError, match="muon was True"):
         model.fit(run.dataset, callbacks=[run.callback], verbose=0)
 
 
@@ -88,3 +83,45 @@ def test_an_older_run_from_python_goes_on_with_the_code_that_began_it(tmp_path):
     assert type(model.optimizer).__name__ == "Adam" and int(model.optimizer.iterations) == 6
     assert "loss" in logs and "token_accuracy" not in logs
     assert not model.encoder.positions.locality.numpy().any()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"preset": "tiny"}, "encoder.num_layers was 1 and is now 4"),
+        ({"decoder": "gru"}, "decoder was 'transformer' and is now 'gru'"),
+        ({"lowercase": True}, "lowercase was None and is now True"),
+        ({"from_": "model.keras"}, "--vocab-size cannot go with --from"),
+        ({"epoch": 3}, "no option epoch. It has .*epochs"),
+        ({"precision": "half"}, "--precision must be one of"),
+    ],
+)
+def test_train_refuses_options_that_the_stored_run_cannot_follow(tmp_path, options, message):
+    shutil.unpack_archive(ROOT / "tests/samples/format-3/train.tar.xz", tmp_path, filter="data")
+    with pytest.raises(ValueError, match=message):
+        ks.train(toy_sentences(100), out=tmp_path / "run", **options)
+
+
+@pytest.mark.parametrize("kinds", [("gru", "parallel"), ("transformer", "lstm")])
+def test_a_run_s_record_gives_its_model_back_and_spares_its_options(tmp_path, monkeypatch, kinds):
+    def begin(model, run, *_):
+        model.compile()
+        run.callback._checkpoints.start()
+        model.save(tmp_path / "model.keras")
+
+    monkeypatch.setattr(recipe, "train", begin)
+    monkeypatch.setitem(presets.TRANSFORMER_SIZES, "tiny", dict(num_layers=1, hidden_dim=8))
+    monkeypatch.setitem(presets.RECURRENT_SIZES, "tiny", dict(num_layers=1, hidden_dim=8))
+    options = dict(encoder=kinds[0], decoder=kinds[1], dropout=0.3, seed=7, batch_tokens=99)
+    first = ks.train(PAIRS, out=tmp_path, source_tokens="char", **options)
+    monkeypatch.undo()
+    monkeypatch.setattr(recipe, "train", begin)
+    again = ks.train(PAIRS, out=tmp_path)
+    np.testing.assert_equal(again.get_weights(), first.get_weights())
+    assert again.decoder.get_config() | {"name": ""} == first.decoder.get_config() | {"name": ""}
+
+
+def test_the_command_s_flags_are_the_function_s_options():
+    parser = argparse.ArgumentParser()
+    add_arguments(parser)
+    assert set(vars(parser.parse_args(["a", "--out=b"]))) == {"data", "out", *OPTIONS}

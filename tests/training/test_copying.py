@@ -43,7 +43,7 @@ def test_a_run_rewrites_nothing_if_told_so(tmp_path):
 def test_held_out_pairs_are_neither_rewritten_nor_trained_on(tmp_path):
     pairs = [(f"{source} {1000 + i}", target) for i, (source, target) in enumerate(PAIRS)]
     run = new_run(tmp_path, new_model(), pairs, hold_out=100, learn_copying=True)
-    held_out = run.callback.data.validation._sources
+    held_out = run.callback.validation.sources
     assert len(held_out) == 100 and set(held_out) < {source for source, _ in pairs}
     seen = " ".join(sources_of(run))
     assert "X1" in seen and "\x02" in seen
@@ -87,9 +87,7 @@ def test_a_saved_model_is_shown_annotations_only_if_it_copies_them(tmp_path, mon
 
 
 def test_translating_alone_passes_no_probe(tmp_path):
-    probes = new_run(
-        tmp_path, new_model(), learn_copying=True
-    ).callback.data.batches.rewritten.probes
+    probes = new_run(tmp_path, new_model(), learn_copying=True).callback.batches.rewritten.probes
     targets = dict(PAIRS)
     assert len(probes) == 32
     for source, term in probes:
@@ -145,8 +143,9 @@ def test_train_teaches_copying_unless_the_run_began_without(tmp_path, capsys):
 
     train("old", "--steps", "1", "--no-learn-copying")
     record = json.loads((tmp_path / "old/run.json").read_text())
-    del record["copying"], record["variation"]
-    (tmp_path / "old/run.json").write_text(json.dumps(record | {"format_version": 1}))
+    older = {"format_version": 1, "starting_point": {"--from": record["from_"], "--lora": None}}
+    del record["learn_copying"], record["vary_case"]
+    (tmp_path / "old/run.json").write_text(json.dumps(record | older))
     _, said, style = train("old", "--steps", "2")
     assert "Resuming from step 1." in said and "teach copying" not in said
     assert style == TermStyle.FORCED

@@ -12,7 +12,7 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.training import status as status_module
-from keras_seq2seq.training.deadline import Deadline
+from keras_seq2seq.training.callbacks import Deadline
 from keras_seq2seq.training.divergence import BatchLoss, LossWatch, blind_loss
 from keras_seq2seq.training.progress import Progress
 from keras_seq2seq.training.recipe import Recipe, train
@@ -74,7 +74,7 @@ def test_long_sources_are_no_divergence_for_the_parallel_decoder(tmp_path):
     model = ks.Seq2Seq(*halves, TOKENIZER)
     model.target_embedding.table.assign(0 * model.target_embedding.table)  # it guesses evenly
     pairs = [("1", "1"), ("12" * 200, "2")]
-    batches = new_run(tmp_path, model, pairs, None, hold_out=0, max_shapes=2).callback.data.batches
+    batches = new_run(tmp_path, model, pairs, None, hold_out=0, max_shapes=2).callback.batches
     watch = LossWatch(Progress(), blind_loss(model, batches), stops_diverging=True)
     model.compile(run_eagerly=True)
     short, long = (model.test_on_batch([pair])[0] for pair in pairs)
@@ -94,7 +94,7 @@ def test_the_deadline_leaves_time_for_the_last_validation(monkeypatch):
     """By a made-up clock, a step takes 2 s and the end 30 s."""
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(time, "monotonic", lambda: clock.now)
-    callback = SimpleNamespace(data=SimpleNamespace(validation=None), seconds_to_end=lambda: 30.0)
+    callback = SimpleNamespace(validation=None, seconds_to_end=lambda: 30.0)
     deadline = Deadline(2, Status(), callback)
     clock.now = 20.0  # reading and compiling count too
     deadline.set_model(SimpleNamespace(distribute_strategy=None, stop_training=False))

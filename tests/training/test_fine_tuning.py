@@ -39,7 +39,8 @@ def tokenizer(tmp_path_factory):
     ("more", "lora", "added"), [(PLAIN, False, ["č"]), ([], True, ["č"]), (PLAIN, True, [])]
 )
 def test_a_character_gets_a_token_if_that_pays(tokenizer, tmp_path, more, lora, added):
-    assert characters_to_add(tokenizer, PAIRS + more, RunFolder(tmp_path), lora) == added
+    given = {"lora": 4} if lora else {}
+    assert characters_to_add(tokenizer, PAIRS + more, RunFolder(tmp_path), given) == added
 
 
 @pytest.mark.parametrize(

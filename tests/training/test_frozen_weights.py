@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 from keras_seq2seq.errors import Notice
-from keras_seq2seq.training.checkpoint_files import CheckpointFiles
+from keras_seq2seq.training.checkpoints import Checkpoints
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.progress import Progress
-from keras_seq2seq.training.variables import state_variables, values_of
 from tests.training.small_runs import fit, new_model, new_run, stored
 
 FREEZERS = {
@@ -27,23 +26,24 @@ def frozen_model(seed, how="LoRA"):
     return model
 
 
-def save(checkpoints, model, *steps):
+def save(folder, model, *steps):
+    checkpoints = Checkpoints(RunFolder(folder), model)
     for step in steps:
-        checkpoints.save(model, values_of(state_variables(model)), Progress(step))
+        checkpoints.progress.step = step
+        checkpoints.save()
 
 
-@pytest.fixture
-def checkpoints(tmp_path):
-    return CheckpointFiles(RunFolder(tmp_path))
+def restore(folder, model, step):
+    Checkpoints(RunFolder(folder), model).restore(Progress(step))
 
 
 @pytest.mark.parametrize("how", FREEZERS)
-def test_frozen_weights_are_stored_once_and_restored(tmp_path, checkpoints, how):
+def test_frozen_weights_are_stored_once_and_restored(tmp_path, how):
     model, other = frozen_model(0, how), frozen_model(1, how)
-    save(checkpoints, model, 1)
+    save(tmp_path, model, 1)
     (path,) = tmp_path.glob("checkpoints/frozen-*")
     written = path.stat().st_ino, path.stat().st_mtime_ns
-    save(checkpoints, model, 2, 3)
+    save(tmp_path, model, 2, 3)
     assert (path.stat().st_ino, path.stat().st_mtime_ns) == written
 
     frozen = stored(tmp_path, path.name)
@@ -51,35 +51,35 @@ def test_frozen_weights_are_stored_once_and_restored(tmp_path, checkpoints, how)
     size -= model.length_statistics.count_params()
     assert sum(each.size for each in frozen.values()) == size > 0
     assert not set(frozen) & set(stored(tmp_path, "step-000000003.npz"))
-    checkpoints.restore(other, 3)
+    restore(tmp_path, other, 3)
     np.testing.assert_equal(other.get_weights(), model.get_weights())
 
 
-def test_frozen_weights_that_someone_changes_are_stored_anew(tmp_path, checkpoints):
+def test_frozen_weights_that_someone_changes_are_stored_anew(tmp_path):
     model = frozen_model(0)
     table = model.target_embedding.table
     values = {1: table.numpy(), 2: table.numpy() + 1}
     for step, value in values.items():
         table.assign(value)
-        save(checkpoints, model, step)
+        save(tmp_path, model, step)
     for step, value in values.items():
-        checkpoints.restore(model, step)
+        restore(tmp_path, model, step)
         np.testing.assert_array_equal(table, value)
-    save(checkpoints, model, 3)
+    save(tmp_path, model, 3)
     assert len(list(tmp_path.glob("checkpoints/frozen-*"))) == 1
 
 
 @pytest.mark.parametrize("loss", ["missing", "damaged"])
-def test_only_the_same_weights_replace_lost_ones(tmp_path, checkpoints, loss):
+def test_only_the_same_weights_replace_lost_ones(tmp_path, loss):
     model, other = frozen_model(0), frozen_model(1)
-    save(checkpoints, model, 1)
+    save(tmp_path, model, 1)
     (path,) = tmp_path.glob("checkpoints/frozen-*")
     path.unlink() if loss == "missing" else path.write_bytes(path.read_bytes()[:-99])
     with pytest.raises(ValueError, match=f"{path.name} is {loss}.*Put it back"):
-        checkpoints.restore(other, 1)
+        restore(tmp_path, other, 1)
     with pytest.warns(Notice, match="written again"):
-        checkpoints.restore(model, 1)
-    checkpoints.restore(other, 1)
+        restore(tmp_path, model, 1)
+    restore(tmp_path, other, 1)
     np.testing.assert_equal(other.get_weights(), model.get_weights())
 
 

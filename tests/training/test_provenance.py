@@ -7,7 +7,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.models.copying import merged
 from keras_seq2seq.models.interface import manifest_of, settings_of
 from keras_seq2seq.runtime.provenance import Changed, Imported, Provenance, Trained
-from keras_seq2seq.training.model_card import write_model_card
+from keras_seq2seq.training.reports import write_model_card
 from tests.helpers import small_transformer
 from tests.training.small_runs import PAIRS, STEPS, VALID, fit, new_model, new_run
 
@@ -30,7 +30,7 @@ def test_a_run_records_its_data_once_with_the_scores_of_the_saved_weights(tmp_pa
         assert origin == ORIGIN and events(model) == (origin, trained)
         assert (trained.files, trained.pairs) == (["dates.tsv"], len(PAIRS))
         assert (trained.steps, trained.validation_pairs) == (epochs * STEPS, len(VALID))
-        loss = run.callback.data.validation.logs()["val_loss"]
+        loss = run.callback.validation.logs()["val_loss"]
         assert trained.scores["loss"] == pytest.approx(loss, 1e-4)
         card = ModelCard.load(folder / "README.md")
         assert f"up to step {trained.steps} " in card.text and str(tmp_path) not in card.content

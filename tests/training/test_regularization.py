@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 
 import keras_seq2seq as ks
@@ -10,11 +9,11 @@ from keras_seq2seq.cli import main
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
 from keras_seq2seq.training import recipe as recipes
 from keras_seq2seq.training.folder import RunFolder
+from keras_seq2seq.training.model_choice import new_model, regularization_for
 from keras_seq2seq.training.recipe import Recipe
-from keras_seq2seq.training.regularization import regularization_for, regularized
 from tests.data.toy_language import toy_sentences
 
-USUAL, MORE = (0.1, 0.0), (0.25, 0.0)  # word tokens cannot be cut
+USUAL, MORE = {}, {"dropout": 0.25}  # word tokens cannot be cut
 SHORT, LONG = ("a b c", "x y z"), ("a " * 99, "x " * 99)  # 4 and 100 tokens, with the end
 
 
@@ -56,19 +55,15 @@ def test_a_recurrent_model_keeps_the_usual(model):
     assert regularization_for(lstm, [SHORT] * 1000, Recipe(), batch_tokens=100) == USUAL
 
 
-def test_a_choice_gives_the_model_that_its_flags_give(model, tmp_path, capsys):
-    def weights_and_notice(**given):
-        def make(dropout):
-            size = dict(num_layers=1, hidden_dim=32, intermediate_dim=128, dropout=dropout)
-            halves = ks.TransformerEncoder(**size), ks.TransformerDecoder(**size)
-            return ks.Seq2Seq(*halves, model.tokenizer)
+def test_a_choice_gives_the_model_that_its_flags_give(tmp_path, capsys):
+    def config_and_notice(**given):
+        given |= {"source_tokens": "word", "target_tokens": "word", "batch_tokens": 100}
+        made, _ = new_model(RunFolder(tmp_path), [SHORT] * 1000, given, Recipe())
+        return made.encoder.get_config() | {"name": ""}, capsys.readouterr().err
 
-        made, _ = regularized(make, RunFolder(tmp_path), [SHORT] * 1000, Recipe(), 100, given, 7)
-        return made.get_weights(), capsys.readouterr().err
-
-    chosen, notice = weights_and_notice()
+    chosen, notice = config_and_notice()
     assert notice.endswith("so it has --dropout 0.25.\n")
-    np.testing.assert_equal(weights_and_notice(dropout=0.25), (chosen, ""))
+    assert config_and_notice(dropout=0.25) == (chosen, "")
 
 
 @pytest.fixture
@@ -89,8 +84,8 @@ def train(tmp_path, monkeypatch):
             return None
         saved = ks.load_model(out, compile=False)
         assert saved.encoder.dropout.rate == saved.decoder.dropout.rate
-        sampling = json.loads((out / "run.json").read_text())["sampling"]
-        return saved.decoder.dropout.rate, sampling["subword_sampling"]
+        record = json.loads((out / "run.json").read_text())
+        return saved.decoder.dropout.rate, record["subword_sampling"]
 
     return train
 

@@ -164,7 +164,7 @@ def test_a_run_that_failed_at_once_may_change_its_settings(tmp_path, model):
         fit(run, model, 1, at_step(run, 1, lambda: 1 / 0))
     run = new_run(tmp_path / "run", model, seed=1)
     fit(run, model, 1)
-    assert json.loads((tmp_path / "run" / "run.json").read_text())["batches"]["seed"] == 1
+    assert json.loads((tmp_path / "run" / "run.json").read_text())["seed"] == 1
 
     (tmp_path / "pairs.tsv").write_text("a\tb\n")  # a run inside the data's folder is not data
     assert ks.read_pairs(tmp_path) == [("a", "b")]
@@ -209,7 +209,7 @@ def test_other_data_or_another_model_is_refused(begun, model):
 
 def test_arguments_that_another_version_has_or_lacks_do_not_end_a_run(begun, model):
     record = json.loads((begun / "run.json").read_text())
-    record["architecture"]["encoder.gone"] = record["architecture"].pop("encoder.gated")
+    record["encoder.gone"] = record.pop("encoder.gated")
     (begun / "run.json").write_text(json.dumps(record))
     assert new_run(begun, model).step == STEPS
 
@@ -414,12 +414,12 @@ def test_a_run_on_drive_leaves_nothing_in_the_trash(runs, tmp_path, model, monke
 def test_no_validation_source_is_too_long_for_the_memory_budget(begun, model, monkeypatch):
     sources = [source for source, _ in VALID]
     lengths = sorted(len(TOKENIZER.encode(source)) for source in sources)
-    expected = new_run(begun, model).callback.data.validation.logs()
+    expected = new_run(begun, model).callback.validation.logs()
     monkeypatch.setattr(settings_of(model), "footprint", Footprint(GIB, 0))
     with pytest.raises(ValueError, match="max_memory is 3"):
         greedy_texts(model, sources)
     assert lengths[-1] < 32
-    assert new_run(begun, model).callback.data.validation.logs() == expected
+    assert new_run(begun, model).callback.validation.logs() == expected
 
     monkeypatch.setattr(settings_of(model), "footprint", Footprint(32 * GIB // lengths[-1] + 1, 0))
     with pytest.warns(Notice, match=f"{lengths.count(lengths[-1])} validation sources are too"):

@@ -11,10 +11,12 @@ VALID = [(source[:n], target[:n]) for n, (source, target) in enumerate(PAIRS[:24
 @pytest.mark.skipif(keras.backend.backend() == "jax", reason="JAX compiles for each shape")
 def test_without_a_compiler_the_loss_is_the_same_on_less_padding(tmp_path, monkeypatch):
     model = new_model()
-    validation = new_run(tmp_path, model, valid=VALID, batch_tokens=64).callback.data.validation
+    validation = new_run(tmp_path, model, valid=VALID, batch_tokens=64).callback.validation
     padded = arrays_of(validation._dataset)
     expected = model.evaluate(validation._dataset, verbose=0, return_dict=True)
-    monkeypatch.setattr(validation, "_search", lambda sources: [""] * len(sources))
+    monkeypatch.setattr(
+        "keras_seq2seq.training.validation.greedy_outputs", lambda _, x: [""] * len(x)
+    )
     assert validation.logs()["val_loss"] == pytest.approx(expected["loss"], abs=1e-5)
     narrow = arrays_of(validation._dataset)
     assert all(np.any(side[:, -1]) for sides, _, _ in narrow for side in sides)

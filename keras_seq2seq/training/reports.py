@@ -1,15 +1,18 @@
-"""A run folder's README.md, in the form of a model card on the Hugging Face Hub."""
+"""What a run writes for people: its history, and a README in the form of the Hub's model card."""
 
+import csv
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from keras_seq2seq.atomic import atomic_path
-from keras_seq2seq.file_names import CARD_FILE
+from keras_seq2seq.file_names import CARD_FILE, CURVE_FILE, HISTORY_FILE
+from keras_seq2seq.plotting.learning_curve import plot_learning_curve
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.provenance import Imported
 from keras_seq2seq.runtime.summary import summary_lines, summary_of
@@ -75,3 +78,12 @@ def _is_untouched(path: Path) -> bool:
     except (OSError, UnicodeDecodeError):
         return False
     return card == _sealed(card.rpartition("<!--")[0])
+
+
+def write_history(folder: Path, rows: Sequence[dict[str, float]]) -> None:
+    with atomic_path(folder / HISTORY_FILE) as draft, draft.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list({name: None for row in rows for name in row}))
+        writer.writeheader()
+        writer.writerows(rows)
+    with atomic_path(folder / CURVE_FILE) as draft:
+        plot_learning_curve(rows).savefig(draft, dpi=120)

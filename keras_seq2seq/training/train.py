@@ -1,0 +1,184 @@
+"""`train`, from files to a saved model. Its options are checked before Keras is imported."""
+
+import math
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.backend import choice
+from keras_seq2seq.backend.memory import keep_working_memory
+from keras_seq2seq.corpus.pairs import Corpus, read_pairs
+from keras_seq2seq.errors import InputError, check_choice, check_positive
+from keras_seq2seq.runtime.framing import FRAMING
+from keras_seq2seq.training.folder import RunFolder
+from keras_seq2seq.training.progress import monitored_log
+from keras_seq2seq.training.status import Status
+from keras_seq2seq.training.upgrade import TOKENIZER_OPTIONS
+
+if TYPE_CHECKING:
+    from keras_seq2seq.models.seq2seq import Seq2Seq
+    from keras_seq2seq.training.run import Run
+
+PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
+_FEW_PAIRS = 10_000
+
+# The options, by what they are passed on to.
+_READING = ("source", "target", "delimiter", "encoding", "header", "quotes", "sheet", "format")
+_NEW_MODEL = ("preset", "encoder", "decoder", "dropout")
+_START = ("from_", "lora", "revision", *FRAMING)
+_TASK = ("task", "split_sentences")
+_RECIPE = ("epochs", "steps", "max_minutes", "learning_rate", "accumulate")
+_SIZES = ("batch_tokens", "max_source_length", "max_target_length")
+_DATA = ("too_long", "seed", "subword_sampling", "learn_copying", "vary_case")
+_KEEPING = ("average", "patience", "checkpoint_minutes")
+_RUN = (*_SIZES, *_DATA, *_KEEPING, "monitor", "hold_out", "samples")
+_OTHERS = ("valid", "precision", "add_characters")
+OPTIONS = (*_READING, *_NEW_MODEL, *TOKENIZER_OPTIONS, *_START, *_TASK, *_RECIPE, *_RUN, *_OTHERS)
+
+
+def train(data: Any, out: PathLike, **options: Any) -> "Seq2Seq":
+    """Does what the `train` command does, and returns the model with its best weights.
+
+    It learns a tokenizer, makes a model and fits it in a `Run`. The same call again resumes.
+
+    >>> import keras_seq2seq as ks
+    >>> pairs = [("one", "eins"), ("two", "zwei"), ("three", "drei")]
+    >>> model = ks.train(pairs, out="numbers", encoder="gru", decoder="gru", steps=1)
+    >>> int(model.optimizer.iterations)
+    1
+
+    Args:
+        data: A file or folder of pairs, a list of files, or anything else that `read_pairs` takes.
+        out: The run's folder. The model is saved there as `model.keras`.
+        **options: The command's flags, such as `epochs=10`, `valid=["val.en", "val.de"]` or
+            `vary_case=False`. `--from` is `from_`, and `--special-token` is `special_tokens`.
+    """
+    given = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for name, value in options.items()
+        if value is not None
+    }
+    _check(given)
+    with Status() as status:
+        status.begin("Reading the pairs")
+        pairs = _read(data, given)
+        valid = _read(given["valid"], given) if "valid" in given else None
+        folder = RunFolder(out)
+        try:
+            starting = *_START, *TOKENIZER_OPTIONS
+            begun = {name: folder.record.get(name) for name in (*starting, *_RUN)}
+            given = {name: value for name, value in begun.items() if value is not None} | given
+            _check(given)
+            folder.require(**{name: given.get(name) for name in starting})
+            return _train(folder, pairs, valid, given, status)
+        finally:
+            folder.unlock()
+
+
+def _check(given: dict[str, Any]) -> None:
+    if unknown := [name for name in given if name not in OPTIONS]:
+        raise InputError(f"train has no option {unknown[0]}. It has {', '.join(sorted(OPTIONS))}.")
+    positive = _pick(given, (*_RECIPE, *_SIZES, *_KEEPING, "lora"))
+    check_positive(**{_flag(name): value for name, value in positive.items()})
+    if not 0 <= given.get("seed", 0) < 2**32:
+        raise InputError(f"--seed must be from 0 to {2**32 - 1}; got {given['seed']}.")
+    if not 0 <= given.get("dropout", 0) < 1:
+        raise InputError(f"--dropout must be at least 0 and below 1; got {given['dropout']}.")
+    if not 0 <= (share := given.get("subword_sampling", 0)) <= 1:
+        raise InputError(f"--subword-sampling must be from 0 to 1; got {share}.")
+    check_choice("--precision", given.get("precision", "float32"), PRECISIONS)
+    monitored_log(given.get("monitor", "loss"))
+    tunes = "from_" in given
+    if tunes and given.get("special_tokens"):
+        raise InputError(
+            "--special-token cannot go with --from: a model keeps the vocabulary that it has, and "
+            "with it its own special tokens and language tags. Leave the flag out."
+        )
+    for name in (*_NEW_MODEL, *TOKENIZER_OPTIONS) if tunes else (*_START, "add_characters"):
+        if given.get(name, False) is not False:
+            raise InputError(f"{_flag(name)} {'cannot go with' if tunes else 'needs'} --from.")
+
+
+def _read(data: Any, given: dict[str, Any]) -> Corpus:
+    if isinstance(data, Corpus):
+        return data
+    files = isinstance(data, list | tuple) and all(isinstance(x, str | os.PathLike) for x in data)
+    return read_pairs(*(data if files else [data]), **_pick(given, _READING))
+
+
+def _train(
+    folder: RunFolder, pairs: Corpus, valid: Corpus | None, given: dict[str, Any], status: Status
+) -> "Seq2Seq":
+    if "keras" not in sys.modules:
+        chosen = choice.choose_backend()
+        status.begin(f"Starting {choice.BACKENDS[chosen]}")
+        keep_working_memory(chosen)
+        choice.start_keras(chosen)
+    import keras
+
+    from keras_seq2seq.backend.current import backend
+    from keras_seq2seq.training import model_choice, recipe
+    from keras_seq2seq.training.run import Run
+
+    found = backend.accelerators()
+    status.say(f"Training on {f'{len(found)} × {found[0]}' if found else 'the CPU'}.")
+    if not found:
+        choice.notify_of_idle_accelerator(keras.backend.backend())
+    keras.utils.set_random_seed(given.get("seed", 0))
+    plan = recipe.Recipe(**_pick(given, _RECIPE), muon=folder.record.get("muon"))
+    start = given.get("from_")
+    status.begin(f"Loading {start}" if start else "Making the tokenizer and the model")
+    with backend.use_all_devices():
+        if start:
+            model = model_choice.trained_model(folder, pairs + (valid or []), given)
+        elif folder.started:
+            model = model_choice.recorded_model(folder, pairs, given)
+        else:
+            model, noise = model_choice.new_model(folder, pairs, given, plan)
+            given = noise | given
+    model_choice.set_precision(model, given.get("precision", "float32"))
+    model_choice.keep_choices(model, folder)
+    model.set_search_defaults(**_pick(given, _TASK))
+    status.begin("Preparing the batches")
+    run = Run(folder, model, pairs, valid, **_pick(given, _RUN))
+    _describe(model, run, len(pairs), status)
+    if len(pairs) < _FEW_PAIRS and not (start or folder.started):
+        status.say(
+            "That is few pairs for a new model. On natural language, fine-tuning a pretrained one "
+            "does far better: give --from with a model that knows both sides' languages."
+        )
+    with backend.explaining_errors():
+        recipe.train(model, run, plan, status)
+    return model
+
+
+def _describe(model: "Seq2Seq", run: "Run", pairs: int, status: Status) -> None:
+    from keras_seq2seq.models.interface import settings_of
+
+    batches, validation, settings = (
+        run.callback.batches,
+        run.callback.validation,
+        settings_of(model),
+    )
+    parameters = sum(math.prod(weight.shape) for weight in model.trainable_weights)
+    held_out = f", {len(validation.sources):,} validation sources" if validation else ""
+    status.say(
+        f"{pairs:,} pairs, {batches.steps_per_epoch:,} steps an epoch, "
+        f"{parameters:,} trainable parameters{held_out}"
+    )
+    why = "as was asked" if "task" in settings.set_by_user else "which --task overrides"
+    status.say(f"The model's task is {settings.search_defaults.task}, {why}.")
+    if batches.rewritten:
+        count = len(batches.rewritten.indices)
+        status.say(f"{count:,} of the pairs get stand-ins or terms, to teach copying.")
+    if batches.varied:
+        status.say("Some pairs get another letter case, or lose their final stop, as in headlines.")
+
+
+def _pick(given: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: given[name] for name in names if name in given}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
