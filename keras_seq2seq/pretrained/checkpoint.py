@@ -153,7 +153,7 @@ def _open_weights(path: Path) -> Any:
 
 def _is_wiped(matrix: np.ndarray, tokens: int | None) -> bool:
     """Sound matrices have rows of zeros too: for padding, for spare tokens and for pruned heads."""
-    blank = ~matrix.any(axis=1)
+    blank = ~np.asarray(matrix.any(axis=1))
     if blank.all() or (len(matrix) == tokens and blank.mean() > _MOST_SPARE_TOKENS):
         return True
     if blank.sum() < 2:
