@@ -1,6 +1,7 @@
 """Calls TF Serving over REST, with the standard library alone.
 
 python rest_client.py "A dog runs." "Two men eat."
+python rest_client.py "A dog runs." --target-language de
 """
 
 import argparse
@@ -21,15 +22,26 @@ WARNINGS = {
 }
 
 
-def generate(texts: list[str], address: str, model: str) -> list[dict]:
+def generate(texts: list[str], address: str, model: str, **languages: str) -> list[dict]:
     """Returns a `text`, a `score`, a `status` and a `lost_text` for each text."""
-    request = urllib.request.Request(
-        f"http://{address}/v1/models/{model}:predict",
-        json.dumps({"instances": [{"text": text} for text in texts]}).encode(),
-        {"Content-Type": "application/json"},
-    )
+    url = f"http://{address}/v1/models/{model}"
+    if not languages:
+        return ask(f"{url}:predict", {"instances": [{"text": x} for x in texts]})["predictions"]
+    # Over REST a signature needs all of its inputs. An empty one means the model's own.
+    signatures = ask(f"{url}/metadata")["metadata"]["signature_def"]["signature_def"]
+    inputs = dict.fromkeys(signatures.get("translate", {}).get("inputs", []), "")
+    if unknown := sorted(languages.keys() - inputs.keys()):
+        raise ValueError(f"This model takes no {unknown[0]}.")
+    inputs |= {"text": texts, "split_sentences": True, **languages}
+    outputs = ask(f"{url}:predict", {"signature_name": "translate", "inputs": inputs})["outputs"]
+    return [{name: column[i] for name, column in outputs.items()} for i in range(len(texts))]
+
+
+def ask(url: str, body: dict | None = None) -> dict:
+    data = body and json.dumps(body).encode()
+    request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
     with urllib.request.urlopen(request, timeout=60) as response:
-        return json.load(response)["predictions"]
+        return json.load(response)
 
 
 def main() -> None:
@@ -37,13 +49,18 @@ def main() -> None:
     parser.add_argument("texts", nargs="+")
     parser.add_argument("--address", default="localhost:8501")
     parser.add_argument("--model", default="seq2seq")
+    parser.add_argument("--source-language", metavar="CODE")
+    parser.add_argument("--target-language", metavar="CODE")
     arguments = parser.parse_args()
+    languages = {name: x for name, x in vars(arguments).items() if x and name.endswith("language")}
     try:
-        outputs = generate(arguments.texts, arguments.address, arguments.model)
+        outputs = generate(arguments.texts, arguments.address, arguments.model, **languages)
     except urllib.error.HTTPError as error:
         sys.exit(f"The server answered {error.code}: {error.read().decode(errors='replace')}")
     except OSError as error:
         sys.exit(f"No answer from {arguments.address}: {error}")
+    except ValueError as error:
+        sys.exit(str(error))
     for number, output in enumerate(outputs, 1):
         print(output["text"])
         if status := output["status"]:

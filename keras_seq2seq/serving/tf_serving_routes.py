@@ -1,7 +1,7 @@
-"""TF Serving's REST API, for the signature `serving_default` of an exported SavedModel."""
+"""TF Serving's REST API, for an exported SavedModel's `serving_default` and `translate`."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request
@@ -29,6 +29,7 @@ class Prediction(Body):
 
 def router(service: Service, names: Sequence[str], version: str) -> APIRouter:
     """The model answers to each of `names`, and is documented under the first."""
+    signatures = _signatures(service.jobs.framing)
 
     async def status(request: Request) -> dict[str, Any]:
         served_name(request)
@@ -38,15 +39,10 @@ def router(service: Service, names: Sequence[str], version: str) -> APIRouter:
         }
 
     async def metadata(request: Request) -> dict[str, Any]:
-        signature = {
-            "inputs": {"text": _tensor(f"{_SIGNATURE}_text", "DT_STRING")},
-            "outputs": {name: _tensor(name, dtype) for name, dtype in _OUTPUTS.items()},
-            "method_name": "tensorflow/serving/predict",
-            "defaults": {},
-        }
+        described = {name: _described(name, scalars) for name, scalars in signatures.items()}
         return {
             "model_spec": {"name": served_name(request), "signature_name": "", "version": version},
-            "metadata": {"signature_def": {"signature_def": {_SIGNATURE: signature}}},
+            "metadata": {"signature_def": {"signature_def": described}},
         }
 
     async def predict(request: Request) -> JSONResponse:
@@ -55,9 +51,10 @@ def router(service: Service, names: Sequence[str], version: str) -> APIRouter:
         """
         served_name(request)
         body = await read(request, Prediction)
+        options = _options(body, signatures)
         rows = [
             (each.hypotheses[0].text, each.hypotheses[0].score, int(each.status), each.lost_text)
-            for each in await service.results(await service.job(_texts(body), {}))
+            for each in await service.results(await service.job(_texts(body), options))
         ]
         if body.instances:
             return JSONResponse(
@@ -84,17 +81,48 @@ def router(service: Service, names: Sequence[str], version: str) -> APIRouter:
     return routes
 
 
-def _tensor(name: str, dtype: str) -> dict[str, Any]:
-    shape = {"dim": [{"size": "-1", "name": ""}], "unknown_rank": False}
+def _signatures(framing: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The inputs of each beside `text`, as the model's SavedModel has them."""
+    if not ((languages := framing["languages"]) or framing["prefix"]):
+        return {_SIGNATURE: []}
+    scalars = ["split_sentences", "source_prefix"]
+    if languages:
+        scalars += ["source_language"] * bool(languages["source"]) + ["target_language"]
+    return {_SIGNATURE: [], "translate": scalars}
+
+
+def _described(signature: str, scalars: Sequence[str]) -> dict[str, Any]:
+    inputs = {"text": _tensor(f"{signature}_text", "DT_STRING")}
+    for name in scalars:
+        dtype = "DT_BOOL" if name == "split_sentences" else "DT_STRING"
+        inputs[name] = _tensor(f"{signature}_{name}", dtype, rank=0)
+    return {
+        "inputs": inputs,
+        "outputs": {name: _tensor(name, dtype) for name, dtype in _OUTPUTS.items()},
+        "method_name": "tensorflow/serving/predict",
+        "defaults": {},
+    }
+
+
+def _tensor(name: str, dtype: str, rank: int = 1) -> dict[str, Any]:
+    shape = {"dim": [{"size": "-1", "name": ""}] * rank, "unknown_rank": False}
     return {"dtype": dtype, "tensor_shape": shape, "name": f"{name}:0"}
 
 
-def _texts(body: Prediction) -> list[str | bytes]:
-    if body.signature_name not in ("", _SIGNATURE):
+def _options(body: Prediction, signatures: Mapping[str, list[str]]) -> dict[str, Any]:
+    """Takes the signature's scalars out of `inputs`. An empty string means the server's own."""
+    if (scalars := signatures.get(body.signature_name or _SIGNATURE)) is None:
         raise InputError(
-            f"There is no signature {body.signature_name!r:.80}, only {_SIGNATURE}. "
-            "/v1/generate takes options and languages."
+            f"There is no signature {body.signature_name!r:.80}, only {' and '.join(signatures)}. "
+            "/v1/generate takes every option."
         )
+    if scalars and not (isinstance(body.inputs, dict) and body.inputs.keys() == {"text", *scalars}):
+        raise InputError(f"translate needs inputs with the keys text, {', '.join(scalars)}.")
+    given = {name.replace("source_prefix", "prefix"): body.inputs.pop(name) for name in scalars}
+    return {name: value for name, value in given.items() if value != ""}
+
+
+def _texts(body: Prediction) -> list[str | bytes]:
     if (body.instances is None) == (body.inputs is None):
         raise InputError("The body needs either instances or inputs.")
     if body.instances == []:

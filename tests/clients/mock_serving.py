@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler
 import grpc
 import numpy as np
 import tensorflow as tf
+from google.protobuf.json_format import MessageToDict
 
 from tests.clients.examples import http_server
 
@@ -45,10 +46,20 @@ class Statuses:
 
 def rest_server(servable):
     class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            assert self.path == f"/v1/models/{NAME}/metadata"
+            described = {name: MessageToDict(each) for name, each in servable.signatures.items()}
+            self.answer(200, {"metadata": {"signature_def": {"signature_def": described}}})
+
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             if self.path != f"/v1/models/{NAME}:predict":
                 return self.answer(404, {"error": "Servable not found"})
+            if name := body.get("signature_name"):
+                assert body["inputs"].keys() == set(servable.signatures[name].inputs)
+                inputs = {key: tf.make_tensor_proto(x) for key, x in body["inputs"].items()}
+                outputs = {key: x.tolist() for key, x in servable.predict(name, inputs).items()}
+                return self.answer(200, {"outputs": outputs})
             texts = tf.make_tensor_proto([instance["text"] for instance in body["instances"]])
             outputs = servable.predict("serving_default", {"text": texts})
             rows = zip(*(values.tolist() for values in outputs.values()), strict=True)

@@ -5,6 +5,7 @@ import os
 import re
 import runpy
 import sys
+from functools import partial
 
 import pytest
 
@@ -90,6 +91,34 @@ def test_each_status_has_its_words_and_only_a_refusal_fails(protocol, mock, clie
             assert (code, output) == (status == 2, f"{status}\n")
             reported = [line for line in errors.splitlines() if line.startswith("Text")]
             assert reported == ([f"Text 1: {WARNINGS[status]}"] if status else [])
+
+
+@pytest.mark.slow
+def test_rest_sends_a_language_to_either_server(mock, languages_saved_model, client):
+    from google.protobuf.json_format import ParseDict
+
+    from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+    from tests.serving.servers import PREDICT, running
+
+    servable = mock.Servable(languages_saved_model)
+    generator = SavedModelGenerator(languages_saved_model)
+    expected = {
+        code: "\n".join(
+            [*generator.generate(TEXTS, target_language=code, split_sentences=True), ""]
+        )
+        for code in ("de", "fr")
+    }
+    assert expected["de"] != expected["fr"]
+    with mock.rest_server(servable) as theirs, running(generator) as ours:
+        for address in theirs, f"127.0.0.1:{ours.port}":
+            rest = partial(client, "rest_client.py", address, *TEXTS)
+            assert {code: rest("--target-language", code)[1] for code in expected} == expected
+            assert rest("--source-language", "en")[0] == "This model takes no source_language."
+        described = ours.ask("/v1/models/model/metadata").json["metadata"]["signature_def"]
+        partly = ours.ask(PREDICT, {"signature_name": "translate", "inputs": {"text": ["a"]}})
+    assert partly.code == 400 and "target_language" in partly.json["error"]
+    real = servable.signatures["translate"]
+    assert ParseDict(described["signature_def"]["translate"], type(real)()).inputs == real.inputs
 
 
 @pytest.mark.slow
