@@ -1,5 +1,5 @@
 # Sets up the client examples and tests them. It needs Node, a C++ compiler, CMake and micromamba,
-# and Chromium on PATH for the page. PYTHON must have keras-seq2seq and pytest installed.
+# and Chromium and Firefox on PATH for the page. PYTHON must have keras-seq2seq and pytest.
 PYTHON ?= ../.venv/bin/python
 PIP_INSTALL ?= $(PYTHON) -m pip install
 # A folder with include/ and lib/ for ONNX Runtime. Name your own to skip conda.
@@ -8,11 +8,15 @@ CPP_PREFIX ?= cpp/env
 .PHONY: test js cpp serving loader page
 
 test: js cpp serving loader
-	$(PIP_INSTALL) playwright
+	$(PIP_INSTALL) playwright marionette_driver
 	$(PYTHON) -m pytest --all ../tests/clients
 
-js:
+js: js/form.js js/page.css
 	cd js && npm install --no-audit --no-fund
+
+# The page shares these with the page of `keras-seq2seq serve`.
+js/form.js js/page.css: js/%: ../keras_seq2seq/serving/page/%
+	cp $< $@
 
 page: js
 	python3 -m http.server --bind 127.0.0.1 --directory js 8000

@@ -1,32 +1,24 @@
-"""Headless browsers from PATH, and what the tests of the pages do in them."""
+"""Headless Chromium from PATH, and what the tests of the pages do in a browser."""
 
 import shutil
+import time
 from contextlib import contextmanager
 
 import pytest
 
-# Firefox would otherwise look for updates and settings, which no test needs.
-_OFFLINE = {"network.dns.disabled": True, "network.trr.mode": 5}
-
 
 @contextmanager
-def launched(name="chromium"):
-    if not (path := shutil.which(name)):
-        pytest.skip(f"{name} is not on PATH")
+def launched():
+    if not (path := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
     api = pytest.importorskip("playwright.sync_api", reason="pip install playwright")
     with api.sync_playwright() as playwright:
-        if name == "chromium":
-            browser = playwright.chromium.launch(executable_path=path)
-        else:  # this channel drives a stock Firefox, by WebDriver BiDi
-            settings = dict(channel="moz-firefox", firefox_user_prefs=_OFFLINE)
-            browser = playwright.firefox.launch(executable_path=path, **settings)
-        with browser:
-            yield browser
+        yield playwright.chromium.launch(executable_path=path)
 
 
 def notice(page):
     """What the page says once it has finished."""
-    page.wait_for_selector("#progress", state="hidden")
+    page.wait_for_selector("#progress[hidden]", state="attached")
     return page.text_content("#notice")
 
 
@@ -35,8 +27,8 @@ def focused(page):
 
 
 def is_in_view(page, selector):
-    box = page.locator(selector).first.bounding_box()
-    return box["y"] >= 0 and int(box["y"] + box["height"]) <= page.viewport_size["height"]
+    box = f"document.querySelector({selector!r}).getBoundingClientRect()"
+    return page.evaluate(f"{box}.top >= 0 && Math.floor({box}.bottom) <= innerHeight")
 
 
 def scrolls_sideways(page):
@@ -46,7 +38,9 @@ def scrolls_sideways(page):
 def copied(page):
     """Presses Copy, and pastes over the source."""
     page.click("#copy")
-    page.wait_for_selector("#copy:has-text('Copied')")
+    deadline = time.monotonic() + 60
+    while page.text_content("#copy") != "Copied":
+        assert time.monotonic() < deadline
     page.fill("#source", "")
-    page.press("#source", "ControlOrMeta+v")
+    page.press("#source", "Control+v")
     return page.input_value("#source")

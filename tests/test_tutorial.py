@@ -16,7 +16,7 @@ import pytest
 
 from keras_seq2seq.cli import main
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
-from tests.clients.examples import EXPORT, http_server, needs_installed, needs_program
+from tests.clients.examples import http_server, needs_installed, needs_program, page_folder
 from tests.doc_examples import code_blocks
 from tests.helpers import ROOT
 
@@ -92,14 +92,14 @@ def test_the_first_command_installs_and_the_last_serves_the_web_page(printed):
 def test_the_browser_translates(clone, printed):
     api = pytest.importorskip("playwright.sync_api", reason="pip install playwright")
     file, source, translation = re.search(
-        r"choose `(.+?)`.*?Type `(.+?)`.*?The page shows `(.+?)`", PAGE, re.DOTALL
+        r"pick `(.+?)`.*?Type `(.+?)`.*?The page shows `(.+?)`", PAGE, re.DOTALL
     ).groups()
-    files = partial(SimpleHTTPRequestHandler, directory=EXPORT / "js")
+    files = partial(SimpleHTTPRequestHandler, directory=page_folder())
     with http_server(files) as address, api.sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_default_timeout(120_000)
         page.goto(f"http://{address}/")
-        page.get_by_label("Exported ONNX file").set_input_files(clone / file)
+        page.get_by_label("Choose an ONNX file").set_input_files(clone / file)
         page.get_by_text(f"Loaded {Path(file).name}.").wait_for()
         page.get_by_label("Text").fill(source)
         page.get_by_role("button", name="Generate").click()

@@ -1,13 +1,20 @@
 // The web page. It takes a file that the user picks, or one named as in index.html?model=a.onnx.
 
+import { create, describe, element, offer, run, start } from "./form.js";
+
 // A worker that starts from a blob is bound by this page's Content-Security-Policy. Others are not.
 const START = `import ${JSON.stringify(new URL("worker.js", import.meta.url))};`;
 const WORKER = URL.createObjectURL(new Blob([START], { type: "text/javascript" }));
 
-const element = (id) => document.getElementById(id);
-let file; // the model, once it has loaded
+// The file cuts a text into sentences. To show progress, the page cuts it first at some of those
+// places: after a line, and after a whole word and its stop, unless those may lie inside a tag.
+const LINE = /\s*\S.*(?:\s*$|\s*\n)?/g;
+const SENTENCES = /.{200,}? (?!approx)[a-z]{4,}[.!?] (?=[A-Z])|.+/gs;
+const [MARKUP, LANGUAGE_TAG] = [/[<{[`]/, /^\s*(>>|<2)/m];
+const SPACE_IN_CHINESE = /(?<=[。！？，；：、][’”」』）》]*) $/;
+
+let model; // its `name` and `open`, then its `file` and `metadata` as they arrive
 let worker;
-let running; // the AbortController of the task in hand
 
 /** Sends the worker a request. Nothing can interrupt a search, so to stop is to end the worker. */
 function ask(request, signal) {
@@ -30,80 +37,95 @@ function endWorker() {
   worker = undefined;
 }
 
-/** Runs `task` in place of any other, then shows what it returns or throws. */
-async function run(notice, task) {
-  running?.abort();
-  const own = (running = new AbortController());
-  element("output").textContent = "";
-  show(notice);
-  const ending = await task(own.signal).catch((error) =>
-    own.signal.aborted ? "Stopped." : error.message,
-  );
-  if (running !== own) return;
-  running = undefined;
-  if (!file) element("model").value = ""; // so that the same file can be picked again
-  show(ending);
-}
-
-function show(notice) {
-  element("notice").textContent = notice;
-  element("progress").hidden = !running;
-  // A button that is `disabled` would lose the keyboard's focus.
-  element("generate").setAttribute("aria-disabled", Boolean(running || !file));
-  element("stop").setAttribute("aria-disabled", !running);
-}
-
 /** `open` returns a Blob. */
-function load(name, open) {
-  file = undefined;
+function choose(name, open) {
+  model = { name, open };
+  describe();
   element("options").replaceChildren();
   run(`Loading ${name}…`, async (signal) => {
     endWorker(); // frees the model before
-    const opened = await open(signal);
-    const { options } = await ask({ file: opened }, signal);
-    element("options").replaceChildren(...options.flatMap(field));
-    file = opened;
-    return `Loaded ${name}.`;
+    await load(model, signal);
+    return [`Loaded ${name}.`];
   });
 }
 
-/** The label and the field for an option that the file requires. */
-function field({ name, expects }) {
-  const create = (tag, properties) => Object.assign(document.createElement(tag), properties);
-  const id = `option-${name}`;
-  const textContent = name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
-  const placeholder = name.endsWith("_language") ? "a code, such as de" : expects;
-  return [
-    create("label", { htmlFor: id, textContent }),
-    create("input", { id, name, placeholder, autocapitalize: "none", spellcheck: false }),
-  ];
+/** Goes on from wherever an earlier try was stopped. */
+async function load(own, signal) {
+  own.file ??= await own.open(signal);
+  if (own.metadata) return;
+  const { options, metadata } = await ask({ file: own.file }, signal);
+  const checkpoint = metadata.provenance?.find((each) => each.checkpoint)?.checkpoint;
+  const canChoose = options.some(({ name }) => name === "target_language");
+  describe({ ...metadata, name: own.name, checkpoint }, canChoose);
+  element("options").replaceChildren(...options.map((each) => field(each, metadata.languages)));
+  own.metadata = metadata;
+}
+
+/** For an option that the file requires. An older file does not list its languages. */
+function field({ name, expects }, languages) {
+  const side = name.match(/^(.*)_language$/)?.[1];
+  const placeholder = side ? "a code, such as de" : expects;
+  let input = create("input", { name, placeholder, autocapitalize: "none", spellcheck: false });
+  if (side && languages) {
+    input = create("select", { name });
+    offer(input, languages.codes, languages[side]);
+  }
+  const label = create("label");
+  label.append(name[0].toUpperCase() + name.slice(1).replaceAll("_", " "), input);
+  return label;
 }
 
 async function download(name, signal) {
   const url = new URL(name, location.href);
   if (url.origin !== location.origin) throw new Error("The model must be on this page's own site.");
-  const response = await fetch(url, { signal });
+  const broken = () => Promise.reject(new Error(`${name} cannot be fetched: no answer.`));
+  // Without asking the site, a browser may take a replaced file from its cache.
+  const response = await fetch(url, { signal, cache: "no-cache" }).catch(broken);
   if (!response.ok) throw new Error(`${name} cannot be fetched: HTTP ${response.status}.`);
-  return response.blob();
+  return response.blob().catch(broken);
 }
 
-async function generate(signal) {
-  const fields = [...element("options").querySelectorAll("input")];
+/** A picked file can be read only until it changes on disk, but Stop needs it again. */
+async function copyOf(picked) {
+  const bytes = await picked.arrayBuffer().catch(() => {
+    throw new Error(`${picked.name} cannot be read, or has changed. Choose it again.`);
+  });
+  return new Blob([bytes]);
+}
+
+function pieces(text) {
+  if (!text.trim() || LANGUAGE_TAG.test(text)) return [text]; // a tag holds for all that follows
+  return text.match(LINE).flatMap((line) => (MARKUP.test(line) ? line : line.match(SENTENCES)));
+}
+
+async function* generate(whole, signal) {
+  if (!model) throw new Error("Choose an ONNX file first.");
+  await load(model, signal);
+  const { file, metadata } = model;
+  const fields = [...element("options").querySelectorAll("[name]")];
   const values = Object.fromEntries(fields.map(({ name, value }) => [name, value]));
-  const { text, warnings } = await ask({ file, text: element("source").value, values }, signal);
-  element("output").textContent = text; // never innerHTML: a model can write any markup
-  return warnings.join("\n") || "Done.";
+  if (values.target_language === "" && metadata.needs_language) {
+    throw new Error("Choose a target language above.");
+  }
+  const splits = String(values.split_sentences ?? metadata.defaults?.split_sentences) === "true";
+  let read = 0;
+  for (const piece of splits ? pieces(whole) : [whole]) {
+    const { invalid, ...part } = await ask({ file, text: piece, values }, signal);
+    if (invalid) throw new Error(invalid);
+    read += piece.length;
+    if (part.status === 2) part.text ||= piece.replace(/[^\n]/g, ""); // keeps the lines in step
+    if (read < whole.length) part.text = part.text.replace(SPACE_IN_CHINESE, "");
+    yield { ...part, done: read / whole.length || 1 };
+  }
 }
 
+start(generate);
 element("model").addEventListener("change", ({ target }) => {
   const [picked] = target.files;
-  if (picked) load(picked.name, () => picked);
+  target.value = ""; // or a file of the same name would make no event
+  if (picked) choose(picked.name, () => copyOf(picked));
 });
-element("generate").addEventListener("click", () => {
-  if (file && !running) run("Generating…", generate);
-});
-element("stop").addEventListener("click", () => running?.abort());
 
 const named = new URLSearchParams(location.search).get("model");
-if (named) load(named, (signal) => download(named, signal));
-else run("Loading ONNX Runtime…", (signal) => ask({}, signal).then(() => "Choose a model."));
+if (named) choose(named, (signal) => download(named, signal));
+else run("Loading ONNX Runtime…", (signal) => ask({}, signal).then(() => ["Choose a model."]));

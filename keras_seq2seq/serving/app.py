@@ -29,7 +29,7 @@ _ONLY_OWN_FILES = {"Content-Security-Policy": "default-src 'self'; frame-ancesto
 def make_app(
     service: Service,
     *,
-    title: str = "model",
+    title: str,
     names: Sequence[str],
     version: str,
     max_queue: int,

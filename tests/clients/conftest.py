@@ -40,6 +40,18 @@ def statuses_onnx(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def parts_onnx(tmp_path_factory):
+    """It puts a ¶ after its text, gives status 4 to one of 8 bytes, and has split_sentences."""
+    nodes = """
+        mark = Constant<value = uint8[1, 2] {194, 182}>()  output_text = Concat<axis=1>(text, mark)
+        size = Shape<start=1>(text)  eight = Constant<value_ints=[8]>()  hit = Equal(size, eight)
+        four = Constant<value_ints=[4]>()  one = Cast<to=7>(hit)  status = Mul(one, four)
+    """
+    path = tmp_path_factory.mktemp("parts") / "parts.onnx"
+    return handwritten(path, "", nodes, defaults='{"split_sentences": true}')
+
+
+@pytest.fixture(scope="session")
 def options_onnx(tmp_path_factory):
     """It has a required input of each further type. Its status is `top_p` if `protect`, or 0."""
     nodes = """
@@ -85,7 +97,12 @@ def characters_saved_model(models):
     return exported(models / "characters_saved_model", "char")
 
 
-def handwritten(path, inputs, nodes):
+@pytest.fixture(scope="session")
+def languages_saved_model(models):
+    return exported(models / "languages_saved_model", "languages", no_repeat_ngram_size=2)
+
+
+def handwritten(path, inputs, nodes, **metadata):
     """A file with an export's outputs and no model, for what no small model gives on demand."""
     import onnx
 
@@ -97,7 +114,9 @@ def handwritten(path, inputs, nodes):
             lost_text = Constant<value = uint8[1, 1] {{0}}>()
         }}
     """
-    onnx.save(onnx.parser.parse_model(graph), path)
+    model = onnx.parser.parse_model(graph)
+    onnx.helper.set_model_props(model, metadata)
+    onnx.save(model, path)
     return path
 
 

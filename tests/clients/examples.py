@@ -143,6 +143,12 @@ def http_server(handler):
             server.shutdown()
 
 
+def page_folder():
+    """With fresh copies of the files that it shares with the server's page."""
+    subprocess.run(["make", "--silent", "-C", EXPORT, "js/form.js", "js/page.css"], check=True)
+    return EXPORT / "js"
+
+
 def needs_program(name):
     return pytest.mark.skipif(not shutil.which(name), reason=f"{name} is not on PATH")
 

@@ -1,15 +1,17 @@
-"""The web page in headless Chromium, served from this computer as static files."""
+"""The web page in headless Chromium and Firefox, served from this computer as static files."""
 
 import re
 import shutil
-from contextlib import contextmanager
+import threading
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
+from keras_seq2seq.text import sentences
+from tests.browsers import copied, focused, is_in_view, launched, notice, scrolls_sideways
 from tests.clients.examples import (
-    EXPORT,
     HTML,
     IDS_ONNX,
     LINES,
@@ -18,47 +20,74 @@ from tests.clients.examples import (
     Answer,
     http_server,
     needs_installed,
-    needs_program,
+    page_folder,
     python_answers,
 )
+from tests.clients.firefox import firefox
 
-pytestmark = [pytest.mark.slow, needs_program("chromium"), needs_installed("js/node_modules", "js")]
+pytestmark = [pytest.mark.slow, needs_installed("js/node_modules", "js")]
 
-PAGE = ["index.html", "page.css", "page.js", "worker.js", "model.js"]
+PAGE = ["index.html", "page.js", "worker.js", "model.js", "form.js", "page.css"]
 DIST = "node_modules/onnxruntime-web/dist"
 RUNTIME = ["ort.wasm.min.mjs", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm"]
-TEXTS = [*LINES, "A dog runs.\n\n  Two men eat. Why?\n", "A picture"]
-ENDLESS = "A dog runs in the park. " * 900
+TEXTS = [*LINES, "A picture"]
+ENDLESS = "A dog runs in the Park. " * 900  # the page finds no place to cut it
+
+in_both = pytest.mark.parametrize("page", ["chromium", "firefox"], indirect=True)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="pip install playwright")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with launched() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def in_firefox(tmp_path_factory):
+    with firefox(tmp_path_factory.mktemp("profile")) as page:
+        yield page
 
 
 @pytest.fixture
-def site(tmp_path):
+def downloads():
+    """While it is clear, the site holds back the files whose names start with "late"."""
+    allowed = threading.Event()
+    allowed.set()
+    yield allowed
+    allowed.set()
+
+
+@pytest.fixture
+def site(tmp_path, downloads):
     """Serves `tmp_path`, with just the files that the manual says to publish."""
     (tmp_path / DIST).mkdir(parents=True)
+    folder = page_folder()
     for name in [*PAGE, *(f"{DIST}/{name}" for name in RUNTIME)]:
-        (tmp_path / name).symlink_to(EXPORT / "js" / name)
+        (tmp_path / name).symlink_to(folder / name)
 
     class Handler(SimpleHTTPRequestHandler):
         def __init__(self, *arguments):
             super().__init__(*arguments, directory=tmp_path)
+
+        def do_GET(self):
+            if self.path.startswith("/late"):
+                downloads.wait(60)
+            with suppress(ConnectionError):  # the page was stopped
+                super().do_GET()
 
     with http_server(Handler) as address:
         yield f"http://{address}/"
 
 
 @pytest.fixture
-def page(browser, site):
+def page(request, site):
     """Fails a test in which the page throws, or it or its worker asks another site for anything."""
-    page, requests, errors = browser.new_page(), [], []
+    if getattr(request, "param", None) == "firefox":
+        yield request.getfixturevalue("in_firefox")
+        return
+    page, requests, errors = request.getfixturevalue("browser").new_page(), [], []
     page.set_default_timeout(120_000)
-    page.on("request", lambda request: requests.append(request.url))
+    page.on("request", lambda each: requests.append(each.url))
     page.on("pageerror", lambda error: errors.append(error))
     yield page
     page.close()
@@ -90,11 +119,6 @@ def other_site():
         yield f"http://{address}/", asked
 
 
-def notice(page):
-    page.wait_for_selector("#progress", state="hidden")
-    return page.text_content("#notice")
-
-
 def generate(page, text):
     page.fill("#source", text)
     page.click("#generate")
@@ -104,16 +128,87 @@ def generate(page, text):
     return Answer(page.text_content("#output"), statuses[said[1]], said[2] or "")
 
 
-def focused(page):
-    return page.evaluate("document.activeElement.id")
-
-
-@pytest.mark.smoke
+@pytest.mark.parametrize(
+    "page", [pytest.param("chromium", marks=pytest.mark.smoke), "firefox"], indirect=True
+)
 def test_it_writes_what_python_does_and_html_stays_text(page, load, text_terms_onnx):
     load(text_terms_onnx)
     assert [generate(page, text) for text in TEXTS] == python_answers(text_terms_onnx, TEXTS)
     assert HTML in page.text_content("#output")
-    assert page.locator("#output *").count() == 0
+    assert page.evaluate("document.querySelector('#output *')") is None
+    assert page.text_content("h1") == page.title() == text_terms_onnx.name
+
+
+@in_both
+def test_a_long_text_comes_in_parts_that_add_up_to_python_s_output(page, load, text_terms_onnx):
+    load(text_terms_onnx)
+    texts = [
+        "\n A dog runs.\n\n  Two men eat. Why? \n| a | b |\n\n ",
+        "Dr. Dog eats approx. Two men eat a hot dog near the water. " * 9,
+        "The children play near the water. " * 5 + '<a title="near the water. A dog runs here. A">',
+    ]
+    for text, expected in zip(texts, python_answers(text_terms_onnx, texts), strict=True):
+        page.fill("#source", text)
+        page.press("#source", "Control+Enter")
+        notice(page)
+        assert page.text_content("#output") == expected.text
+
+
+def test_the_page_cuts_prose_only_where_the_file_would(page, load, parts_onnx, corpora):
+    news = (corpora / "wmt/newstest2014.en").read_text("utf-8").splitlines()
+    text = " ".join(line for line in news if not re.search(r"[<{[`]", line))
+    load(parts_onnx)
+    page.fill("#source", text := text[:100_000].strip())
+    page.click("#generate")
+    notice(page)
+    parts = page.text_content("#output").split("¶")[:-1]
+    assert len(parts) > 200 and "".join(parts) == text
+    assert [each for part in parts for each in sentences.split(part)] == sentences.split(text)
+
+
+@in_both
+def test_progress_and_a_notice_among_many_lines(page, load, parts_onnx):
+    load(parts_onnx)
+    page.evaluate("""(() => {
+        const bar = document.getElementById("progress");
+        window.seen = [];
+        new MutationObserver(() => seen.push(bar.value)).observe(bar, {attributeFilter: ["value"]});
+    })()""")
+    page.fill("#source", "A dog.\n" * 11 + "Nr. 123\n" + "A cat.\n" * 4)
+    page.click("#generate")
+    assert notice(page) == f"Line 12: {WARNINGS[4]}" and is_in_view(page, "#notice")
+    assert page.text_content("mark") == "Nr. 123\n¶"
+    seen = page.evaluate("window.seen")
+    assert len(seen) == 16 and seen == sorted(seen) and seen[-1] == 1
+    assert page.text_content("#output") == copied(page)
+
+
+@in_both
+def test_a_file_that_is_replaced_on_disk(page, site, tmp_path, long_outputs_onnx, statuses_onnx):
+    picked = shutil.copy(long_outputs_onnx, tmp_path / "model.onnx")
+    page.goto(site)
+    page.set_input_files("#model", picked)
+    assert notice(page) == "Loaded model.onnx."
+    shutil.copy(statuses_onnx, picked)
+    page.fill("#source", ENDLESS)
+    page.click("#generate")
+    page.click("#stop")
+    assert notice(page) == "Stopped."
+    assert [generate(page, "A dog")] == python_answers(long_outputs_onnx, ["A dog"])
+    assert page.input_value("#model") == ""  # or a browser would not tell of the same name again
+    page.set_input_files("#model", picked)
+    assert notice(page) == "Loaded model.onnx." and generate(page, "abc") == Answer("abc", 3)
+
+
+@in_both
+def test_generate_loads_a_model_that_was_stopped(page, site, tmp_path, downloads, statuses_onnx):
+    (tmp_path / "late.onnx").symlink_to(statuses_onnx)
+    downloads.clear()
+    page.goto(f"{site}?model=late.onnx")
+    page.click("#stop")
+    assert notice(page) == "Stopped."
+    downloads.set()
+    assert generate(page, "abc") == Answer("abc", 3) and page.text_content("h1") == "late.onnx"
 
 
 def test_notices(page, load, text_onnx):
@@ -126,6 +221,7 @@ def test_notices(page, load, text_onnx):
     assert "<img" in notice(page) and page.locator("#notice *").count() == 0
 
 
+@in_both
 def test_each_status_has_its_words(page, load, statuses_onnx):
     load(statuses_onnx)
     for status in STATUSES:
@@ -136,16 +232,20 @@ def test_it_says_how_to_replace_a_file_that_takes_ids(page, site):
     page.goto(site)
     page.set_input_files("#model", IDS_ONNX)
     assert "takes ids" in notice(page) and "keras-seq2seq export MODEL" in notice(page)
-    assert page.is_disabled("#generate")
+    assert page.get_attribute("#notice", "class") == "error"
 
 
 def test_each_required_input_gets_a_field(page, load, languages_onnx, options_onnx):
     load(languages_onnx)
+    assert page.text_content("#about") == "Writes French, German."
+    page.click("#generate")
+    assert notice(page) == "Choose a target language above."
+    page.get_by_label("Target language").select_option(label="German (de)")
     page.click("#generate")
     assert "beam_size must be a whole number" in notice(page)
     page.get_by_label("Beam size").fill("2")
     for code in "de", "fr":
-        page.get_by_label("Target language").fill(code)
+        page.get_by_label("Target language").select_option(code)
         expected = python_answers(languages_onnx, ["A dog"], target_language=code, beam_size=2)
         assert [generate(page, "A dog")] == expected
 
@@ -157,6 +257,7 @@ def test_each_required_input_gets_a_field(page, load, languages_onnx, options_on
     assert page.locator("#options input").count() == 3
 
 
+@in_both
 def test_t5_small(page, load, t5_onnx):
     load(t5_onnx)
     texts = ["The house is wonderful. Open the door.\n\n  Two men are eating.", "Hello {name}."]
@@ -210,7 +311,7 @@ def test_the_keyboard_keeps_its_place(page, load, long_outputs_onnx):
 
 def test_it_fits_320_pixels(page, site, long_outputs_onnx):
     def assert_fits():
-        assert page.evaluate("document.documentElement.scrollWidth") == 320
+        assert not scrolls_sideways(page)
 
     page.set_viewport_size({"width": 320, "height": 640})
     page.goto(site)
@@ -229,9 +330,10 @@ def test_it_fits_320_pixels(page, site, long_outputs_onnx):
 def test_a_picked_file_after_one_that_is_no_model(page, site, text_onnx):
     page.goto(site)
     assert notice(page) == "Choose a model."
+    page.click("#generate")
+    assert notice(page) == "Choose an ONNX file first."
     page.set_input_files("#model", {"name": "a.onnx", "mimeType": "text/plain", "buffer": b"text"})
     assert "not an ONNX file" in notice(page)
-    assert page.is_disabled("#generate")
     for kind in "char", "byte_pairs":
         page.set_input_files("#model", text_onnx(kind))
         assert notice(page) == f"Loaded text-{kind}.onnx."
@@ -248,7 +350,6 @@ def test_it_says_when_the_runtime_fails_to_load(page, site, tmp_path, name, dama
     assert "ONNX Runtime failed to load" in notice(page)
     page.set_input_files("#model", IDS_ONNX)
     assert "ONNX Runtime failed to load" in notice(page)
-    assert page.is_disabled("#generate")
 
 
 def test_it_says_when_its_own_scripts_fail_to_load(page, site, tmp_path):

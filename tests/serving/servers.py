@@ -2,9 +2,10 @@
 
 import http.client
 import json
+import socket
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -72,14 +73,25 @@ class Reply(NamedTuple):
 
 
 class Client:
-    def __init__(self, port):
-        self.port = port
+    def __init__(self, port, prefix="", server=None):
+        self.port, self._prefix, self._server = port, prefix, server
+        self.url = f"http://127.0.0.1:{port}{prefix}/"
+
+    def crash(self):
+        """To its clients, the server then looks as if it had been killed."""
+        self._server.should_exit = True
+        until(lambda: refuses_connections(self.port))
+        for connection in list(self._server.server_state.connections):
+            with suppress(OSError):  # an idle one is closed already
+                connection.transport.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
 
     def send(self, path, body=None, headers=()):
         """Returns the connection, without waiting for the answer."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         body = json.dumps(body).encode() if isinstance(body, dict) else body
-        connection.request("GET" if body is None else "POST", path, body, dict(headers))
+        connection.request(
+            "GET" if body is None else "POST", self._prefix + path, body, dict(headers)
+        )
         return connection
 
     def ask(self, path, body=None, headers=()):
@@ -103,6 +115,11 @@ def reply(connection):
         return Reply(response.status, response.read(), response.headers)
 
 
+def refuses_connections(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
 def until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -111,15 +128,16 @@ def until(condition):
 
 
 @contextmanager
-def running(generator, batch_size=32, workers=1, defaults=(), **settings):
+def running(generator, batch_size=32, workers=1, defaults=(), port=0, **settings):
     usual = dict(names=["model", "seq2seq"], version="1", max_queue=64, api_key=None)
+    usual |= dict(title="en-de.onnx", on_loopback=True)
     service = Service(generator, dict(defaults), batch_size, workers)
-    server = make_server(make_app(service, **usual | {"on_loopback": True} | settings))
-    with listen("127.0.0.1", 0) as listener:
+    server = make_server(make_app(service, **usual | settings))
+    with listen("127.0.0.1", port) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
-            yield Client(listener.getsockname()[1])
+            yield Client(listener.getsockname()[1], server=server)
         finally:
             server.should_exit = True
             thread.join(60)

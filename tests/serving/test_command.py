@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from keras_seq2seq.cli import main
-from tests.serving.servers import GENERATE, MODEL, ROOT, Client, reply, until
+from tests.serving.servers import GENERATE, MODEL, ROOT, Client, refuses_connections, reply, until
 
 # The search waits for a line on stdin, once the server has warmed up.
 SCRIPT = """
@@ -33,11 +33,6 @@ def start(*flags, missing="", **variables):
     return subprocess.Popen(command, cwd=ROOT, env=os.environ | variables, text=True, **pipes)
 
 
-def refuses_connections(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) != 0
-
-
 @pytest.mark.parametrize(
     "name", ["SIGTERM", *(pytest.param(x, marks=pytest.mark.slow) for x in ("SIGINT", "SIGHUP"))]
 )
@@ -49,6 +44,7 @@ def test_it_needs_no_tensorflow_logs_no_text_and_finishes_what_it_accepted(name,
             client = Client(port)
             assert client.ask("/v1/models/en-de?private").code == 401
             assert client.ask("/v1/models/model", None, key).code == 404
+            assert client.ask("/v1/info", None, key).json["name"] == "en-de"
             assert client.ask(GENERATE, {"texts": "private"}, key).code == 400
             whole = client.send("/v1/models/en-de:predict", {"inputs": texts}, key)
             stream = client.send(GENERATE, {"texts": texts, "stream": True}, key)

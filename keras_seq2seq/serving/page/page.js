@@ -1,84 +1,86 @@
+import { describe, element, offer, run, start } from "./form.js";
+
 const WARNINGS = {
-  1: "An output hit the length limit.",
-  2: "The model refused the text.",
+  1: "The output hit the length limit.",
   3: "A variable, tag or glossary term is missing from the output or out of place.",
   4: "A number of the source is missing from the output or changed.",
   5: "The output seems to leave out part of the source.",
   6: "The output repeats itself.",
   7: "The source is longer than any that the summariser was trained on.",
 };
+const UNREACHABLE = "The server cannot be reached. Check that it is running, and try again.";
 
-const [key, source, language, stop, output, notice] = [
-  "key",
-  "source",
-  "language",
-  "stop",
-  "output",
-  "notice",
-].map((id) => document.getElementById(id));
-let running = new AbortController();
+const [key, from, into] = ["key", "source-language", "target-language"].map(element);
+
+/** Returns the server's own answer of 200. Any other is an error, in words for a person. */
+async function ask(path, options) {
+  const given = key.value.trim();
+  if (/[^!-~]/.test(given)) throw keyError(); // it could not even be sent
+  const headers = given ? { Authorization: `Bearer ${given}` } : {};
+  const response = await fetch(path, { headers, ...options }).catch(unreachable);
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({})); // a proxy answers in HTML
+  if (typeof error === "string") throw response.status === 401 ? keyError() : new Error(error);
+  const code = `A proxy answered with HTTP ${response.status}.`;
+  throw new Error(response.status >= 500 ? `${UNREACHABLE} ${code}` : code);
+}
+
+function unreachable() {
+  throw new Error(UNREACHABLE);
+}
+
+function keyError() {
+  key.parentElement.hidden = false;
+  if (!key.value) key.focus();
+  const cause = key.value ? "The server refuses this key." : "This server needs an API key.";
+  return new Error(`${cause} Ask whoever runs it for the key, and enter it above.`);
+}
+
+/** It is asked each time, since the server may have restarted with another model. */
+async function refresh(signal) {
+  const info = await (await ask("v1/info", { signal })).json().catch(unreachable);
+  const { source, target, codes = [] } = info.languages ?? {};
+  describe(info, true);
+  offer(from, source ? codes : [], source);
+  offer(into, codes, target);
+  from.parentElement.hidden = !source;
+  into.parentElement.hidden = !codes.length;
+}
 
 async function* jsonLines(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const read = () => reader.read().catch(unreachable);
   let rest = "";
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const lines = (rest + read.value).split("\n");
+  for (let chunk = await read(); !chunk.done; chunk = await read()) {
+    const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     yield* lines.map((line) => JSON.parse(line));
   }
 }
 
-/** The server's words name the API's option, so point to the field that sets it. */
-function explained(error) {
-  if (language.value || language.parentElement.hidden || !error.includes("target_language")) {
-    return error;
-  }
-  language.focus();
-  return `Choose a target language above.\n${error}`;
-}
-
-function* warnings({ notices = [], error, status, lost_text }) {
-  yield* notices;
-  if (error) yield explained(error);
+function* warningsOf({ error, status, lost_text }) {
+  if (error?.includes("target_language") && !into.value) {
+    into.focus();
+    yield "Choose a target language above."; // the server's words are for a programmer
+  } else if (error) yield error;
   else if (status) yield WARNINGS[status] ?? `The output has the unknown status ${status}.`;
   if (lost_text) yield `The model loses "${lost_text}".`;
 }
 
-async function generate(signal) {
-  const request = { texts: [source.value], stream: true, n_best: 1 };
-  const response = await fetch("v1/generate", {
-    method: "POST",
-    headers: key.value ? { Authorization: `Bearer ${key.value}` } : {},
-    body: JSON.stringify({ ...request, target_language: language.value || null }),
-    signal,
-  });
-  if (!response.ok) return explained((await response.json()).error);
-  const found = [];
-  for await (const line of jsonLines(response)) {
-    signal.throwIfAborted();
-    output.append(line.text ?? "");
-    found.push(...warnings(line));
+async function* generate(text, signal) {
+  await refresh(signal);
+  const languages = { source_language: from.value || null, target_language: into.value || null };
+  const body = JSON.stringify({ texts: [text], stream: true, n_best: 1, ...languages });
+  let count = 0;
+  for await (const line of jsonLines(await ask("v1/generate", { method: "POST", body, signal }))) {
+    if (line.index === undefined) throw new Error(line.error);
+    count++;
+    yield { ...line, warnings: [...warningsOf(line)], done: count / (count + line.remaining) };
+    if (!line.remaining) return;
   }
-  return [...new Set(found)].join("\n") || "Done.";
+  unreachable(); // a proxy may end a broken stream as if it were whole
 }
 
-document.querySelector("form").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  running.abort();
-  const own = (running = new AbortController());
-  output.textContent = "";
-  notice.textContent = "Generating…";
-  const ending = await generate(own.signal).catch((error) =>
-    own.signal.aborted ? "Stopped." : `The request failed: ${error.message}`,
-  );
-  if (running === own) notice.textContent = ending;
-});
-stop.addEventListener("click", () => running.abort());
-
-// The API's description says whether there is a key, and which languages the model has.
-const route = (await (await fetch("openapi.json")).json()).paths["/v1/generate"].post;
-const { schema } = route.requestBody.content["application/json"];
-const codes = schema.properties.target_language.examples ?? [];
-language.append(...codes.map((code) => new Option(code)));
-language.parentElement.hidden = codes.length === 0;
-key.parentElement.hidden = !route.security;
+start(generate);
+key.addEventListener("change", () => refresh().catch(() => {})); // Generate says what is wrong
+run("Connecting…", (signal) => refresh(signal).then(() => [""]));
