@@ -15,7 +15,6 @@ import numpy as np
 
 from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.options import MAX_MEMORY, Status
-from keras_seq2seq.runtime.rows import Row, RowMaker
 
 CASES = ["1,4096,1,4", "4,1024,4,8", "64,128,4,8", "1,16,1024,8", "1,16,256,8,sample"]
 CASES += ["32,32,4,128", "1,32,64,256"]
@@ -33,9 +32,8 @@ def measure(path, case):
     if manifest.autoregressive:
         options |= dict(beam_size=beam, min_length=output, repetition_penalty=1.2)
         options |= dict(n_best=beam, top_p=0.9) if sampled else {}
-    maker = RowMaker(manifest, manifest.options(options))
     ids = np.random.default_rng(0).integers(3, manifest.sources.vocab_size, (rows, source))
-    inputs = maker.source_inputs(list(map(Row, ids))) | manifest.option_inputs(maker.options)
+    inputs = manifest.sources.graph_batch(ids) | manifest.option_inputs(manifest.options(options))
 
     generator.search([[3]], max_length=2)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak

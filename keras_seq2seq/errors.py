@@ -17,8 +17,8 @@ class Notice(UserWarning):
     """Work goes on, but not quite as it was asked for."""
 
 
-def notify(message: str) -> None:
-    warnings.warn(message, Notice, stacklevel=3)
+def notify(message: str, stacklevel: int = 3) -> None:
+    warnings.warn(message, Notice, stacklevel=stacklevel)
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

@@ -75,6 +75,7 @@ def test_imports_point_one_way():
         for other in imported_modules(tree, INNER)
         if package_of(other) != package_of(name)
         and LEVELS[package_of(other)] <= LEVELS[package_of(name)]
+        and ".runtime.sources." not in name  # a kind's methods import its layers and its checks
     ]
     assert not upward
 

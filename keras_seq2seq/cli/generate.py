@@ -40,7 +40,6 @@ def run(args: argparse.Namespace) -> None:
     unreadable: dict[Place, str] = {}
     lines = _stdin(args, catch_up) if from_stdin else _file(args, unreadable)
     generator = open_generator(args.model, args.workers)
-    generator.keeps_going = True
     options = generator.manifest.options(arguments.search_options(args))
     if options.n_best > 1 and not args.jsonl:
         raise InputError("Several outputs do not fit on one line. Add --jsonl, or --n-best 1.")
@@ -51,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     def answer(rows: list[tuple[str, str | None, Place]]) -> None:
         nonlocal done
         sources, prefixes, places = zip(*rows, strict=True)
-        results = generator.search(
+        results = generator.results(
             sources,
             prefixes=prefixes,
             truncate=args.truncate,

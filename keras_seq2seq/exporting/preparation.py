@@ -1,16 +1,15 @@
 """What is checked before an export of any format begins."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from keras_seq2seq.atomic import PathLike, local_path
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.exporting.verification import probe_inputs
+from keras_seq2seq.exporting.verification import Probes
+from keras_seq2seq.models.copying import merged
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.runtime.manifest import Manifest
 
 
 def check_file_name(path: PathLike, suffix: str) -> None:
@@ -22,17 +21,15 @@ def check_file_name(path: PathLike, suffix: str) -> None:
         raise InputError(f"{path} is the name of a Keras model. End it in {suffix}.")
 
 
-def file_manifest(model: Seq2Seq, defaults: Mapping[str, Any], name_data_files: bool) -> Manifest:
-    """An export is handed to others, to whom the names of a user's files may say too much."""
+def prepared(
+    model: Seq2Seq, text: bool | None = None, name_data_files: bool = False, **defaults: Any
+) -> tuple[Seq2Seq, Probes, bool]:
+    """The model with LoRA merged, probes with the file's manifest, and whether it has text."""
     manifest = manifest_of(model).with_defaults(defaults)
     manifest.defaults.check_work()
-    probe_inputs(manifest)  # refuses defaults that can serve nothing
-    if name_data_files:
-        return manifest
-    return replace(manifest, provenance=manifest.provenance.without_file_names())
-
-
-def takes_text(manifest: Manifest, asked: bool | None) -> bool:
-    if asked and not manifest.source_tokenizer:
-        raise InputError("A file that takes text needs a model with a tokenizer for its sources.")
-    return bool(manifest.source_tokenizer) if asked is None else asked
+    if text and not manifest.tokenizer:
+        raise InputError("A file that takes or gives text needs a model with a tokenizer.")
+    if not name_data_files:  # an export is handed to others, to whom those may say too much
+        manifest = replace(manifest, provenance=manifest.provenance.without_file_names())
+    probes = Probes(manifest)
+    return merged(model), probes, bool(manifest.tokenizer) and text is not False

@@ -1,6 +1,6 @@
 """Comparing an exported file with its model, before the file takes its final name."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -13,15 +13,14 @@ from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.framing import with_framing
 from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.jobs import Source
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, SearchOptions, Status
 from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.runtime.rows import Row, RowMaker
-from keras_seq2seq.runtime.sources import TokenSources, VectorSources, pad
+from keras_seq2seq.runtime.sources import pad
 from keras_seq2seq.text.languages import Languages
-from keras_seq2seq.text.tokenizer import sides_of
-
-Serve = Callable[..., Mapping[str, Any]]  # from optional inputs to the probes' text and score
+from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
 _PROBE_LENGTHS = (1, 3, 6, 11)
 _PROBE_OUTPUT_LENGTH = 16
@@ -49,176 +48,135 @@ def exact_products() -> Iterator[None]:
         tf.config.experimental.enable_tensor_float_32_execution(rounds)
 
 
+class Probes:
+    """Made-up sources that a file's defaults let it search in one batch.
+
+    Attributes:
+        sources, inputs: As they are prepared, and as the graph takes them.
+        texts: Others, if the sources can be texts.
+        language: A target language, if the file needs one.
+        options, option_inputs: That, and a length limit if outputs would be long.
+        source_start, output_start: The ids that start each source, and each output.
+    """
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest, defaults, tokenizer = manifest, manifest.defaults, manifest.tokenizer
+        self.language: dict[str, Any] = {}
+        self.source_start = self.output_start = tuple[int, ...]()
+        if tokenizer:
+            if manifest.needs_language:
+                self.language = {"target_language": Languages.of(tokenizer).codes[0]}
+            sides = sides_of(with_framing(tokenizer, self.language))
+            self.source_start, self.output_start = (side.prefix_ids for side in sides.both)
+        self._maker = RowMaker(manifest, manifest.options(self.language))
+        self.sources = self._sources()
+        self.inputs = manifest.sources.graph_batch(self.sources)
+        self.texts = self._texts(manifest.source_tokenizer) if manifest.source_tokenizer else []
+
+        # Long outputs take a large model minutes, and show nothing more.
+        longest = defaults.max_length or defaults.min_length + manifest.length_rule.margin
+        is_long = manifest.autoregressive and longest > 2 * _PROBE_OUTPUT_LENGTH
+        self.options = self.language | ({"max_length": _PROBE_OUTPUT_LENGTH} if is_long else {})
+        inputs = manifest.option_inputs(manifest.options(self.options))
+        self.option_inputs = {name: inputs[name] for name in self.options}
+
+    def _sources(self) -> list[np.ndarray]:
+        manifest, random = self.manifest, np.random.default_rng(0)
+        lengths = (min(length, manifest.max_source_length) for length in _PROBE_LENGTHS)
+        sources = [manifest.sources.random(length, random) for length in lengths]
+        if manifest.needs_language:  # with its tag, the file reads what the model is given
+            sources = [np.r_[np.array(self.source_start, int), each] for each in sources]
+        if error := Source.of(self._maker.rows, sources[0]).error:
+            raise InputError(f"With these options the file could serve nothing. {error}")
+        sources = self._servable(sources)
+        return [sources[i] for i in next(self._maker.batches([*map(Row, sources)], len(sources)))]
+
+    def _texts(self, tokenizer: Tokenizer) -> list[str]:
+        # An ONNX file pads with zeros.
+        spelt = (tokenizer.decode(ids, "source").replace("\0", "") for ids in self.sources)
+        return ["", *self._servable([*_AWKWARD_TEXTS, *spelt])]
+
+    def _servable(self, sources: list[Any]) -> list[Any]:
+        return [each for each in sources if Source.of(self._maker.rows, each).rows]
+
+    def serve(self, exported: Any, **inputs: Any) -> Mapping[str, Any]:
+        """What an ONNX or LiteRT file gives for them by itself."""
+        sources = {} if self.texts else self.inputs
+        return exported.serve([text.encode() for text in self.texts], **sources, **inputs)
+
+
 def verify(model: Generator, exported: Generator) -> None:
     """Runs both on made-up sources: at the file's own defaults, then with options given."""
-    manifest = exported.manifest
-    sources = probe_inputs(manifest)
-    given = sources | _probe_option_inputs(manifest)
-    _compare_outputs(model.run(_default_options(manifest) | given), exported.run(given))
-    others = {**GREEDY, "max_length": 5, "max_memory": MAX_MEMORY, **_any_language(manifest)}
+    manifest, probes = exported.manifest, Probes(exported.manifest)
+    given = probes.inputs | probes.option_inputs
+    defaults = manifest.option_inputs(manifest.defaults)
+    _compare(_best_ids(model.run(defaults | given)), _best_ids(exported.run(given)))
+    others = {**GREEDY, "max_length": 5, "max_memory": MAX_MEMORY, **probes.language}
     others |= {"repetition_penalty": 2} if manifest.autoregressive else {}
-    inputs = sources | manifest.option_inputs(manifest.options(others))
-    _compare_outputs(model.run(inputs), exported.run(inputs))
+    inputs = probes.inputs | manifest.option_inputs(manifest.options(others))
+    _compare(_best_ids(model.run(inputs)), _best_ids(exported.run(inputs)))
 
 
 def verify_scores(model: Seq2Seq, exported: Generator) -> None:
     """For a file that rounds. It may choose other tokens, but must score them as the model does."""
-    given = probe_inputs(exported.manifest) | _probe_option_inputs(exported.manifest)
-    _check_finite(exported.run(given))
+    probes = Probes(exported.manifest)
+    _best_ids(exported.run(probes.inputs | probes.option_inputs))  # they must be finite
     errors = _token_errors if exported.manifest.autoregressive else _path_errors
-    _check_rounding(errors(model, exported))
+    _check_rounding(errors(model, exported, probes))
 
 
-def verify_fixed(model: Generator, exported: Generator, serve: Serve | None, rounds: bool) -> None:
-    """For a file whose options are fixed. One that takes text has a way to `serve` it."""
-    manifest = exported.manifest
-    if serve:
-        texts = probe_texts(manifest)
-        want = _best_texts(model.search(texts, **vars(manifest.defaults)))
-        have = _served_texts(serve([text.encode() for text in texts]))
+def verify_fixed(
+    model: Generator, exported: Generator, probes: Probes, text: bool, rounds: bool
+) -> None:
+    """For a file whose options are fixed."""
+    defaults = probes.manifest.defaults
+    if text:
+        want = _best_texts(model.search(probes.texts or probes.sources, **vars(defaults)))
+        have = _served_texts(probes.serve(exported))
     else:
-        sources = probe_inputs(manifest)
-        expected = model.run(_default_options(manifest) | sources)
-        _check_finite(expected)
-        want, have = _best_ids(expected), _best_ids(exported.run(sources))
+        want = _best_ids(model.run(probes.manifest.option_inputs(defaults) | probes.inputs))
+        have = _best_ids(exported.run(probes.inputs))
     if rounds:
         _check_rounding(np.subtract(have.scores, want.scores))
     else:
         _compare(want, have)
 
 
-def verify_text(model: Generator, manifest: Manifest, serve: Serve) -> None:
-    """Compares the text pipeline in Python with what an export's own gives for the probes."""
-    takes_text = isinstance(manifest.sources, TokenSources)
-    sources: list[Any] = probe_texts(manifest) if takes_text else list(_probe_sources(manifest))
-    options = vars(manifest.defaults) | _probe_options(manifest)
-    served = serve(**_probe_option_inputs(manifest))
-    _compare(_best_texts(model.search(sources, **options)), _served_texts(served))
+def verify_text(model: Generator, probes: Probes, served: Mapping[str, Any]) -> None:
+    """Compares Python's texts with those that an export `served`, given the `option_inputs`."""
+    options = vars(probes.manifest.defaults) | probes.options
+    results = model.search(probes.texts or probes.sources, **options)
+    _compare(_best_texts(results), _served_texts(served))
 
 
-def _probe_options(manifest: Manifest) -> dict[str, Any]:
-    """Cuts outputs that would be long. They take a large model minutes, and show nothing more."""
-    defaults = manifest.defaults
-    longest = defaults.max_length or defaults.min_length + manifest.length_rule.margin
-    is_long = manifest.autoregressive and longest > 2 * _PROBE_OUTPUT_LENGTH
-    return _any_language(manifest) | ({"max_length": _PROBE_OUTPUT_LENGTH} if is_long else {})
-
-
-def _any_language(manifest: Manifest) -> dict[str, Any]:
-    if not manifest.needs_language:
-        return {}
-    return {"target_language": Languages.of(manifest.text_tokenizer()).codes[0]}
-
-
-def _probe_option_inputs(manifest: Manifest) -> dict[str, np.ndarray]:
-    """The others are left to the file's own defaults."""
-    options = _probe_options(manifest)
-    inputs = manifest.option_inputs(manifest.options(options))
-    return {name: inputs[name] for name in options}
-
-
-def _probe_maker(manifest: Manifest) -> RowMaker:
-    return RowMaker(manifest, manifest.options(_any_language(manifest)))
-
-
-def probe_inputs(manifest: Manifest) -> dict[str, np.ndarray]:
-    rows = [Row(source) for source in _probe_sources(manifest)]
-    return _probe_maker(manifest).source_inputs(rows)
-
-
-def probe_texts(manifest: Manifest) -> list[str]:
-    tokenizer = manifest.text_tokenizer()
-    texts = [
-        *_AWKWARD_TEXTS,
-        *(tokenizer.decode(ids, "source") for ids in _probe_sources(manifest)),
-    ]
-    texts = [text.replace("\0", "") for text in texts]  # an ONNX file pads with that
-    maker = _probe_maker(manifest)
-    return ["", *(text for text in texts if _is_served(maker, text))]
-
-
-def _is_served(maker: RowMaker, source: Any) -> bool:
-    try:
-        return bool(maker.rows(source, None, (), 0))
-    except InputError:
-        return False
-
-
-def _probe_sources(manifest: Manifest) -> list[np.ndarray]:
-    """Those that the defaults let it search in one batch. If there are none, that is an error."""
-    maker, sources = _probe_maker(manifest), _random_sources(manifest)
-    try:
-        maker.rows(sources[0], None, (), 0)
-    except InputError as error:
-        raise InputError(f"With these options the file could serve nothing. {error}") from None
-    sources = [source for source in sources if _is_served(maker, source)]
-    batch = next(maker.batches([Row(source) for source in sources], len(sources)))
-    return [sources[i] for i in batch]
-
-
-def _random_sources(manifest: Manifest) -> list[np.ndarray]:
-    random = np.random.default_rng(0)
-    sources = manifest.sources
-    lengths = [min(length, manifest.max_source_length) for length in _PROBE_LENGTHS]
-    if isinstance(sources, VectorSources):
-        return [
-            random.normal(size=(length, sources.features)).astype("float32") for length in lengths
-        ]
-    choices = np.setdiff1d(np.arange(sources.vocab_size), [sources.pad_id])
-    # With their language's tag, the file adds none, and reads what the model is given.
-    tag = np.array(_probe_frames(manifest)[0] if manifest.needs_language else (), int)
-    return [np.r_[tag, random.choice(choices, length)] for length in lengths]
-
-
-def _probe_frames(manifest: Manifest) -> list[tuple[int, ...]]:
-    """The ids that start each source, and each output."""
-    if manifest.tokenizer is None:
-        return [(), ()]
-    framed = with_framing(manifest.tokenizer, _any_language(manifest))
-    return [side.prefix_ids for side in sides_of(framed).both]
-
-
-def _token_errors(model: Seq2Seq, exported: Generator) -> list[float]:
+def _token_errors(model: Seq2Seq, exported: Generator, probes: Probes) -> list[float]:
     """One pass forces the model along the file's outputs, so no search need be traced."""
-    manifest, network = exported.manifest, network_of(model)
-    sources = _probe_sources(manifest)
+    manifest, network, sources = exported.manifest, network_of(model), probes.sources
     options = vars(SearchOptions(max_length=_PROBE_OUTPUT_LENGTH, max_memory=MAX_MEMORY))
-    results = exported.search(sources, **options | _any_language(manifest))
-    found = [result.hypotheses[0] for result in results]
-    lead = _probe_frames(manifest)[1]
-    rows = [[*lead, *each.ids, manifest.eos_id] for each in found]
+    found = [each.hypotheses[0] for each in exported.search(sources, **options | probes.language)]
+    rows = [[*probes.output_start, *each.ids, manifest.eos_id] for each in found]
     target = pad(rows, (len(rows), max(map(len, rows))), manifest.pad_id, np.int32)
-    target = target[:, : len(lead) + manifest.max_target_length]
-    source = [tf.constant(each) for each in probe_inputs(manifest).values()]
+    target = target[:, : len(probes.output_start) + manifest.max_target_length]
+    source = manifest.sources.batch(sources, len(sources), max(map(len, sources)))
     with network.generating():
-        log_probs = tf.nn.log_softmax(network.logits(source, tf.constant(target)))
-    forced = tf.gather(log_probs, target, batch_dims=2).numpy()[:, len(lead) :]
+        logits = network.logits([*map(tf.constant, source)], tf.constant(target))
+    forced = tf.gather(tf.nn.log_softmax(logits), target, batch_dims=2).numpy()
     return [
         have - want
-        for each, row in zip(found, forced, strict=True)
+        for each, row in zip(found, forced[:, len(probes.output_start) :], strict=True)
         for have, want in zip(each.token_scores, row, strict=False)
     ]
 
 
-def _path_errors(model: Seq2Seq, exported: Generator) -> list[float]:
+def _path_errors(model: Seq2Seq, exported: Generator, probes: Probes) -> list[float]:
     """A parallel decoder cannot be forced. Its best path's score is compared, for each position."""
-    sources = _probe_sources(exported.manifest)
-    options = {"max_memory": MAX_MEMORY, **_any_language(exported.manifest)}
+    options: dict[str, Any] = {"max_memory": MAX_MEMORY, **probes.language}
     both = exported, traced_generator(model, tokenizer=exported.tokenizer)
     have, want = (
         np.array([r.hypotheses[0].score * (len(r.hypotheses[0].ids) + 1) for r in results])
-        for results in (each.search(sources, **options) for each in both)
+        for results in (each.search(probes.sources, **options) for each in both)
     )
-    return list((have - want) / list(map(len, sources)))
-
-
-def _default_options(manifest: Manifest) -> dict[str, np.ndarray]:
-    return manifest.option_inputs(manifest.defaults)
-
-
-def _check_finite(outputs: Mapping[str, np.ndarray]) -> None:
-    if (outputs["status"] == Status.INVALID_INPUT).any():
-        raise ExportError("The model gives no finite scores. Did training diverge?")
+    return list((have - want) / list(map(len, probes.sources)))
 
 
 def _check_rounding(errors: Any) -> None:
@@ -242,12 +200,9 @@ def _compare(expected: _Best, got: _Best) -> None:
             )
 
 
-def _compare_outputs(expected: Mapping[str, np.ndarray], got: Mapping[str, np.ndarray]) -> None:
-    _check_finite(expected)
-    _compare(_best_ids(expected), _best_ids(got))
-
-
 def _best_ids(outputs: Mapping[str, np.ndarray]) -> _Best:
+    if (outputs["status"] == Status.INVALID_INPUT).any():
+        raise ExportError("The model gives no finite scores. Did training diverge?")
     ids, lengths, scores = (outputs[x][:, 0] for x in ("output_ids", "output_lengths", "scores"))
     rows = zip(ids, lengths, outputs["status"], strict=True)
     return _Best([(row[:n].tolist(), int(status)) for row, n, status in rows], scores.tolist())

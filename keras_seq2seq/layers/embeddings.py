@@ -10,6 +10,7 @@ from keras import ops
 
 from keras_seq2seq.errors import check_choice, check_positive
 from keras_seq2seq.layers.base import Layer, register
+from keras_seq2seq.layers.masks import LengthMask
 from keras_seq2seq.layers.positions import POSITIONS
 from keras_seq2seq.tensors import Shape, Tensor
 
@@ -135,3 +136,22 @@ class TokenAndPositionEmbedding(Layer):
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return self.tokens.compute_output_shape(ids_shape)
+
+
+class VectorEmbedding(Layer):
+    """Projects [batch, length, features] to the encoder's width, ignoring padded positions."""
+
+    def __init__(self, hidden_dim: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.dense = self._sublayer(keras.layers.Dense, hidden_dim, name="dense")
+
+    def build(self, vectors_shape: Shape) -> None:
+        self.dense.build(vectors_shape)
+
+    def call(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        mask = LengthMask().call(vectors, lengths)
+        # Padding may hold anything, and no later mask could undo a NaN.
+        return self.dense(ops.where(mask[:, :, None], vectors, ops.zeros_like(vectors)))
+
+    def compute_output_shape(self, vectors_shape: Shape, lengths_shape: Shape) -> Shape:
+        return self.dense.compute_output_shape(vectors_shape)

@@ -4,6 +4,7 @@ A mask is True where attention is allowed. Biases are float32 and broadcast to
 [batch, heads, queries, keys], so any number of them combine by addition.
 """
 
+import keras
 from keras import ops
 
 from keras_seq2seq.tensors import Tensor
@@ -45,3 +46,14 @@ def causal_bias(length: Tensor) -> Tensor:
 
 def _bias(mask: Tensor) -> Tensor:
     return (1.0 - ops.cast(ops.cast(mask, "bool"), "float32")) * MASKED
+
+
+class LengthMask(keras.Operation):
+    """[batch, length], True at the first `lengths` positions of each row of `vectors`."""
+
+    def call(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        positions = ops.arange(ops.shape(vectors)[1], dtype="int32")
+        return positions[None, :] < ops.cast(lengths, "int32")[:, None]
+
+    def compute_output_spec(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        return keras.KerasTensor(vectors.shape[:2], "bool")

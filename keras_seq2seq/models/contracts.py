@@ -42,7 +42,8 @@ class Half(Layer):
 class Encoder(Half):
     """The base class of encoders. A subclass writes `call`, which returns the memory.
 
-    It maps embeddings [batch, length, hidden_dim] to [batch, length, any width].
+    It maps embeddings [batch, length, hidden_dim] to [batch, length, any width]. One that changes
+    the length returns the memory and its mask.
 
     >>> import keras_seq2seq as ks
     >>> class BagOfWords(ks.Encoder):

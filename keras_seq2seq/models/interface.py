@@ -26,15 +26,19 @@ def record_training(model: keras.Model, training: Trained) -> None:
 def manifest_of(model: keras.Model) -> Manifest:
     """As the model is now: training changes its length rule."""
     network, settings, tokenizer = network_of(model), settings_of(model), model.tokenizer
-    lead = len(sides_of(tokenizer).target.prefix_ids) if tokenizer else 0
+    forced = len(sides_of(tokenizer).target.prefix_ids) if tokenizer else 0
     return Manifest(
         tokenizer=tokenizer,
         sources=network.space.sources,
         vocab_size=network.space.vocab_size,
         pad_id=network.space.ids.pad,
         eos_id=network.space.ids.end,
-        max_source_length=_tightest(network.encoder.max_length, network.decoding.longest_source),
-        max_target_length=_tightest(network.decoder.max_length) - lead,
+        max_source_length=_tightest(
+            network.encoder.max_length,
+            network.decoding.longest_source,
+            network.space.sources.max_length,
+        ),
+        max_target_length=_tightest(network.decoder.max_length) - forced,
         length_rule=model.length_statistics.rule(pretrained=bool(settings.fine_tuning_rate)),
         defaults=settings.search_defaults,
         fixed_options=tuple(network.decoding.fixed_options),

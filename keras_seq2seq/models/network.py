@@ -6,26 +6,24 @@ from dataclasses import replace
 from typing import Any
 
 import keras
-from keras import ops
 
 from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.layers.cudnn import without_cudnn
 from keras_seq2seq.layers.embeddings import TiedProjection, TokenEmbedding
-from keras_seq2seq.layers.vector_embedding import LengthMask
 from keras_seq2seq.models.contracts import Decoder, Encoder, TargetTokens
 from keras_seq2seq.models.decoders.decoding import decoding_for
 from keras_seq2seq.models.decoders.transformer import TransformerDecoder
 from keras_seq2seq.models.encoders.transformer import TransformerEncoder, encode_unpadded, is_stock
 from keras_seq2seq.models.token_space import TokenSpace
 from keras_seq2seq.models.tying import outer_layers
-from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources
+from keras_seq2seq.runtime.sources import Sources
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.tensors import Tensor
 
 
 class Network:
-    """A `source` is a list: [ids], or [vectors, lengths]."""
+    """A `source` has a tensor for each of the inputs of its kind."""
 
     def __init__(self, space: TokenSpace, encoder: Encoder, decoder: Decoder, **tying: Any) -> None:
         self.space, self.encoder, self.decoder = space, encoder, decoder
@@ -61,10 +59,10 @@ class Network:
         return self.decoding.logits(target, memory, memory_mask, **writing)
 
     def encode(self, source: Sequence[Tensor], **packing: Any) -> tuple[Tensor, Tensor]:
-        """Returns the memory and its mask."""
-        memory_mask = self.memory_mask(source)
-        memory = self.encoder(self.source_embedding(*source), mask=memory_mask, **packing)
-        return memory, memory_mask
+        """Returns the memory and its mask. An encoder that keeps the length need return none."""
+        mask = self.space.sources.mask(*source)
+        encoded = self.encoder(self.source_embedding(*source), mask=mask, **packing)
+        return tuple(encoded) if isinstance(encoded, tuple | list) else (encoded, mask)
 
     def in_order(self, x: Any) -> Sequence[Tensor]:
         """The source's tensors and then the target, which `x` may hold by name."""
@@ -73,9 +71,7 @@ class Network:
 
     def memory_mask(self, source: Sequence[Tensor]) -> Tensor:
         """[batch, source length], True at real positions."""
-        if isinstance(self.space.sources, VectorSources):
-            return LengthMask()(*source)
-        return ops.not_equal(source[0], self.space.ids.pad)
+        return self.space.sources.mask(*source)
 
     def search(
         self, source: Sequence[Tensor], request: Request, transposed_table: Tensor | None = None
@@ -86,7 +82,7 @@ class Network:
                 stack.enter_context(self.tied_embedding.reading(transposed_table))
             if not is_stock(self.encoder):
                 return self.decoding.search(*self.encode(source), request)
-            mask = self.memory_mask(source)
+            mask = self.space.sources.mask(*source)
             memory = encode_unpadded(self.encoder, self.source_embedding(*source), mask)
             return self.decoding.search(memory, mask, request)
 
@@ -113,8 +109,7 @@ class Network:
     def can_pack(self) -> bool:
         """A subclass might mix a row's pairs in a way that no mask prevents."""
         halves = type(self.encoder), type(self.decoder)
-        tokens = isinstance(self.space.sources, TokenSources)
-        return tokens and halves == (TransformerEncoder, TransformerDecoder)
+        return self.space.sources.tokenized and halves == (TransformerEncoder, TransformerDecoder)
 
     def check_can_pack(self) -> None:
         if not self.can_pack:

@@ -13,9 +13,9 @@ from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.layers.cudnn import without_cudnn
 from keras_seq2seq.models import lora, quantized
 from keras_seq2seq.models.interface import network_of, settings_of
-from keras_seq2seq.models.upgrade import upgraded_config
 from keras_seq2seq.runtime.options import SearchOptions
 from keras_seq2seq.runtime.provenance import Provenance
+from keras_seq2seq.runtime.upgrade import upgraded_config
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import describe_tokenizer, tokenizer_from_description
 
@@ -111,7 +111,7 @@ class Saving(keras.Model):
         vars(settings).update({name: config[name] for name in _PLAIN_SETTINGS})
         settings.term_style = TermStyle(config["term_style"])
         defaults = json.loads(config["search_defaults"]) | network_of(model).decoding.fixed_options
-        settings.search_defaults = SearchOptions.from_description(defaults, tokenizer)
+        settings.search_defaults = SearchOptions.from_description(defaults)
         settings.set_by_user = frozenset(config["set_by_user"])
         provenance = json.loads(config["provenance"])
         settings.provenance = Provenance.from_description(provenance, "The model")

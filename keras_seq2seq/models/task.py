@@ -9,7 +9,6 @@ from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.pair_sample import PairSample
 from keras_seq2seq.errors import InputError, first_few
 from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
-from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text.languages import Languages, lacks_language
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
@@ -33,7 +32,7 @@ def set_defaults(model: keras.Model, options: Mapping[str, Any]) -> None:
 def learn_task(model: keras.Model, pairs: EncodedPairs) -> None:
     """Sets the task, what follows from it, and whether the model needs a target language."""
     tokenizer, settings = model.tokenizer, settings_of(model)
-    if tokenizer is None or not isinstance(pairs.sources, TokenSources):
+    if tokenizer is None or not pairs.sources.tokenized:
         return  # a model of vectors transcribes from the start
     check_language(model)
     sample = PairSample.of(pairs)

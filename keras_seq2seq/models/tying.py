@@ -6,11 +6,9 @@ import keras
 
 from keras_seq2seq.errors import InputError, check_choice
 from keras_seq2seq.layers.embeddings import TiedProjection, TokenEmbedding
-from keras_seq2seq.layers.vector_embedding import VectorEmbedding
-from keras_seq2seq.models.contracts import Decoder, Encoder, Half
+from keras_seq2seq.models.contracts import Decoder, Encoder
 from keras_seq2seq.models.token_space import TokenSpace
 from keras_seq2seq.models.wrapped import WholeModel
-from keras_seq2seq.runtime.sources import VectorSources
 
 
 class OuterLayers(NamedTuple):
@@ -34,20 +32,18 @@ def outer_layers(
     if isinstance(decoder, WholeModel):  # it has its own
         return OuterLayers(*(keras.layers.Identity(name=name) for name in OuterLayers._fields))
 
-    def embedding(half: Half, size: int, name: str) -> TokenEmbedding:
-        return TokenEmbedding(
-            size, half.hidden_dim, scale_embeddings, dtype=half.dtype_policy, name=name
-        )
-
     one_table = tie_embeddings and space.shared and encoder.hidden_dim == decoder.hidden_dim
-    target = embedding(decoder, space.vocab_size, "embedding" if one_table else "target_embedding")
-    source: keras.layers.Layer = target
-    if isinstance(space.sources, VectorSources):
-        source = VectorEmbedding(
-            encoder.hidden_dim, dtype=encoder.dtype_policy, name="source_embedding"
-        )
-    elif not one_table:
-        source = embedding(encoder, space.sources.vocab_size, "source_embedding")
+    name = "embedding" if one_table else "target_embedding"
+    source = target = TokenEmbedding(
+        space.vocab_size,
+        decoder.hidden_dim,
+        scale_embeddings,
+        dtype=decoder.dtype_policy,
+        name=name,
+    )
+    if not one_table:
+        first = {"dtype": encoder.dtype_policy, "name": "source_embedding"}
+        source = space.sources.embedding(encoder.hidden_dim, scale_embeddings, **first)
     last = {"dtype": decoder.dtype_policy, "name": "logits"}
     if tie_embeddings in (False, "inputs"):
         if logit_scale != 1:

@@ -29,16 +29,19 @@ FRAMING = (*LANGUAGES, "prefix")
 TEXT_INPUTS = {"source_prefix": np.zeros([0], np.uint8)}
 
 
-def checked(tokenizer: Tokenizer | None, given: Mapping[str, Any]) -> dict[str, Any]:
+def checked(
+    tokenizer: Tokenizer | None, given: Mapping[str, Any], tokenized: bool = True
+) -> dict[str, Any]:
     """Those three among `given`, with the model's own code for each language.
 
     A prefix that asks T5 for another task than its own sets that too, unless `given` has one.
-    `tokenizer` is None unless it encodes the model's sources.
+    Unless the sources are `tokenized`, only a language that starts the output can be asked for.
     """
     own = {name: given[name] for name in FRAMING if isinstance(given.get(name), str)}
+    unfit = [x for x in own if not (tokenizer and (tokenized or x in _languages(tokenizer, False)))]
+    if unfit:
+        raise InputError(f"{unfit[0]} needs a model with a tokenizer for its sources.")
     if tokenizer is None:
-        if own:
-            raise InputError(f"{next(iter(own))} needs a model with a tokenizer for its sources.")
         return {}
     if "prefix" in own:
         own = _tag_apart(own, Languages.of(tokenizer))
@@ -88,14 +91,22 @@ def without_own(tokenizer: Tokenizer, given: Mapping[str, Any]) -> dict[str, Any
     }
 
 
-def graph_inputs(tokenizer: Tokenizer, options: SearchOptions) -> dict[str, np.ndarray]:
+def graph_inputs(
+    tokenizer: Tokenizer, options: SearchOptions, tokenized: bool
+) -> dict[str, np.ndarray]:
     """An empty input asks for the tokenizer's own. The end token alone asks for no prefix."""
     ids = np.zeros([0, 0], np.int64)
     if options.prefix is not None:
         ids = np.array([encode_prefix(tokenizer, options.prefix) or [tokenizer.eos_id]], np.int64)
-    languages = Languages.of(tokenizer)
-    names = LANGUAGES if languages.forced else ["target_language"] if languages else []
-    return {"source_prefix_ids": ids} | {x: _utf8(getattr(options, x) or "") for x in names}
+    languages = {x: _utf8(getattr(options, x) or "") for x in _languages(tokenizer, tokenized)}
+    return {"source_prefix_ids": ids} | languages if tokenized else languages
+
+
+def _languages(tokenizer: Tokenizer, tokenized: bool) -> tuple[str, ...]:
+    """Those that the model can be told."""
+    if Languages.of(tokenizer).forced:
+        return LANGUAGES if tokenized else ("target_language",)
+    return ("target_language",) if tokenized and Languages.of(tokenizer) else ()
 
 
 def added_length(tokenizer: Tokenizer, options: SearchOptions) -> int:

@@ -1,14 +1,16 @@
 """The public methods by which a model, or a file exported from it, generates."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Unpack
 
 from keras_seq2seq.docstrings import filled
-from keras_seq2seq.runtime.generators.base import BATCH_SIZE, Generator
+from keras_seq2seq.errors import InputError, notify
+from keras_seq2seq.runtime.jobs import BATCH_SIZE, Job, Progress, as_list, score_job, search_job
+from keras_seq2seq.runtime.notices import notices_by_index
 from keras_seq2seq.runtime.option_help import takes_options
 from keras_seq2seq.runtime.options import Options
 from keras_seq2seq.runtime.results import Result
-from keras_seq2seq.text.tokenizer import Tokenizer
+from keras_seq2seq.runtime.rows import TooManyTerms
 
 _ARGUMENTS = """
     sources: Texts, lists of ids, or [length, features] arrays of vectors.
@@ -21,22 +23,31 @@ _ARGUMENTS = """
 """
 
 
+class SourceError(InputError):
+    """Says which source is at fault, so that a caller can name its file and line instead."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(f"sources[{index}]: {cause}")
+        self.index = index
+        self.cause = cause
+
+
 class SearchArguments(Options, total=False):
     prefixes: Iterable[Any] | None
     constraints: Iterable[Any] | None
     truncate: bool
     batch_size: int
     first_index: int
-    progress: Callable[[float], object] | None
+    progress: Progress | None
 
 
 class Generating:
     """What a `Seq2Seq` and an opened export have in common."""
 
-    def _generator(self, workers: int | None = 1) -> Generator:
+    def _generator(self, workers: int | None = 1) -> Any:
         raise NotImplementedError
 
-    @takes_options(like=Generator.search)
+    @takes_options(like=search_job)
     @filled(arguments=_ARGUMENTS)
     def generate(self, sources: Iterable[Any], **options: Unpack[SearchArguments]) -> list[Any]:
         """Translates each source: a text into a text, and ids into ids.
@@ -55,9 +66,19 @@ class Generating:
             An output for each source, or with `n_best` above 1 a list of them, best first.
             Outputs are ids if the sources are, or if there is no tokenizer.
         """
-        return self._generator().generate(sources, **options)
+        generator, sources = self._generator(), as_list("sources", sources)
+        job = search_job(generator.manifest, sources, **options)
+        results = _finish_or_raise(generator, job)
+        for notice in notices_by_index(results):
+            notify(notice)
+        outputs = []
+        for source, result in zip(sources, results, strict=True):
+            gave_ids = generator.manifest.sources.tokenized and not isinstance(source, str)
+            found = [x.ids if gave_ids or x.text is None else x.text for x in result.hypotheses]
+            outputs.append(found if job.maker.options.n_best > 1 else found[0])
+        return outputs
 
-    @takes_options(like=Generator.search)
+    @takes_options(like=search_job)
     @filled(arguments=_ARGUMENTS)
     def search(self, sources: Iterable[Any], **options: Unpack[SearchArguments]) -> list[Result]:
         """Like `generate`, but returns ids, scores and status too.
@@ -79,7 +100,8 @@ class Generating:
             `lost_text`, `shortened` and `error`. A hypothesis has `text`, `ids`, `token_scores`
             and `score`.
         """
-        return self._generator().search(sources, **options)
+        generator = self._generator()
+        return _finish_or_raise(generator, search_job(generator.manifest, sources, **options))
 
     def score(
         self,
@@ -88,7 +110,7 @@ class Generating:
         length_penalty: float = 1.0,
         batch_size: int = BATCH_SIZE,
         max_memory: float | None = None,
-        progress: Callable[[float], object] | None = None,
+        progress: Progress | None = None,
         source_language: str | None = None,
         target_language: str | None = None,
         prefix: str | None = None,
@@ -113,33 +135,36 @@ class Generating:
         Returns:
             For each pair, the score that a search would give its target.
         """
-        return self._generator().score(
-            pairs,
-            length_penalty=length_penalty,
-            batch_size=batch_size,
-            max_memory=max_memory,
-            progress=progress,
-            source_language=source_language,
-            target_language=target_language,
-            prefix=prefix,
+        generator = self._generator()
+        given = dict(
+            source_language=source_language, target_language=target_language, prefix=prefix
         )
+        job = score_job(
+            generator.manifest,
+            pairs,
+            length_penalty,
+            batch_size,
+            progress,
+            max_memory=max_memory,
+            **given,
+        )
+        return [result.hypotheses[0].score for result in _finish_or_raise(generator, job)]
 
 
-class Export(Generating):
-    """An exported file, with `generate`, `search` and `score` like its model's."""
+def _finish_or_raise(generator: Any, job: Job) -> list[Result]:
+    """Spans that cannot be forced are not the caller's mistake, and cost only their own output."""
+    if getattr(generator, "keeps_going", False):
+        return generator.finish(job)
+    for index, source in enumerate(job.sources):
+        if source.error and not isinstance(source.error, TooManyTerms):
+            raise SourceError(index, str(source.error))
+    results = generator.finish(job)
+    for index, (source, result) in enumerate(zip(job.sources, results, strict=True)):
+        if result.error and not (source.error or any(row.forced for row in source.rows)):
+            raise SourceError(index, result.error)
+    return results
 
-    def __init__(self, generator: Generator) -> None:
-        self._opened = generator
 
-    @property
-    def tokenizer(self) -> Tokenizer | None:
-        """The file's tokenizer, or None if its model had none."""
-        return self._opened.tokenizer
-
-    def _generator(self, workers: int | None = 1) -> Generator:
-        return self._opened
-
-
-def generator_of(model: Generating, workers: int | None = 1) -> Generator:
+def generator_of(model: Generating, workers: int | None = 1) -> Any:
     """An export keeps the workers with which it was opened."""
     return model._generator(workers)

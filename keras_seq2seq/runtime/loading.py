@@ -10,10 +10,9 @@ from keras_seq2seq.backend.choice import choose_backend, start_keras
 from keras_seq2seq.errors import InputError, check_positive, explaining_missing
 from keras_seq2seq.file_names import CARD_FILE, EXPORT_SUFFIXES, MODEL_FILE, ONNX_FILE, RUN_RECORD
 from keras_seq2seq.runtime import hub, metadata
-from keras_seq2seq.runtime.generating import Export, Generating, generator_of
+from keras_seq2seq.runtime.generating import Generating, generator_of
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.runtime.summary import summary_of
 
 # What opens each format.
@@ -43,7 +42,7 @@ def load(path: PathLike) -> Generating:
     format, found = _find(path, MODEL_FILE, ONNX_FILE)
     if format in _MODELS:
         return _model(format, found)
-    return Export(_imported(_EXPORTS[format])(found))
+    return _imported(_EXPORTS[format])(found)
 
 
 def open_model(name: PathLike, searches: bool = True) -> Any:
@@ -69,7 +68,7 @@ def open_generator(model: PathLike | Generating, workers: int | None = 1) -> Gen
             generator = generator_of(_model(format, path), workers)
         else:
             generator = _imported(_EXPORTS[format])(path, workers)
-    if generator.tokenizer is None or not isinstance(generator.manifest.sources, TokenSources):
+    if not generator.manifest.source_tokenizer:
         name = "This model" if isinstance(model, Generating) else model
         raise InputError(f"{name} takes ids or vectors and not text. Call it from Python.")
     return generator

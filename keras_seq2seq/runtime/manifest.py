@@ -24,7 +24,7 @@ from keras_seq2seq.runtime.options import (
 )
 from keras_seq2seq.runtime.provenance import Provenance
 from keras_seq2seq.runtime.sizes import Sizes
-from keras_seq2seq.runtime.sources import SOURCE_KINDS, Sources, TokenSources
+from keras_seq2seq.runtime.sources import Sources
 from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.runtime.upgrade import upgraded_metadata
 from keras_seq2seq.text.rewriting import Rewriter
@@ -73,25 +73,26 @@ class Manifest:
     defaults: SearchOptions
     fixed_options: tuple[str, ...]  # those that cannot apply to this model's decoder
     term_style: TermStyle = TermStyle.FORCED
-    lacks: tuple[str, ...] = ()  # the options and inputs that came after this file was exported
-    footprint: Footprint | None = None  # a file that lacks `max_memory` has none
-    sizes: Sizes | None = None  # an older file has none
+    footprint: Footprint = Footprint(0, 0)
+    sizes: Sizes | None = None
     provenance: Provenance = Provenance()
     frozen: bool = False  # the file follows its defaults, and has no inputs for others
+    graph_tokenizes: bool = False  # the file takes no ids, so a row's source is its UTF-8
+    newer_options: tuple[str, ...] = ()  # those that came after the file was exported
+    spaces_stand_ins: bool = False
     folds_capitals: bool = False  # it reads a sentence in capitals in small letters
     window: int | None = None  # the most source tokens that it was trained on, if that is known
     needs_language: bool = False  # it has several target languages, and nobody has chosen one
 
     @property
     def rewriter(self) -> Rewriter:
-        # A search without kinds would not take the token "1." for the end of X1.
-        apart = "constraint_kinds" in self.lacks
-        return _rewriter(self.text_tokenizer(), self.term_style, apart, self.folds_capitals)
+        rules = self.term_style, self.spaces_stand_ins, self.folds_capitals
+        return _rewriter(self.text_tokenizer(), *rules)
 
     @property
     def source_tokenizer(self) -> Tokenizer | None:
-        """None also where the sources are vectors."""
-        return self.tokenizer if isinstance(self.sources, TokenSources) else None
+        """The tokenizer, if it encodes the sources too."""
+        return self.tokenizer if self.sources.tokenized else None
 
     @property
     def autoregressive(self) -> bool:
@@ -127,12 +128,12 @@ class Manifest:
                     f"A LiteRT file's options are fixed, and this one has {has}. "
                     f"For {value!r:.40}, export the model again with that."
                 )
-            if name in self.lacks and value != getattr(self.defaults, name):
+            if name in self.newer_options and value != getattr(self.defaults, name):
                 raise InputError(
                     f"This file is older than the option {name}, and cannot follow "
                     f"{name}={value!r:.40}. Export the model again."
                 )
-        given |= framing.checked(self.source_tokenizer, given)
+        given |= framing.checked(self.tokenizer, given, self.sources.tokenized)
         options = self.defaults.replace(**given)
         if options.task == self.defaults.task:
             return options
@@ -152,7 +153,9 @@ class Manifest:
 
     def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
         """Takes one that differs from its own only in how it frames a text."""
-        return dataclasses.replace(self, tokenizer=tokenizer, sources=TokenSources.of(tokenizer))
+        return dataclasses.replace(
+            self, tokenizer=tokenizer, sources=self.sources.framed_by(tokenizer)
+        )
 
     def option_inputs(self, options: SearchOptions) -> dict[str, np.ndarray]:
         """Returns a value for each optional input of the graph."""
@@ -164,9 +167,9 @@ class Manifest:
         if self.autoregressive:
             inputs |= {name: np.zeros([0] * n, np.int64) for name, n in ARRAY_INPUTS.items()}
             inputs["suppress_ids"] = np.array(options.suppress_tokens, np.int64)
-        if self.source_tokenizer and "prefix" not in self.lacks:
-            inputs |= framing.graph_inputs(self.source_tokenizer, options)
-        return {name: value for name, value in inputs.items() if name not in self.lacks}
+        if self.tokenizer:
+            inputs |= framing.graph_inputs(self.tokenizer, options, self.sources.tokenized)
+        return inputs
 
     def switch_inputs(self) -> dict[str, np.ndarray]:
         """The further optional inputs of a graph that takes text."""
@@ -220,14 +223,14 @@ class Manifest:
         values = {
             "format_version": FORMAT_VERSION,
             **{name: getattr(self, name) for name in _PLAIN},
-            "sources": {"kind": self.sources.kind, **dataclasses.asdict(self.sources)},
+            "sources": self.sources.describe(),
             "length_rule": self.length_rule._asdict(),
-            "footprint": self.footprint and dataclasses.asdict(self.footprint),
+            "footprint": dataclasses.asdict(self.footprint),
             "provenance": self.provenance.describe(),
             "defaults": self.defaults.describe(),
             "term_style": self.term_style,
             "fixed_options": self.fixed_options,
-            **framing.described(self.source_tokenizer),  # only for clients
+            **framing.described(self.tokenizer),  # only for clients
             "tokenizer": self.tokenizer and describe_tokenizer(self.tokenizer),
         }
         return {key: json.dumps(value) for key, value in values.items()}
@@ -252,18 +255,17 @@ class Manifest:
         tokenizer = stored["tokenizer"] and tokenizer_from_description(stored["tokenizer"])
         if stored["format_version"] < FORMAT_VERSION:
             stored = upgraded_metadata(stored, tokenizer)
-        inputs = stored.get("stored_inputs", [*stored["defaults"], "constraint_kinds"])
-        known = (*_SEARCH_INPUTS, *framing.FRAMING, "constraint_kinds")
-        sources = stored["sources"]
+        known = stored.get("known_options", stored["defaults"])
         return cls(
             tokenizer=tokenizer,
             term_style=TermStyle(stored["term_style"]),
-            lacks=tuple(name for name in known if name not in inputs),
-            sources=SOURCE_KINDS[sources.pop("kind")](**sources),
-            footprint=stored["footprint"] and Footprint(**stored["footprint"]),
+            newer_options=tuple(x for x in (*_SEARCH_INPUTS, *framing.FRAMING) if x not in known),
+            spaces_stand_ins=stored.get("spaces_stand_ins", False),
+            sources=Sources.from_description(stored["sources"]),
+            footprint=Footprint(**stored["footprint"]),
             provenance=Provenance.from_description(stored["provenance"], origin),
             length_rule=LengthRule(**stored["length_rule"]),
-            defaults=SearchOptions.from_description(stored["defaults"], tokenizer),
+            defaults=SearchOptions.from_description(stored["defaults"]),
             fixed_options=tuple(stored["fixed_options"]),
             **{name: stored[name] for name in _PLAIN},
         )

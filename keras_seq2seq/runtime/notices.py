@@ -22,18 +22,20 @@ FAULTS = {
 }
 
 
-def notify_by_index(results: Sequence[Result]) -> None:
+def notices_by_index(results: Sequence[Result]) -> Iterator[str]:
+    def those(indices: list[int]) -> str:
+        return f"Sources {first_few(indices)} have" if indices[1:] else f"Source {indices[0]} has"
+
     for status, fault in FAULTS.items():
         if faulty := [i for i, result in enumerate(results) if result.status == status]:
-            fault = fault.replace("--max-length", "max_length")
-            notify(f"Sources {first_few(faulty)} have {fault}.")
+            yield f"{those(faulty)} {fault.replace('--max-length', 'max_length')}."
     if cut := [i for i, result in enumerate(results) if result.truncated]:
-        notify(f"Sources {first_few(cut)} were cut to the model's length.")
+        yield f"{those(cut)} been cut to the model's length."
     if lossy := [i for i, result in enumerate(results) if result.lost_text]:
         lost = _shown(" ".join(results[i].lost_text for i in lossy))
-        notify(f"In sources {first_few(lossy)}, the vocabulary drops or changes {lost}.")
+        yield f"{those(lossy)} text that the vocabulary drops or changes: {lost}."
     if failed := [i for i, result in enumerate(results) if result.error]:
-        notify(f"Sources {first_few(failed)} got no output. The first: {results[failed[0]].error}")
+        yield f"{those(failed)} no output. {results[failed[0]].error}"
 
 
 class LineNotices:

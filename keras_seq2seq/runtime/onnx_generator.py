@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.file_names import ONNX_FILE
-from keras_seq2seq.runtime.generating import Export
+from keras_seq2seq.runtime.generating import Generating
 from keras_seq2seq.runtime.generators.onnx import ON_CPU, OnnxFileGenerator
 from keras_seq2seq.runtime.hub import locate
+from keras_seq2seq.text.tokenizer import Tokenizer
 
 
-class OnnxGenerator(Export):
+class OnnxGenerator(Generating):
     """Has `generate`, `search` and `score`, like the model that was exported.
 
     It needs no TensorFlow, and threads can share it.
@@ -35,4 +36,12 @@ class OnnxGenerator(Export):
         threads: int | None = None,
         providers: Sequence[str] = ON_CPU,
     ) -> None:
-        super().__init__(OnnxFileGenerator(locate(path, ONNX_FILE), workers, threads, providers))
+        self._file = OnnxFileGenerator(locate(path, ONNX_FILE), workers, threads, providers)
+
+    @property
+    def tokenizer(self) -> Tokenizer | None:
+        """The file's tokenizer, or None if its model had none."""
+        return self._file.tokenizer
+
+    def _generator(self, workers: int | None = 1) -> OnnxFileGenerator:
+        return self._file

@@ -15,14 +15,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 def takes_options(like: Callable[..., Any] | None = None) -> Callable[[F], F]:
     """Lists the options at the docstring's `{options}`, and in the signature in place of `**`.
 
-    A function that hands all its arguments on to `like` shows that one's parameters.
+    A function that hands its arguments on to `like` shows that one's parameters, but for the first.
     """
 
     def decorate(function: F) -> F:
-        *own, _ = inspect.signature(like or function).parameters.values()
+        first, *_ = inspect.signature(function).parameters.values()
+        _, *own, _ = inspect.signature(like or function).parameters.values()
         kind = inspect.Parameter.KEYWORD_ONLY
         options = [inspect.Parameter(name, kind, default=None) for name in OPTIONS]
-        signature = inspect.signature(function).replace(parameters=own + options)
+        signature = inspect.signature(function).replace(parameters=[first, *own, *options])
         function.__signature__ = signature  # type: ignore[attr-defined]
         return filled(options=_SECTION)(function)
 

@@ -19,7 +19,6 @@ from keras_seq2seq.runtime.option_kinds import (
 )
 from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text.terms import Glossary
-from keras_seq2seq.text.tokenizer import Tokenizer
 
 NO_SCORE = -1e9  # of an n-best place that no output fills; finite, since JSON has no infinity
 
@@ -184,12 +183,8 @@ class SearchOptions(SimpleNamespace):
         return vars(self) | {"glossary": self.glossary and dict(self.glossary.terms)}
 
     @classmethod
-    def from_description(cls, values: dict[str, Any], tokenizer: Tokenizer | None) -> Self:
-        terms = {  # format 1 has a term's ids
-            words: tokenizer.decode(term).strip() if tokenizer and isinstance(term, list) else term
-            for words, term in (values.get("glossary") or {}).items()
-        }
-        suppressed = tuple(values.get("suppress_tokens", ()))
+    def from_description(cls, values: dict[str, Any]) -> Self:
+        suppressed, terms = tuple(values.get("suppress_tokens", ())), values.get("glossary")
         glossary = Glossary(terms) if terms else None
         return cls(**values | {"glossary": glossary, "suppress_tokens": suppressed})
 

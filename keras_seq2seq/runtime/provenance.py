@@ -117,9 +117,6 @@ class Provenance:
 
     @classmethod
     def from_description(cls, described: Any, origin: str) -> Self:
-        """A file from before there was any has None."""
-        if described is None:
-            return cls((Unknown(),))
         try:
             provenance = cls(tuple(map(_event, described)))
             provenance.lines()  # fails on a value of the wrong type

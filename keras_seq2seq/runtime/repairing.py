@@ -107,8 +107,12 @@ def _verdict(maker: RowMaker, row: Row, result: Result) -> _Verdict:
     if result.status == Status.INVALID_INPUT:
         return _Verdict(Failure.INVALID)
     manifest, options, rewritten = maker.manifest, maker.options, row.rewritten
+    at_limit, summarizes = result.status == Status.HIT_LENGTH_LIMIT, options.task == Task.SUMMARIZE
+    repairs = options.repair and options.task == Task.TRANSLATE
+    if not (repairs or summarizes or rewritten.spans or rewritten.required):
+        return _Verdict(Failure.LIMIT if at_limit else _NONE)
     rewriter, ids = manifest.rewriter, result.hypotheses[0].ids
-    at_limit, written = result.status == Status.HIT_LENGTH_LIMIT, rewriter.written(ids, rewritten)
+    written = rewriter.written(ids, rewritten)
     source = sides_of(rewriter.tokenizer).source.encode_bare(row.read)
 
     terms = [x for x, kind in rewritten.required if kind == ConstraintKind.TERM]
@@ -116,7 +120,6 @@ def _verdict(maker: RowMaker, row: Row, result: Result) -> _Verdict:
     intact = row.passage.forced and not at_limit or checks.has_terms(written, spelt)
     if rewritten.spans and row.rules.complete:
         intact &= not rewritten.crowded and rewriter.stand_ins.are_intact(written, rewritten.spans)
-    summarizes = options.task == Task.SUMMARIZE
     failed = {
         Failure.LIMIT: at_limit,
         Failure.SPAN: not intact,
@@ -124,7 +127,7 @@ def _verdict(maker: RowMaker, row: Row, result: Result) -> _Verdict:
     }
     hidden = bytes(map(max, row.passage.kinds, rewritten.edited))
     numbers, usual = [], checks.usual_length(len(source), manifest.length_rule.ratio)
-    if options.repair and options.task == Task.TRANSLATE and source and not row.truncated:
+    if repairs and source and not row.truncated:
         repeats, source_repeats = checks.repeats(ids), checks.repeats(source)
         loops = checks.loops(len(ids), repeats, source_repeats)
         refrain = checks.is_refrain(len(source), source_repeats)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from keras_seq2seq.runtime.options import NO_SCORE, Status
+from keras_seq2seq.runtime.sources import from_byte_rows
 from keras_seq2seq.text import sentences
 from keras_seq2seq.text.checks import Failure
 
@@ -74,13 +76,13 @@ def read_result(
     return Result(list(hypotheses.values()), Status(outputs["status"][row]))
 
 
-def better(plain: Result, shown: Result, allowance: float) -> Result:
+def better(plain: Result, shown: Result, term_margin: float) -> Result:
     """Of the outputs with forced terms, from a sentence as it stands and one that shows them.
 
     Summed log-probabilities decide, since their mean would reward rambling.
     """
     ours, theirs = (sum(each.hypotheses[0].token_scores) for each in (plain, shown))
-    fits = plain.status == Status.FINISHED and ours + allowance > theirs
+    fits = plain.status == Status.FINISHED and ours + term_margin > theirs
     return plain if fits or shown.status == Status.INVALID_INPUT else shown
 
 
@@ -103,3 +105,9 @@ def join_results(parts: Sequence[Result], gaps: Sequence[str]) -> Result:
     status = next((each for each in STATUSES.values() if each in found), Status.FINISHED)
     lost = " ".join(part.lost_text for part in parts if part.lost_text)
     return Result(hypotheses, status, any(part.truncated for part in parts), lost)
+
+
+def with_texts(outputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Those of an ONNX or LiteRT file, with bytes for its padded rows of them."""
+    names = {"output_text": "text", "lost_text": "lost_text"}
+    return {**outputs} | {names[x]: from_byte_rows(outputs[x]) for x in names if x in outputs}

@@ -1,7 +1,7 @@
-"""From a caller's sources to the rows of a search, and from those to batches."""
+"""From a source to the rows of a search, within its limits, and from rows to a graph's inputs."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -26,12 +26,15 @@ from keras_seq2seq.text import checks, sentences, terms
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.readable import core_of, readable
 from keras_seq2seq.text.rewriting import Rewritten, Rules
+from keras_seq2seq.text.sides import checked_text
 from keras_seq2seq.text.stand_ins import ConstraintKind
-from keras_seq2seq.text.tokenizer import sides_of
+from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
 _MAX_BATCH_TOKENS = 8192  # more is no faster
+_TOKEN_BYTES = 4  # about
 
 Ids = tuple[int, ...]
+OR_TRUNCATE = ", or let generate or evaluate --truncate it"
 SEED_STEP = 1_000_003  # from one sentence of a text to the next
 
 
@@ -54,12 +57,11 @@ class Row:
     """A source, or one of its sentences. Only that of a text has a `passage`."""
 
     source: np.ndarray
-    prefix: Ids = ()
+    target_prefix: Ids = ()
     given: Sequence[Ids] = ()  # the caller's constraints
     seed: int = 0
     gap: str | None = None  # what follows it, if it was split off
     truncated: bool = False
-    text: str = ""  # as it was given
     passage: Passage | None = None
     rules: Rules = Rules()
     rewritten: Rewritten = Rewritten("")
@@ -85,8 +87,8 @@ class Row:
         return bool(self.passage and self.passage.unrepeated)
 
 
-class Sizes(NamedTuple):
-    """Of a row's search, and no less than the graph will reckon."""
+class SearchShape(NamedTuple):
+    """The sizes of a row's search, which are no less than the graph will reckon."""
 
     source: int = 0
     beam: int = 0
@@ -102,17 +104,19 @@ class RowMaker:
     manifest: Manifest
     options: SearchOptions
     truncate: bool = False
-    workers: int = 1  # they share `max_memory`
 
-    def rows(self, source: Any, prefix: Any, constraints: Iterable[Any], number: int) -> list[Row]:
+    def rows(
+        self, source: Any, prefix: Any = None, constraints: Any = None, number: int = 0
+    ) -> list[Row]:
         """A source with a prefix or constraints of its own stays whole."""
         if isinstance(constraints, str):
             raise InputError(f"Expected a list of terms; got {constraints!r:.80}.")
-        prefix, constraints = self._prefix(prefix), [self._term(each) for each in constraints]
+        prefix = self._target_prefix(prefix)
+        constraints = [] if constraints is None else [self._term(each) for each in constraints]
         if (prefix or constraints) and not self.manifest.autoregressive:
             raise InputError("This model's decoder cannot be given tokens that it must produce.")
         row = Row(np.zeros(0), prefix, constraints, number % 2**31)
-        if not isinstance(source, str):
+        if not (isinstance(source, str) and self.manifest.sources.tokenized):
             return [self._with_source(row, source)]
         options, free = self.options, not (prefix or constraints)
         complete, translates = options.task != Task.SUMMARIZE, options.task == Task.TRANSLATE
@@ -152,23 +156,24 @@ class RowMaker:
             written = rewriter.stand_ins.restore(written, row.rewritten.spans, row.rules.complete)
         return written.join(row.ends)
 
-    def batches(self, rows: Sequence[Row], batch_size: int) -> Iterator[list[int]]:
+    def batches(self, rows: Sequence[Row], size: int, workers: int = 1) -> Iterator[list[int]]:
         """Yields the indices of rows of like length, within the graph's limits.
 
         A batch's rows have equally many terms, since all pay for the widest beam among them.
+        The workers share `max_memory`.
         """
         keys = [((len(row.constraints), row.unrepeated), len(row.source)) for row in rows]
         batch: list[int] = []
-        largest = Sizes()
+        largest = SearchShape()
         for index in sorted(range(len(rows)), key=keys.__getitem__):
-            own = self.sizes(rows[index])
-            largest = Sizes(*map(max, largest, own))
+            own = self.shape(rows[index])
+            largest = SearchShape(*map(max, largest, own))
             if batch and (
-                len(batch) >= batch_size
+                len(batch) >= size
                 or keys[index][0] != keys[batch[0]][0]
                 or len(batch) * own.source >= _MAX_BATCH_TOKENS
                 or (len(batch) + 1) * largest.work > MAX_BATCH_WORK
-                or (len(batch) + 1) * self._memory(largest) > self._share
+                or (len(batch) + 1) * self.memory(largest) > self.options.max_memory / workers
             ):
                 yield batch
                 batch, largest = [], own
@@ -176,22 +181,13 @@ class RowMaker:
         if batch:
             yield batch
 
-    def needs_all_memory(self, row: Row) -> bool:
-        """Whether the other workers must wait for it."""
-        return self._memory(self.sizes(row)) > self._share
-
-    def most_workers(self, rows: Sequence[Row]) -> int:
-        """So many can share `max_memory`, and none need wait for the longest row."""
-        needed = self._memory(self.sizes(max(rows, key=lambda row: len(row.source))))
-        return max(int(self.options.max_memory / needed), 1) if needed else len(rows)
-
-    def source_inputs(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
-        kind, sources = self.manifest.sources, [row.source for row in rows]
-        arrays = kind.batch(sources, len(rows), max(map(len, sources)))
-        return dict(zip(kind.inputs, arrays, strict=True))
+    def memory(self, shape: SearchShape) -> float:
+        """In GiB."""
+        return MEMORY_ROUNDING * self.manifest.footprint.gib(*shape, self.options.sampling)
 
     def graph_inputs(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
-        inputs = self.source_inputs(rows) | self.manifest.option_inputs(self.options)
+        inputs = self.manifest.sources.graph_batch([row.source for row in rows])
+        inputs |= self.manifest.option_inputs(self.options)
         if self.manifest.tokenizer and self.options.n_best > 1:  # some may spell the same text
             inputs["n_best"] = np.array(min(2 * self.options.n_best, 1024), np.int64)
         if self.manifest.autoregressive:
@@ -203,16 +199,19 @@ class RowMaker:
             inputs["constraint_kinds"] = pad(
                 kinds, (len(rows), most), ConstraintKind.TERM, np.int64
             )
-            inputs["prefix_ids"] = self._padded([row.prefix for row in rows])
+            inputs["prefix_ids"] = self._padded([row.target_prefix for row in rows])
             if rows[0].unrepeated and not self.options.no_repeat_ngram_size:
                 size = checks.banned_ngram_size(self.manifest.vocab_size)
                 inputs["no_repeat_ngram_size"] = np.array(size, np.int64)
             inputs["row_seeds"] = np.array([row.seed for row in rows], np.int64)
-        return {name: each for name, each in inputs.items() if name not in self.manifest.lacks}
+        return inputs
 
     def _sentence(self, row: Row, text: str) -> Row:
         rewriter, rules = self.manifest.rewriter, row.rules
-        row = replace(row, text=row.tag + text)
+        if self.manifest.graph_tokenizes:
+            return replace(
+                row, source=np.frombuffer(checked_text(row.tag + text).encode(), np.uint8)
+            )
         kinds = rewriter.kinds(text)
         if rules.protect:
             text, kinds = readable(text, kinds)
@@ -230,13 +229,14 @@ class RowMaker:
         if too_long and not self.truncate:
             raise InputError(
                 f"Its length is {len(prepared):,}, and the model takes at most "
-                f"{self._longest_source:,} tokens."
-                " Split it, or let generate or evaluate --truncate it."
+                f"{self._longest_source:,} tokens. Split it{OR_TRUNCATE}."
             )
-        if manifest.tokenizer:
-            prepared = sides_of(manifest.tokenizer).source.shorten(prepared, self._longest_source)
+        if manifest.source_tokenizer:
+            prepared = sides_of(manifest.source_tokenizer).source.shorten(
+                prepared, self._longest_source
+            )
         if manifest.needs_language and not self.options.target_language:
-            self._check_language(prepared)
+            _check_language(manifest.text_tokenizer(), prepared)
         given, refusal = row.constraints, TooManyTerms if row.forced else InputError
         if len(given) > MAX_TERMS or sum(map(len, given)) > MAX_TERM_TOKENS:
             raise refusal(
@@ -248,31 +248,21 @@ class RowMaker:
             raise refusal(excess)
         return row
 
-    def _check_language(self, source: np.ndarray) -> None:
-        tokenizer = self.manifest.text_tokenizer()
-        languages, own = Languages.of(tokenizer), sides_of(tokenizer).source.unframed(source)
-        first = own[: len(languages.before_tag) + 1]
-        if own and (languages.forced or set(first).isdisjoint(languages.ids)):
-            raise InputError(
-                "This model has several target languages, and will not guess. Give a "
-                f"target_language (--target-language): {first_few(languages.codes)}."
-            )
-
     def _excess(self, row: Row) -> str | None:
         """Why the row cannot be searched even alone."""
-        sizes, width = self.sizes(row), "n_best" if self.options.sampling else "beam_size"
-        if sizes.work > MAX_ROW_WORK:
+        shape, width = self.shape(row), "n_best" if self.options.sampling else "beam_size"
+        if shape.work > MAX_ROW_WORK:
             return (
-                f"The beam size times the length limit is {sizes.work:,}, and may be "
+                f"The beam size times the length limit is {shape.work:,}, and may be "
                 f"{MAX_ROW_WORK:,} at most. Lower {width} or max_length."
             )
-        if (needed := self._memory(sizes)) <= self.options.max_memory:
+        if (needed := self.memory(shape)) <= self.options.max_memory:
             return None
-        by_length = self._memory(Sizes(sizes.source)) > self.options.max_memory
+        by_length = self.memory(SearchShape(shape.source)) > self.options.max_memory
         remedy = "Split it" if by_length else f"Lower {width} or max_length"
         return (
-            f"With {sizes.source:,} source tokens, a beam of {sizes.beam:,} and up to "
-            f"{sizes.output:,} output tokens, the search may take "
+            f"With {shape.source:,} source tokens, a beam of {shape.beam:,} and up to "
+            f"{shape.output:,} output tokens, the search may take "
             f"{math.ceil(needed * 1000) / 1000:g} GiB, and max_memory is "
             f"{self.options.max_memory:g}. {remedy}{', or raise that' * (needed <= MAX_MEMORY)}."
         )
@@ -289,24 +279,18 @@ class RowMaker:
             raise InputError("The prefix leaves no room for a source. Shorten it.")
         return longest
 
-    @property
-    def _share(self) -> float:
-        return self.options.max_memory / self.workers
-
-    def _memory(self, sizes: Sizes) -> float:
-        footprint = self.manifest.footprint
-        return MEMORY_ROUNDING * footprint.gib(*sizes, self.options.sampling) if footprint else 0.0
-
-    def sizes(self, row: Row) -> Sizes:
+    def shape(self, row: Row) -> SearchShape:
         options, rule = self.options, self.manifest.length_rule
         source, required = len(row.source) + self._added, sum(map(len, row.constraints))
-        learnt = math.ceil(rule.ratio * source + 1e-3) + len(row.prefix) + required
+        if self.manifest.graph_tokenizes:
+            source //= _TOKEN_BYTES
+        learnt = math.ceil(rule.ratio * source + 1e-3) + len(row.target_prefix) + required
         limit = options.max_length or max(learnt, options.min_length) + rule.margin
         beam_size = 2 * options.n_best if options.sampling else options.beam_size
         limit = min(limit, self.manifest.max_target_length)
-        return Sizes(source, beam_size + required, limit)
+        return SearchShape(source, beam_size + required, limit)
 
-    def _prefix(self, prefix: Any) -> Ids:
+    def _target_prefix(self, prefix: Any) -> Ids:
         if isinstance(prefix, str):
             side = sides_of(self.manifest.text_tokenizer()).target
             # Except among characters, a space belongs to the token after it.
@@ -329,3 +313,13 @@ class RowMaker:
     def _padded(self, rows: Sequence[Any]) -> np.ndarray:
         shape = (len(rows), max(map(len, rows), default=0))
         return pad(rows, shape, self.manifest.pad_id, np.int64)
+
+
+def _check_language(tokenizer: Tokenizer, source: np.ndarray) -> None:
+    languages, own = Languages.of(tokenizer), sides_of(tokenizer).source.unframed(source)
+    first = own[: len(languages.before_tag) + 1]
+    if own and (languages.forced or set(first).isdisjoint(languages.ids)):
+        raise InputError(
+            "This model has several target languages, and will not guess. Give a "
+            f"target_language (--target-language): {first_few(languages.codes)}."
+        )

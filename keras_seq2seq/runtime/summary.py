@@ -8,7 +8,6 @@ from keras_seq2seq.errors import printable
 from keras_seq2seq.runtime.framing import FRAMING, described
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.provenance import Provenance
-from keras_seq2seq.runtime.sources import TokenSources
 
 _LABEL_WIDTH, _TEXT_WIDTH = 19, 81
 _NO_SIZES = {"parameters": None, "encoder": None, "decoder": None}
@@ -22,7 +21,7 @@ def summary_of(manifest: Manifest) -> dict[str, Any]:
         "task": manifest.defaults.task,
         "provenance": manifest.provenance.describe(),
         **(manifest.sizes or _NO_SIZES),
-        "source_vocab_size": sources.vocab_size if isinstance(sources, TokenSources) else None,
+        "source_vocab_size": getattr(sources, "vocab_size", None),
         "target_vocab_size": manifest.vocab_size,
         "max_source_length": manifest.max_source_length,
         "max_target_length": manifest.max_target_length,

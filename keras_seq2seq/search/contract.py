@@ -56,7 +56,7 @@ class Request(NamedTuple):
     constraint_ids: Tensor  # [batch, at least 1, at least 1]
     constraint_kinds: Tensor  # [batch, terms], each a `ConstraintKind`
     row_seeds: Tensor  # [batch] int64
-    lead: int  # how many of those tokens there are; they are forced, and count as certain
+    forced_length: int  # how many of those tokens there are; they count as certain
     continuing: np.ndarray  # [vocabulary] bool: the tokens that go on with a word
     visible: np.ndarray | None = None  # [vocabulary] bool: those that spell more than space
     roles: Roles | None = None  # of the tokens in the names of stand-ins

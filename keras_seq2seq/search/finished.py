@@ -111,9 +111,9 @@ class Finished(NamedTuple):
         cum_log_probs = tf.reduce_sum(tf.where(real, token_scores, 0.0), axis=2)
         sampled = options.sampling & (scores > NO_SCORE)
         return Hypotheses(
-            ids[:, :, 1 + request.lead :],
-            token_scores[:, :, 1 + request.lead :],
-            tf.maximum(lengths - request.lead, 0),
+            ids[:, :, 1 + request.forced_length :],
+            token_scores[:, :, 1 + request.forced_length :],
+            tf.maximum(lengths - request.forced_length, 0),
             tf.where(sampled, _score(cum_log_probs, counted, options.length_penalty), scores),
             cut,
         )

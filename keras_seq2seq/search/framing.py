@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.search.indexing import count, gather_each, not_empty
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.languages import Languages
@@ -43,15 +42,15 @@ def language_of(name: Tensor, languages: Languages) -> Language:
     return Language(token, (token >= 0) | tf.equal(length, 0))
 
 
-def forced_lead(inputs: Mapping[str, Tensor], manifest: Manifest) -> tuple[list[Tensor], Tensor]:
+def forced_tokens(
+    inputs: Mapping[str, Tensor], tokenizer: Tokenizer | None
+) -> tuple[list[Tensor], Tensor]:
     """The tokens that start every output, and whether the language among them is known."""
-    if manifest.tokenizer is None:
-        return [], True
-    lead = list(sides_of(manifest.tokenizer).target.prefix_ids)
-    if "target_language" not in inputs or not Languages.of(manifest.tokenizer).forced:
-        return lead, True
-    token, valid = language_of(inputs["target_language"], Languages.of(manifest.tokenizer))
-    return [tf.where(token >= 0, token, lead[0]), *lead[1:]], valid
+    ids = list(sides_of(tokenizer).target.prefix_ids) if tokenizer else []
+    if not (tokenizer and "target_language" in inputs and Languages.of(tokenizer).forced):
+        return ids, True
+    token, valid = language_of(inputs["target_language"], Languages.of(tokenizer))
+    return [tf.where(token >= 0, token, ids[0]), *ids[1:]], valid
 
 
 def reframed(

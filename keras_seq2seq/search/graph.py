@@ -8,8 +8,8 @@ from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.options import NO_SCORE, Status
 from keras_seq2seq.runtime.results import OUTPUTS
 from keras_seq2seq.search.contract import Hypotheses, Request
+from keras_seq2seq.search.indexing import count, longest
 from keras_seq2seq.search.request import make_request
-from keras_seq2seq.search.source_checks import check_sources
 from keras_seq2seq.tensors import Tensor
 
 Search = Callable[[Sequence[Tensor], Request], Hypotheses]
@@ -19,7 +19,7 @@ def input_specs(manifest: Manifest) -> dict[str, tf.TensorSpec]:
     """The source's inputs, then the optional ones."""
     specs = {
         name: tf.TensorSpec(shape, dtype, name)
-        for name, (shape, dtype) in manifest.sources.inputs.items()
+        for name, (shape, dtype) in manifest.sources.graph_inputs.items()
     }
     return specs | specs_of(manifest.option_inputs(manifest.defaults))
 
@@ -32,11 +32,15 @@ def generate(
     search: Search, manifest: Manifest, inputs: Mapping[str, Tensor], rule: LengthRule
 ) -> dict[str, Tensor]:
     """Returns the tensors named in `OUTPUTS`. The numbers in `rule` may be tensors too."""
-    sources = check_sources(inputs, manifest)
+    sources = manifest.sources.check(inputs, manifest)
     request, valid = make_request(inputs, sources, manifest, rule)
-    found = search(sources.narrowed(valid), request)
+    rows = tf.where(count(valid) > 0, tf.size(valid), 1)  # of an invalid batch, only one
+    first, *others = (each[:rows] for each in sources.inputs)
+    found = search([first[:, : longest(sources.extents, valid)], *others], request)
     outputs = _present(found, request.wanted, valid, manifest.pad_id)
-    batch = tf.shape(inputs[next(iter(manifest.sources.inputs))])[0]  # the check may add a row
+    batch = tf.shape(inputs[next(iter(manifest.sources.graph_inputs))])[
+        0
+    ]  # the check may add a row
     return {name: output[:batch] for name, output in zip(OUTPUTS, outputs, strict=True)}
 
 

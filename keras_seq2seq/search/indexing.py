@@ -37,6 +37,11 @@ def count(flags: Tensor) -> Tensor:
     return tf.reduce_sum(tf.cast(flags, tf.int32), axis=-1)
 
 
+def longest(lengths: Tensor, among: Tensor) -> Tensor:
+    """At least 1."""
+    return tf.maximum(tf.reduce_max(tf.where(among, lengths, 0)), 1)
+
+
 def multi_hot(ids: Tensor, vocab_size: int) -> Tensor:
     """[rows, n] ids to [rows, vocabulary] floats, 1 at each of a row's ids and 0 elsewhere.
 

@@ -9,10 +9,10 @@ import tensorflow as tf
 from keras_seq2seq.runtime import options as table
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.option_kinds import Number, SearchSwitch
+from keras_seq2seq.runtime.sources.base import CheckedSources
 from keras_seq2seq.search.contract import Request
-from keras_seq2seq.search.framing import forced_lead
+from keras_seq2seq.search.framing import forced_tokens
 from keras_seq2seq.search.indexing import count, not_empty
-from keras_seq2seq.search.source_checks import CheckedSources
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.scripts import continues_a_word
 from keras_seq2seq.text.stand_ins import ConstraintKind
@@ -27,7 +27,7 @@ def make_request(
     """Also returns which rows are valid. The numbers in `rule` may be tensors."""
     options, valid = _check_options(inputs, manifest)
     batch, pad_id = tf.size(sources.valid), manifest.pad_id
-    lead, known_language = forced_lead(inputs, manifest)
+    first_ids, known_language = forced_tokens(inputs, manifest.tokenizer)
 
     def given(name: str, rank: int) -> Tensor:
         return inputs.get(name, tf.zeros([0] * rank, tf.int64))
@@ -64,13 +64,13 @@ def make_request(
 
     # A blank source is searched only to score a whole target.
     wanted = valid & (~sources.blank | (count(tf.equal(prefixes, manifest.eos_id)) > 0))
-    *before, after = (tf.fill([batch, 1], token) for token in (*lead, pad_id))
+    *before, after = (tf.fill([batch, 1], token) for token in (*first_ids, pad_id))
     unknown_id = (
         sides_of(manifest.tokenizer).target.vocabulary.unknown_id if manifest.tokenizer else pad_id
     )
     request = Request(
         wanted=wanted,
-        max_lengths=limits + len(lead),
+        max_lengths=limits + len(first_ids),
         beam_sizes=options.beam_size + tf.where(wanted, required, 0),
         options=options,
         suppress_ids=tf.concat(
@@ -79,7 +79,7 @@ def make_request(
         prefix_ids=tf.concat([*before, prefixes, after], 1),
         constraint_ids=tf.where(wanted[:, None, None], constraint_ids, pad_id),
         row_seeds=tf.where(valid, seeds, tf.constant(0, tf.int64)),
-        lead=len(lead),
+        forced_length=len(first_ids),
         continuing=_continuing_tokens(manifest),
         visible=_visible_tokens(manifest),
         constraint_kinds=tf.where(wanted[:, None], kinds, 0),
@@ -118,7 +118,6 @@ def _length_limits(
 
 
 def _memory(manifest: Manifest, options: SimpleNamespace, *sizes: Tensor) -> Tensor:
-    assert manifest.footprint is not None
     source, beam, output, sampled = (tf.cast(x, tf.float32) for x in (*sizes, options.sampling))
     return manifest.footprint.gib(source, beam, output, sampled, tf.maximum)
 

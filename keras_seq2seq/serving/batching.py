@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from keras_seq2seq.runtime.generators.base import Generator
@@ -37,7 +37,7 @@ class _Sentence(NamedTuple):
     @classmethod
     def of(cls, maker: RowMaker, row: Row) -> "_Sentence":
         """An output is likely as long as its source, but a high limit leaves it room to ramble."""
-        source, beam, limit = maker.sizes(row)
+        source, beam, limit = maker.shape(row)
         steps = min(max(source, maker.options.min_length, limit // 8), limit)
         return cls(row, Outcome(), beam * steps, max(source, steps))
 
@@ -181,8 +181,8 @@ class _Lane:
                 outcome.set_result(result)
 
     def _search(self, batch: _Batch) -> list[Result]:
-        alone = [[replace(sentence.row, gap=None)] for _, sentence in batch]
-        return self._generator.search_rows(batch[0][0].maker, alone, self._batch_size, None)
+        rows = [sentence.row for _, sentence in batch]
+        return self._generator.search_rows(batch[0][0].maker, rows, self._batch_size)
 
     async def _pause(self, answered: int, seconds: float) -> None:
         """Clients that were just answered often ask again at once, and would just miss a batch."""

@@ -143,7 +143,7 @@ def _output(result: Result, several: bool = False) -> Output:
 async def _lines(service: Service, job: Job) -> AsyncIterator[str]:
     """They are ASCII, so no reader finds a line break inside one."""
     first = {"notices": job.notices}
-    remaining = sum(1 if isinstance(rows, str) else len(rows) for rows in job.rows)
+    remaining = sum(len(source.rows) or 1 for source in job.sources)
     try:
         async for index, result in service.stream(job):
             remaining -= 1

@@ -9,6 +9,7 @@ from fastapi import HTTPException
 
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime.framing import described, with_framing
+from keras_seq2seq.runtime.jobs import Source
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.notices import framing_notices
 from keras_seq2seq.runtime.options import MAX_SENTENCES, MAX_TEXT_BYTES, SearchOptions
@@ -29,7 +30,7 @@ class Job:
     """All that decides a request's answer. Nothing in it comes from another request."""
 
     maker: RowMaker
-    rows: Sequence[list[Row] | str]  # each text's sentences, or why it has none
+    sources: Sequence[Source]
     notices: Sequence[str]
 
 
@@ -51,19 +52,17 @@ class JobMaker:
         maker = RowMaker(self.manifest, self._options(options), truncate)
         if options.get("glossary"):
             _check_glossary(maker.options.glossary, texts)
-        rows: list[list[Row] | str] = []
-        count = work = 0
+
+        def rows(text: str | bytes, index: int) -> list[Row]:
+            return maker.rows(_readable(text, maker.options), number=index)
+
+        sources, count, work = [], 0, 0
         for index, text in enumerate(texts):
-            try:
-                own = maker.rows(_readable(text, maker.options), None, (), index)
-            except ValueError as error:
-                rows.append(str(error))
-                continue
-            rows.append(own)
-            count += len(own)
-            work += sum(maker.sizes(row).work for row in own)
+            sources.append(source := Source.of(rows, text, index))
+            count += len(source.rows)
+            work += sum(maker.shape(row).work for row in source.rows)
             _check_size(count, work)
-        return Job(maker, rows, list(framing_notices(self.manifest, maker.options)))
+        return Job(maker, sources, list(framing_notices(self.manifest, maker.options)))
 
     def _options(self, given: Mapping[str, Any]) -> SearchOptions:
         if not given:

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum, IntFlag
-from typing import Any
+from typing import Any, NamedTuple
 
 from keras_seq2seq.text.characters import LETTER, SPACE, compiled, is_in
 from keras_seq2seq.text.patterns import Patterns, Rule
@@ -64,30 +64,38 @@ LOOP_NGRAM = 3
 LONG_SENTENCE = 350  # characters. Few models were trained on longer ones, and they stop early.
 
 
+class _Number(NamedTuple):
+    start: int
+    end: int
+    kind: int
+    digits: str  # in ASCII, in whatever script they were written
+
+    def count_in(self, others: Sequence["_Number"]) -> int:
+        first = -2 if self.kind == NumberKind.ENDING else 0
+        wanted = self.digits[first:]
+        return sum(x.kind == NumberKind.MYRIADS or x.digits[first:] == wanted for x in others)
+
+
 def changed_numbers(source: str, output: str) -> list[tuple[int, int]]:
     """The ranges of the source's numbers whose digits the output has less often."""
     given = _numbers(source)
-    checked = [x for x in given if x[2] < NumberKind.UNCHECKED and len(x[3]) >= FEWEST_DIGITS]
+    checked = [x for x in given if x.kind < NumberKind.UNCHECKED and len(x.digits) >= FEWEST_DIGITS]
     written = _numbers(output) if checked else []
-
-    def count(among: list[Any], kind: int, digits: str) -> int:
-        first = -2 if kind == NumberKind.ENDING else 0
-        return sum(x[2] == NumberKind.MYRIADS or x[3][first:] == digits[first:] for x in among)
-
     # Comparing all with all takes quadratic time, so later ones just count as changed.
     return [
-        (start, end)
-        for i, (start, end, kind, digits) in enumerate(checked)
-        if i >= MOST or count(written, kind, digits) < count(checked[:MOST], kind, digits)
+        (each.start, each.end)
+        for i, each in enumerate(checked)
+        if i >= MOST or each.count_in(written) < each.count_in(checked[:MOST])
     ]
 
 
-def _numbers(text: str) -> list[tuple[int, int, int, str]]:
-    """Each one's range, kind and digits, in whatever script they are written."""
+def _numbers(text: str) -> list[_Number]:
     digit, numbers = compiled(DIGIT), []
     for start, end, kind in NUMBERS.find(text) if digit.search(text) else ():
         digits = "".join(str(digit_value(each)) for each in digit.findall(text, start, end))
-        numbers.append((start, end, kind, digits[-4:] if kind == NumberKind.DATE else digits))
+        numbers.append(
+            _Number(start, end, kind, digits[-4:] if kind == NumberKind.DATE else digits)
+        )
     return numbers
 
 

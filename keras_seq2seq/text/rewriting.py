@@ -29,7 +29,7 @@ BEFORE_A_WORD = f"[{WHITE}{UNSPACED}]"
 # So where terms are forced, both are searched. Forcing a term may cost this much
 # log-probability before copying wins. A model trained here smooths its labels, so no word
 # costs it very much.
-ALLOWANCES = {TermStyle.REPLACED: 6.0, TermStyle.ANNOTATED: 3.0}
+TERM_MARGINS = {TermStyle.REPLACED: 6.0, TermStyle.ANNOTATED: 3.0}
 
 _WORD_OR_SIGN = f"(?s)(?:{IN_A_WORD}|(?<=[0-9]){IN_A_NUMBER}(?=[0-9]))+|."
 
@@ -54,7 +54,7 @@ class Rewritten(NamedTuple):
     crowded: bool = False  # it has more spans than there are names, and the rest stay as they are
     copied: bool = False  # the model has nothing to translate
     shown: str = ""  # if the model can be shown terms, the text with them
-    allowance: float = 0.0  # by how much the output of that must be likelier, to be taken
+    term_margin: float = 0.0  # by how much the output of that must be likelier, to be taken
     was_in_capitals: bool = False  # so its output goes into capitals
 
 
@@ -214,7 +214,7 @@ class Rewriter:
         if not shown or self.style == TermStyle.FORCED:
             return Rewritten(*own)
         with_terms = "".join(shown.get(i, part) for i, part in enumerate(parts))
-        return Rewritten(*own, with_terms, ALLOWANCES[self.style] * len(shown))
+        return Rewritten(*own, with_terms, TERM_MARGINS[self.style] * len(shown))
 
 
 def _after_white(text: str, start: int) -> int:

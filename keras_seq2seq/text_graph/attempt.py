@@ -95,7 +95,7 @@ class Attempt:
         own = rows = indices(passages.starts)
         sources = rewritten.texts.only(~rewritten.copied)
         if rewritten.shown is not None:
-            twice = places_of((rewritten.allowances > 0) & passages.forced)
+            twice = places_of((rewritten.term_margins > 0) & passages.forced)
             both = Stream.of(sources).symbols, Stream.of(rewritten.shown.take(twice)).symbols
             sources, rows = Stream(tf.concat(both, 0)).ranges, tf.concat([own, twice], 0)
         if job.tags is not None:
@@ -117,7 +117,7 @@ class Attempt:
             return found
         shown, status = tf.range(tf.size(own), tf.size(rows)), found["status"]
         sums = tf.reduce_sum(found["token_scores"][:, 0], 1)
-        enough = tf.gather(sums, twice) + tf.gather(rewritten.allowances, twice)
+        enough = tf.gather(sums, twice) + tf.gather(rewritten.term_margins, twice)
         fits = tf.equal(tf.gather(status, twice), 0) & (enough > tf.gather(sums, shown))
         fits |= tf.equal(tf.gather(status, shown), int(Status.INVALID_INPUT))
         chosen = arrays.scatter(own, twice, tf.where(fits, twice, shown))

@@ -21,16 +21,17 @@ from keras_seq2seq.text_graph.arrays import Ranges, earlier, indices, ints, late
 from keras_seq2seq.text_graph.attempt import Job, Passages
 from keras_seq2seq.text_graph.batching import Tensors
 from keras_seq2seq.text_graph.characters import is_in
-from keras_seq2seq.text_graph.repairing import search_and_repair
+from keras_seq2seq.text_graph.repairing import Totals, search_and_repair
 from keras_seq2seq.text_graph.rewriting import GraphRewriter, Rules
 from keras_seq2seq.text_graph.stream import BLANK, END, Stream
 
+_OPTIONS = ("split_sentences", "protect", "repair", "n_best", "beam_size", "no_repeat_ngram_size")
 _INVALID = int(Status.INVALID_INPUT)
 _BY_RANK = [Status.FINISHED, *reversed(STATUSES.values())]
 _RANKS = [_BY_RANK.index(status_of(failures)) for failures in range(2 * Failure.INVALID)]
 
 # From the inputs for some rows, the options, and the rows' texts, to the first rows' outputs.
-Search = Callable[[Tensors, Tensors, Tensor], Tensors]
+BatchSearch = Callable[[Tensors, Tensors, Tensor], Tensors]
 
 
 class Pipeline:
@@ -53,14 +54,20 @@ class Pipeline:
     def __init__(
         self,
         manifest: Manifest,
-        search: Search,
+        search: BatchSearch,
         texts: Ranges,
         inputs: Tensors,
         prefixes: Ranges | None = None,
         padding: Tensor = 0,
     ) -> None:
         self._manifest, self._tokenizer = manifest, manifest.text_tokenizer()
-        self._search, self._inputs = search, inputs
+        self._search = search
+        self._given = {
+            x: inputs[x] for x in manifest.option_inputs(manifest.defaults) if x in inputs
+        }
+        self._options = {
+            x: inputs.get(x, tf.constant(getattr(manifest.defaults, x))) for x in _OPTIONS
+        }
         rewriter = GraphRewriter(manifest.rewriter, manifest.defaults.glossary)
         prefix = inputs.get("source_prefix", framing.TEXT_INPUTS["source_prefix"])
         read, valid = self._read_with_prefix(texts, ints(prefix))
@@ -70,9 +77,9 @@ class Pipeline:
             free, valid = self._prefix_ids.lengths < 1, valid & fine
 
         tags, read = rewriter.without_tags(read)
-        whole, few = sentences.split(read, free & self._option("split_sentences"), MAX_SENTENCES)
+        whole, few = sentences.split(read, free & self._options["split_sentences"], MAX_SENTENCES)
         self._sentences, valid = whole, valid & few
-        protect, task = self._option("protect"), self._task()
+        protect, task = self._options["protect"], self._task()
         translates, complete = task[Task.TRANSLATE], ~task[Task.SUMMARIZE]
         free = tf.gather(free, whole.owners)
         rows = Stream.of(whole.texts.only(tf.gather(valid, whole.owners)))
@@ -84,7 +91,7 @@ class Pipeline:
             rows.symbols,
             Rules(protect, complete, translates, free),
             tags and tags.take(whole.owners),
-            repairs=self._option("repair") & translates,
+            repairs=self._options["repair"] & translates,
             summarizes=~complete,
             search=self._search_batch,
             padding=padding,
@@ -111,8 +118,7 @@ class Pipeline:
     def score(self, scores: Tensor, lengths: Tensor) -> Tensor:
         """The mean over the sentences that gave any token, of the mean over such parts."""
         counted = ints(lengths > 0)
-        firsts = places_of(self._of_rows != earlier(self._of_rows, -1))
-        parts = arrays.sums(counted, firsts, tf.concat([firsts[1:], tf.shape(counted)], 0))
+        parts = Totals(self._of_rows, tf.size(self._sentences.owners))(counted)
         parts = tf.maximum(tf.gather(parts, self._of_rows), 1)
         weights = tf.cast(counted, tf.float32) / tf.cast(parts, tf.float32)
         total, count = (
@@ -128,9 +134,6 @@ class Pipeline:
         )
         texts = texts.stripped(tf.equal(texts.symbols, BLANK))
         return utf8.encode(texts).ranges.only(self.status != _INVALID)
-
-    def _option(self, name: str) -> Tensor:
-        return self._inputs.get(name, tf.constant(getattr(self._manifest.defaults, name)))
 
     def _task(self) -> dict[Task, Tensor]:
         """Whether it is each one. A call's prefix may ask for another task than the file's."""
@@ -150,7 +153,7 @@ class Pipeline:
     def _first_passages(self, rows: Stream, kinds: Tensor, peels: Tensor) -> Passages:
         starts, ends = readable.cores(rows, kinds)
         never = rows.starts < 0
-        forced = (self._option("n_best") > 1) | (not self._manifest.rewriter.stand_ins.numbered)
+        forced = (self._options["n_best"] > 1) | (not self._manifest.rewriter.stand_ins.numbered)
         return Passages(
             starts=tf.where(peels, starts, rows.starts),
             ends=tf.where(peels, ends, rows.ends),
@@ -186,17 +189,16 @@ class Pipeline:
         inputs = {"source_ids": ids.cut(manifest.max_source_length + 1).padded(manifest.pad_id)}
         inputs["source_prefix_ids"] = self._prefix_input(bare.take(tf.zeros_like(of_rows)))
         owners = tf.gather(self._sentences.owners, of_rows)
-        names = manifest.option_inputs(manifest.defaults)
-        options = {name: self._inputs[name] for name in names if name in self._inputs}
+        options = dict(self._given)
         if manifest.autoregressive:
             numbers = of_rows - tf.gather(self._sentences.by_text.starts, owners)
             inputs |= constraints | {"row_seeds": owners + SEED_STEP * numbers}
             if self._prefix_ids is not None:
                 inputs["prefix_ids"] = self._prefix_ids.take(owners).padded(manifest.pad_id)
-            size = tf.cast(self._option("no_repeat_ngram_size"), tf.int64)
+            size = tf.cast(self._options["no_repeat_ngram_size"], tf.int64)
             banned = tf.constant(banned_ngram_size(manifest.vocab_size), tf.int64)
             options["no_repeat_ngram_size"] = tf.where(unrepeated & tf.equal(size, 0), banned, size)
-            beam = tf.cast(self._option("beam_size"), tf.int64)
+            beam = tf.cast(self._options["beam_size"], tf.int64)
             options["beam_size"] = tf.where(repair, tf.maximum(beam, NARROWEST_BEAM), beam)
         found = self._search({x: tf.cast(inputs[x], tf.int64) for x in inputs}, options, owners)
         measures = {"source_lengths": own.lengths, "source_repeats": checks.repeats(Stream.of(own))}
@@ -220,10 +222,8 @@ class Pipeline:
 
     def _prefix_input(self, ids: Ranges) -> Tensor:
         """As `runtime.framing.graph_inputs` makes it. The search refuses a negative id."""
-        manifest, unknown_id = (
-            self._manifest,
-            sides_of(self._tokenizer).source.vocabulary.unknown_id,
-        )
+        manifest = self._manifest
+        unknown_id = sides_of(self._tokenizer).source.vocabulary.unknown_id
         never_empty = ids._replace(lengths=tf.maximum(ids.lengths, 1))
         padded = never_empty.cut(MAX_PREFIX_TOKENS + 1).padded(manifest.pad_id)
         nothing = tf.where(self._has_prefix, manifest.eos_id, manifest.pad_id)

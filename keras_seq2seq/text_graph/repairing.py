@@ -34,7 +34,7 @@ class Outputs(NamedTuple):
     failures: Tensor  # of each sentence
 
 
-class _Standing(NamedTuple):
+class _Best(NamedTuple):
     """Of each sentence. The failures of its best attempt are in two sums, since one may lapse."""
 
     brief: Tensor
@@ -56,15 +56,15 @@ def search_and_repair(job: Job, first: Passages, kinds: Tensor) -> Outputs:
     """`first` has a passage for each sentence, and `kinds` the `SpanKind` of each symbol."""
     sentence_of, count = Stream(job.symbols).rows, tf.size(first.starts)
 
-    def step(made: Tensor, passages: Passages, kinds: Tensor, old: _Standing, store: _Store) -> Any:
+    def step(made: Tensor, passages: Passages, kinds: Tensor, old: _Best, store: _Store) -> Any:
         attempt = Attempt(job, passages, kinds, again=made > 0)
-        totals = _Totals(passages.sentences, count)
+        totals = Totals(passages.sentences, count)
         length = totals(attempt.found["output_lengths"][:, 0])
-        standing, accepted, goes_on = _judged(attempt, totals, length, old)
+        best, accepted, goes_on = _compared(attempt, totals, length, old)
         store = _stored(job, attempt, passages, store, tf.gather(accepted, sentence_of))
 
         goes_on &= made + 1 < MOST_ATTEMPTS
-        repairs = _Repairs(job, attempt, passages, goes_on, standing.excused)
+        repairs = _Repairs(job, attempt, passages, goes_on, best.excused)
         wanted = tf.where(
             totals(repairs.cut) > 0,
             length + least_gain(totals(attempt.usual * ints(repairs.cut))),
@@ -78,15 +78,15 @@ def search_and_repair(job: Job, first: Passages, kinds: Tensor) -> Outputs:
             made + 1,
             parts.take(places_of(again)),
             kinds,
-            standing._replace(wanted_length=wanted),
+            best._replace(wanted_length=wanted),
             store,
         )
 
     zeros, nothing = tf.zeros_like(first.starts), tf.zeros([0], tf.int32)
-    *_, standing, store = arrays.loop(
+    *_, best, store = arrays.loop(
         lambda _, passages, *__: tf.size(passages.starts) > 0,
         step,
-        *(0, first, kinds, _Standing(zeros, zeros + int(_UNTRIED), zeros > 0, zeros)),
+        *(0, first, kinds, _Best(zeros, zeros + int(_UNTRIED), zeros > 0, zeros)),
         _Store(batching.no_outputs(), nothing, nothing, tf.zeros_like(kinds)),
     )
     places = places_of(store.best > 0)
@@ -97,20 +97,18 @@ def search_and_repair(job: Job, first: Passages, kinds: Tensor) -> Outputs:
         found={name: tf.gather(each, rows) for name, each in store.found.items()},
         spelt=Stream(store.spelt).ranges.take(tf.gather(rows, owners) * ranks + offsets),
         lost=Stream(store.lost).ranges.take(rows),
-        failures=standing.brief + standing.others,
+        failures=best.brief + best.others,
     )
 
 
-class _Totals:
+class Totals:
     """Sums the values of some rows by their sentence. Any other sentence gets 0."""
 
     def __init__(self, sentences: Tensor, count: Tensor) -> None:
         self._firsts = places_of(sentences != earlier(sentences, -1))
         self._ends = tf.concat([self._firsts[1:], tf.shape(sentences)], 0)
-        self._sentences, self._zeros = (
-            tf.gather(sentences, self._firsts),
-            tf.zeros([count], tf.int32),
-        )
+        self._sentences = tf.gather(sentences, self._firsts)
+        self._zeros = tf.zeros([count], tf.int32)
         self.searched = arrays.flags_at(self._sentences, count)
 
     def __call__(self, values: Tensor) -> Tensor:
@@ -118,9 +116,9 @@ class _Totals:
         return arrays.scatter(self._zeros, self._sentences, sums)
 
 
-def _judged(
-    attempt: Attempt, totals: _Totals, length: Tensor, old: _Standing
-) -> tuple[_Standing, Tensor, Tensor]:
+def _compared(
+    attempt: Attempt, totals: Totals, length: Tensor, old: _Best
+) -> tuple[_Best, Tensor, Tensor]:
     """Also returns for which sentences this attempt is the best, and which need another."""
     failed = {check: totals(flags) > 0 for check, flags in attempt.failures.items()}
     valid = ~failed[Failure.INVALID]
@@ -134,7 +132,7 @@ def _judged(
     accepted = totals.searched & (brief + others < old_brief + old.others + ints(longer))
     brief, others = tf.where(accepted, brief, old_brief), tf.where(accepted, others, old.others)
     goes_on = totals.searched & valid & (brief + others > 0)
-    return _Standing(brief, others, excused, old.wanted_length), accepted, goes_on
+    return _Best(brief, others, excused, old.wanted_length), accepted, goes_on
 
 
 def _stored(

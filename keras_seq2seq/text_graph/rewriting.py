@@ -43,7 +43,7 @@ class Rewritten(NamedTuple):
     terms: Ranges | None  # those of all rows that take no stand-in, as the model writes them
     term_counts: Tensor
     shown: Ranges | None  # if the model can be shown terms
-    allowances: Tensor
+    term_margins: Tensor
     were_in_capitals: Tensor | None  # if the model folds capitals
 
 
@@ -137,7 +137,8 @@ class GraphRewriter:
             terms=Ranges.constant(spelt, term_numbers) if self._glossary else None,
             term_counts=term_counts,
             shown=edit(self._style).ranges if shows_terms else None,
-            allowances=rules.ALLOWANCES.get(self._style, 0.0) * tf.cast(term_counts, tf.float32),
+            term_margins=rules.TERM_MARGINS.get(self._style, 0.0)
+            * tf.cast(term_counts, tf.float32),
             were_in_capitals=folds,
         )
 

@@ -57,13 +57,13 @@ def test_a_program_can_talk_to_generate(dates_file):
 
 
 def test_lines_that_have_arrived_are_searched_together(dates_file, monkeypatch, capsys):
-    sizes, search = [], OnnxFileGenerator.search
+    sizes, search = [], OnnxFileGenerator.results
 
     def counting(self, sources, **options):
         sizes.append(len(sources))
         return search(self, sources, **options)
 
-    monkeypatch.setattr(OnnxFileGenerator, "search", counting)
+    monkeypatch.setattr(OnnxFileGenerator, "results", counting)
     reader, writer = os.pipe()
     os.write(writer, b"14 July 1989\n" * 300)
     os.close(writer)

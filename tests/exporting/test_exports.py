@@ -10,7 +10,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.onnx import export as onnx_export
 from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes
-from keras_seq2seq.exporting.preparation import file_manifest
+from keras_seq2seq.exporting.preparation import prepared
 from keras_seq2seq.exporting.saved_model import export as saved_model
 from keras_seq2seq.models.interface import record_training
 from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
@@ -98,7 +98,7 @@ def test_the_onnx_file_is_standard_and_complete_for_a_foreign_client(model, fold
 def test_an_export_names_the_data_files_only_if_asked():
     model = small_transformer(stack={"num_layers": 1})
     record_training(model, Trained(files=["patients.csv"], pairs=7))
-    plain, named = (str(file_manifest(model, {}, x).to_metadata()) for x in (False, True))
+    plain, named = (str(prepared(model, None, x)[1].manifest.to_metadata()) for x in (False, True))
     assert "patients" in named and "patients" not in plain and '"pairs": 7' in plain
 
 

@@ -269,7 +269,7 @@ def test_a_long_source_is_refused_or_cut_with_a_notice():
         model.generate(["123456789"])
     with pytest.warns(Notice) as notices:
         assert model.generate(["123456789"], truncate=True) == model.generate(["1234"])
-    assert any("Sources 0 were cut" in str(each.message) for each in notices)
+    assert any("Source 0 has been cut" in str(each.message) for each in notices)
 
 
 def meta_graph(path):

@@ -98,7 +98,7 @@ def request_for(limits, beam_size, vocab_size):
         constraint_ids=tf.fill([rows, 1, 1], PAD),
         constraint_kinds=tf.zeros([rows, 1], tf.int32),
         row_seeds=tf.zeros([rows], tf.int64),
-        lead=0,
+        forced_length=0,
         continuing=np.zeros(vocab_size, bool),
     )
 

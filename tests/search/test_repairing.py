@@ -95,8 +95,9 @@ def test_only_the_changed_number_gets_a_stand_in():
 def test_a_number_that_the_model_will_not_copy_is_reported_and_not_forced():
     model = Scripted(lambda source, forced, _: " ".join(["a dog", *forced]))
     assert model("a dog in 2011") == ("a dog", Status.CHANGED_NUMBER)
-    with pytest.warns(Notice, match="Sources 0 have an output in which a number"):
+    with pytest.warns(Notice, match="Source 0 has an output in which a number") as notices:
         model.generate(["a dog in 2011"])
+    assert notices[0].filename == __file__
 
 
 def test_a_sentence_that_was_cut_short_is_searched_in_parts():

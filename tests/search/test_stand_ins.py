@@ -70,9 +70,9 @@ def test_the_unknown_token_is_generated_only_on_request(decoder):
 def test_lost_text_and_a_span_that_cannot_be_forced_are_reported():
     model = untied("unigram")
     favouring(model, {model.tokenizer.eos_id: 9})
-    with pytest.warns(Notice, match="In sources 1, the vocabulary drops or changes '½'"):
+    with pytest.warns(Notice, match="Source 1 has text that the vocabulary drops .*'½'"):
         model.generate(["a dog", "1½"])
-    with pytest.warns(Notice, match="Sources 0 have an output in which the model left out"):
+    with pytest.warns(Notice, match="Source 0 has an output in which the model left out"):
         assert model.generate(["{a}x" * 40, "1½"], protect=True)[1] == "1½"
 
     with pytest.raises(ValueError, match="cannot spell the prefix 'Dvořák'"):

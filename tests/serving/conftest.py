@@ -7,9 +7,7 @@ from tests.serving.servers import MODEL, Gated, running
 @pytest.fixture(scope="session")
 def alone():
     """The model without a server."""
-    generator = OnnxFileGenerator(MODEL, threads=1)
-    generator.keeps_going = True
-    return generator
+    return OnnxFileGenerator(MODEL, threads=1)
 
 
 @pytest.fixture(scope="session")

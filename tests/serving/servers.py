@@ -31,13 +31,13 @@ class Gated(OnnxFileGenerator):
         self.gate.set()
         self._local = threading.local()
 
-    def search_rows(self, maker, by_source, *more):
-        self.batches.append(texts := [row.rewritten.text for rows in by_source for row in rows])
+    def search_rows(self, maker, rows, *more):
+        self.batches.append(texts := [row.rewritten.text for row in rows])
         assert self.gate.wait(60)
         if self.poison in texts:
             raise RuntimeError(f"It chokes on {self.poison}")
         self._local.texts = texts
-        return super().search_rows(maker, by_source, *more)
+        return super().search_rows(maker, rows, *more)
 
     @contextmanager
     def running_batch(self, text):

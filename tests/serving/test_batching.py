@@ -39,7 +39,7 @@ def test_waiting_requests_share_a_batch_and_get_what_they_would_alone(client, ga
         outputs = reply(connection).json["results"]
         assert [(x["text"], x["score"], x["lost_text"], x.get("error")) for x in outputs] == [
             (x.hypotheses[0].text, pytest.approx(x.hypotheses[0].score, 1e-4), x.lost_text, x.error)
-            for x in alone.search(texts, **options)
+            for x in alone.results(texts, **options)
         ]
     assert list(map(len, gated.batches)) == [5, 3, 1, 1]
 
@@ -129,7 +129,7 @@ def test_a_small_request_passes_a_large_one(client, gated, alone, texts, options
         large = client.send(GENERATE, {"texts": texts, **options})
         until(lambda: runs)
         assert client.generate("A dog runs.").code == 200
-    expected = alone.search(texts[:1], **options)[0].hypotheses[0].text
+    expected = alone.results(texts[:1], **options)[0].hypotheses[0].text
     assert [each["text"] for each in reply(large).json["results"]] == [expected] * len(texts)
 
 

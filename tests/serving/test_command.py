@@ -54,7 +54,7 @@ def test_it_needs_no_tensorflow_logs_no_text_and_finishes_what_it_accepted(name,
             assert server.communicate(timeout=60) == ("", "") and server.returncode == 0
         finally:
             server.kill()
-    expected = [result.hypotheses[0].text for result in alone.search(texts)]
+    expected = [result.hypotheses[0].text for result in alone.results(texts)]
     assert reply(whole).json["outputs"]["text"] == expected
     assert [line["text"] for line in reply(stream).lines] == expected
 

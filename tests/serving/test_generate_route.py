@@ -20,7 +20,7 @@ TEXTS = ["A hot dog runs. A cat sits.", "", "a ☃ {dog}", "a b " * 5000]
 )
 def test_results_are_those_of_search(client, alone, options):
     outputs = client.generate(*TEXTS, **options).json["results"]
-    for output, result in zip(outputs, alone.search(TEXTS, **options), strict=True):
+    for output, result in zip(outputs, alone.results(TEXTS, **options), strict=True):
         found = [{"text": x.text, "score": pytest.approx(x.score, 1e-4)} for x in result.hypotheses]
         assert output == {
             **found[0],
@@ -41,7 +41,7 @@ def test_the_servers_options_apply_unless_a_request_has_its_own(gated, alone, tm
         terms.unlink()
         for given in {}, {"max_length": 9}, {"beam_size": 19}, {"glossary": {}}:
             options = {"glossary": {"cat": "Hund"}, "beam_size": 20} | given
-            (best, *_) = alone.search(["A cat"], **options)[0].hypotheses
+            (best, *_) = alone.results(["A cat"], **options)[0].hypotheses
             (output,) = client.generate("A cat", **given).json["results"]
             assert (output["text"], output["score"]) == (best.text, pytest.approx(best.score))
         assert client.generate("A cat", beam_size=21).code == 400

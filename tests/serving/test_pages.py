@@ -38,7 +38,7 @@ def test_both_pages_in_a_browser(gated, alone):
         page.fill("#key", "sesame")
         page.click("text=Generate")
         page.wait_for_selector("#notice:not(:text-matches('Generating|API key'))")
-        assert page.text_content("#output") == alone.search([text])[0].hypotheses[0].text
+        assert page.text_content("#output") == alone.results([text])[0].hypotheses[0].text
         assert HTML in page.text_content("#output") and not page.query_selector("img")
 
         gated.gate.clear()

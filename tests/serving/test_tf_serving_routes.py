@@ -57,7 +57,7 @@ def test_every_way_to_write_a_request(client):
 def test_the_rest_client_needs_only_the_address(client, alone):
     texts, script = ["A dog runs.", "A cat"], ROOT / "export/serving/rest_client.py"
     command = [sys.executable, script, "--address", f"127.0.0.1:{client.port}", *texts]
-    expected = [result.hypotheses[0].text + "\n" for result in alone.search(texts)]
+    expected = [result.hypotheses[0].text + "\n" for result in alone.results(texts)]
     assert subprocess.check_output(command).decode() == "".join(expected)
 
 

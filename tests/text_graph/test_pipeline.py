@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from keras_seq2seq.exporting import byte_rows
+from keras_seq2seq.exporting import text_io
 from keras_seq2seq.exporting.litert.conversion import builtin_graph
 from keras_seq2seq.exporting.litert.writing import write_litert
 from keras_seq2seq.runtime.generators.base import Generator
@@ -129,7 +129,9 @@ def traced(manifest):
             return erring_search(manifest.tokenizer, inputs, options, [written, written_lengths])
 
         inputs = {name: switches[i] for i, name in enumerate(SWITCHES)} | {"source_prefix": prefix}
-        return byte_rows.outputs(Pipeline(manifest, search, Ranges.of_rows(texts, lengths), inputs))
+        return text_io.best_texts(
+            Pipeline(manifest, search, Ranges.of_rows(texts, lengths), inputs)
+        )
 
     return run
 
@@ -185,7 +187,6 @@ def test_the_graph_does_what_python_does(kind, style, runtime, tmp_path):
     manifest = replace(manifest, folds_capitals=kind in ("char", "tagged_char", "byte_pairs"))
     manifest = manifest.with_defaults({"glossary": GLOSSARY, "task": "translate"})
     run, in_python, statuses = runtime(traced(manifest), tmp_path), InPython(manifest), set()
-    in_python.keeps_going = True
     mostly = st.sampled_from([True, True, False])
 
     @seeded
@@ -202,7 +203,7 @@ def test_the_graph_does_what_python_does(kind, style, runtime, tmp_path):
     def check(texts, written, switches, prefix):
         in_python.written = padded(list(map(sides_of(tokenizer).target.encode_bare, written)))
         options = dict(zip(SWITCHES, switches, strict=True))
-        results = in_python.search(texts, task="summarize" if prefix else "translate", **options)
+        results = in_python.results(texts, task="summarize" if prefix else "translate", **options)
         if any(each.error for each in results):
             return
         octets = padded([list(text.encode()) for text in texts])

@@ -1,6 +1,6 @@
 """From a model's search to a LiteRT graph, through TensorFlow's converter."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from flatbuffers import flexbuffers
 from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.backend.litert_converter import to_litert
 from keras_seq2seq.errors import InputError, first_line
-from keras_seq2seq.exporting import byte_rows
+from keras_seq2seq.exporting import text_io
 from keras_seq2seq.exporting.litert.graphs import Editor
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.network import Network
@@ -20,12 +20,10 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.search.graph import generate, input_specs
-from keras_seq2seq.search.request import rows_that_fit
 from keras_seq2seq.tensors import Tensor
-from keras_seq2seq.text_graph.batching import Tensors
+from keras_seq2seq.text_graph.arrays import ints, loop
+from keras_seq2seq.text_graph.batching import Tensors, stacked
 from keras_seq2seq.text_graph.pipeline import Pipeline
-
-Search = Callable[[Tensors], Tensors]
 
 _SLICE_MASKS = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
 
@@ -33,8 +31,8 @@ _SLICE_MASKS = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
 def convert(model: Seq2Seq, manifest: Manifest, text: bool) -> schema.ModelT:
     network, owner = network_of(model), tf.Module()
     owner.weights = [each.value for each in network.weights]
-    specs = input_specs(manifest)
-    specs = byte_rows.REQUIRED if text else {name: specs[name] for name in manifest.sources.inputs}
+    specs = {name: input_specs(manifest)[name] for name in manifest.sources.graph_inputs}
+    specs = text_io.TEXT_SPEC if text and manifest.sources.tokenized else specs
 
     def whole(*tensors: Tensor) -> Tensors:
         inputs = dict(zip(specs, tensors, strict=True))
@@ -42,9 +40,12 @@ def convert(model: Seq2Seq, manifest: Manifest, text: bool) -> schema.ModelT:
         given = manifest.option_inputs(manifest.defaults)
         arrays = {name: tf.constant(value) for name, value in given.items() if value.ndim}
         search = partial(generate, partial(_search, network), manifest, rule=manifest.length_rule)
-        if text:
-            return _from_text(search, manifest, inputs["text"], arrays)
-        return search(arrays | inputs)
+        if "text" not in inputs:
+            found = search(arrays | inputs)
+            return text_io.with_best_text(manifest, found) if text else found
+        texts, batch = text_io.unpadded(inputs["text"]), tf.shape(inputs["text"])[0]
+        pipeline = Pipeline(manifest, text_io.fitting(search, manifest), texts, arrays)
+        return {name: each[:batch] for name, each in text_io.best_texts(pipeline).items()}
 
     function = tf.function(whole, input_signature=list(specs.values()), autograph=False)
     return builtin_graph(function.get_concrete_function(), owner)
@@ -67,30 +68,22 @@ def _search(network: Network, source: Sequence[Tensor], request: Request) -> Hyp
     if not any(isinstance(each, keras.layers.RNN) for each in all_layers(network.encoder)):
         return network.search(source, request)
 
-    def encoded(row: Tensor) -> Tensor:
-        return network.encode([tf.gather(each, tf.reshape(row, [1])) for each in source])[0]
-
-    def add_row(memory: Tensor) -> list[Tensor]:
-        return [tf.concat([memory, encoded(tf.shape(memory)[0])], 0)]
-
-    mask = network.memory_mask(source)
-    with network.generating():
-        nothing = tf.zeros([0, tf.shape(mask)[1], network.encoder.hidden_dim])
-        (memory,) = tf.while_loop(
-            lambda memory: tf.shape(memory)[0] < tf.shape(mask)[0],
-            add_row,
-            [nothing],
-            [tf.TensorShape([None, None, network.encoder.hidden_dim])],
+    def add_row(memory: Tensor, mask: Tensor) -> list[Tensor]:
+        own, its_mask = network.encode(
+            [tf.gather(x, tf.reshape(tf.shape(mask)[0], [1])) for x in source]
         )
-        return network.decoding.search(memory, mask, request)
+        widths.append(own.shape[-1])
+        return [stacked(memory, own), stacked(mask, ints(its_mask))]
 
-
-def _from_text(search: Search, manifest: Manifest, text: Tensor, arrays: Tensors) -> Tensors:
-    def search_rows(rows: Tensors, options: Tensors, _: Tensor) -> Tensors:
-        return search(options | rows_that_fit(rows, options, manifest))
-
-    outputs = byte_rows.outputs(Pipeline(manifest, search_rows, byte_rows.unpadded(text), arrays))
-    return {name: each[: tf.shape(text)[0]] for name, each in outputs.items()}
+    widths: list[int] = []
+    with network.generating():
+        memory, mask = loop(
+            lambda _, mask: tf.shape(mask)[0] < tf.shape(source[0])[0],
+            add_row,
+            *(tf.zeros([0, 0, 0]), tf.zeros([0, 0], tf.int32)),
+        )
+        memory = tf.reshape(memory, [tf.shape(mask)[0], tf.shape(mask)[1], widths[0]])
+        return network.decoding.search(memory, mask > 0, request)
 
 
 def _use_only_builtins(editor: Editor) -> None:

@@ -1,7 +1,7 @@
 """The LiteRT export."""
 
 import math
-from typing import Unpack
+from typing import Any
 
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.errors import ExportError, InputError, check_choice
@@ -9,40 +9,31 @@ from keras_seq2seq.exporting.litert.conversion import convert
 from keras_seq2seq.exporting.litert.graphs import Editor
 from keras_seq2seq.exporting.litert.int8 import quantize_products
 from keras_seq2seq.exporting.litert.writing import write_litert
-from keras_seq2seq.exporting.preparation import check_file_name, file_manifest, takes_text
+from keras_seq2seq.exporting.preparation import check_file_name, prepared
 from keras_seq2seq.exporting.verification import exact_products, verify_fixed
-from keras_seq2seq.models.copying import merged
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.options import Options
 
 _MOST_WEIGHTS = 500_000_000  # the converter writes them as floats, into one buffer of under 2 GiB
 
 
 def export_litert(
-    model: Seq2Seq,
-    path: PathLike,
-    *,
-    text: bool | None = None,
-    name_data_files: bool = False,
-    quantize: str | None = None,
-    **defaults: Unpack[Options],
+    model: Seq2Seq, path: PathLike, quantize: str | None = None, **options: Any
 ) -> None:
     """`ks.export_litert` describes it. It needs Keras on TensorFlow."""
     check_choice("quantize", quantize, (None, "int8"))
     check_file_name(path, ".tflite")
-    manifest = file_manifest(model, defaults, name_data_files)
-    text = takes_text(manifest, text)
-    _check_options(manifest, text)
+    model, probes, text = prepared(model, **options)
+    manifest = probes.manifest
+    _check_options(manifest, text and manifest.sources.tokenized)
     if (count := sum(math.prod(x.shape) for x in network_of(model).weights)) > _MOST_WEIGHTS:
         raise InputError(
             f"The model has {count:,} weights, and a LiteRT file takes {_MOST_WEIGHTS:,} at most. "
             "Trim it, or export it to ONNX."
         )
-    model = merged(model)
     with atomic_path(path) as draft:
         graph = convert(model, manifest, text)
         if quantize:
@@ -53,11 +44,10 @@ def export_litert(
         try:
             exported = LiteRtGenerator(draft)
             with exact_products():
-                serve = exported.serve if text else None
-                verify_fixed(original, exported, serve, rounds=bool(quantize))
+                verify_fixed(original, exported, probes, text, rounds=bool(quantize))
         except InputError as error:
             raise ExportError(str(error)) from error
-        del exported, serve  # they hold the file open
+        del exported  # it holds the file open
 
 
 def _check_options(manifest: Manifest, text: bool) -> None:

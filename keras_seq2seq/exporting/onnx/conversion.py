@@ -6,43 +6,46 @@ from contextlib import contextmanager
 from functools import partial
 
 import keras
+import numpy as np
 import onnx
 import tensorflow as tf
 
 from keras_seq2seq.backend.tf2onnx_graphs import to_onnx
 from keras_seq2seq.errors import ExportError, InputError
-from keras_seq2seq.exporting import byte_rows
-from keras_seq2seq.exporting.onnx import text_io
+from keras_seq2seq.exporting import text_io
 from keras_seq2seq.exporting.onnx.passes.graphs import Weights
 from keras_seq2seq.exporting.onnx.passes.norms import norms_marked
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.runtime.framing import TEXT_INPUTS
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.search.graph import generate, input_specs, specs_of
+from keras_seq2seq.search.indexing import not_empty
 from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text_graph.arrays import indices
+from keras_seq2seq.text_graph.batching import Tensors
+from keras_seq2seq.text_graph.pipeline import Pipeline
 
 OPSET = 18
 _ONE_AT_A_TIME = threading.Lock()  # `_calls_inlined` and tf2onnx both have global state
 
 _AXES: dict[str, tuple[str, ...]] = {
-    "source_ids": ("batch", "source_length"),
-    "source_features": ("batch", "source_length"),
-    "source_lengths": ("batch",),
     "output_ids": ("batch", "n_best", "length"),
     "token_scores": ("batch", "n_best", "length"),
     "output_lengths": ("batch", "n_best"),
     "scores": ("batch", "n_best"),
+}
+_BY_SOURCE = {
+    "output_text": ("batch", "output_bytes"),
+    "lost_text": ("batch", "lost_bytes"),
+    "score": ("batch",),
     "status": ("batch",),
 }
 # Sizes of one name must be equal, and a text has a row of ids for each of its sentences.
 _TEXT_AXES = {name: ("rows", *axes[1:]) for name, axes in _AXES.items()} | {
     "text": ("texts", "bytes"),
     "source_ids": ("sources", "source_length"),
-    "output_text": ("batch", "output_bytes"),
-    "lost_text": ("batch", "lost_bytes"),
-    "score": ("batch",),
-    "status": ("batch",),
 }
 
 
@@ -57,9 +60,10 @@ def convert(
     network = network_of(model)
     variables = {f"weight_{i}": variable for i, variable in enumerate(network.weights)}
     specs, optional = input_specs(manifest), manifest.option_inputs(manifest.defaults)
-    if text:
-        optional = text_io.optional_inputs(manifest)
-        specs = byte_rows.REQUIRED | specs_of(optional)
+    if takes_text := text and manifest.sources.tokenized:
+        optional |= manifest.switch_inputs() | TEXT_INPUTS
+        optional["source_ids"] = np.zeros([0, 0], np.int64)
+        specs = text_io.TEXT_SPEC | specs_of(optional)
     required = _inputs_for(required, optional)
     specs |= {name: tf.TensorSpec(v.shape, v.dtype, name) for name, v in variables.items()}
 
@@ -69,7 +73,9 @@ def convert(
         state = [(variable, inputs.pop(name)) for name, variable in variables.items()]
         with keras.StatelessScope(state), _calls_inlined(), norms_marked():
             search = partial(generate, network.search, manifest, rule=manifest.length_rule)
-            return text_io.generate(search, manifest, inputs) if text else search(inputs)
+            if takes_text:
+                return _from_text(search, manifest, inputs)
+            return text_io.with_best_text(manifest, search(inputs)) if text else search(inputs)
 
     with _ONE_AT_A_TIME:
         function = whole.get_concrete_function(*specs.values())
@@ -79,11 +85,55 @@ def convert(
     variables |= constants
     with _ONE_AT_A_TIME:
         proto = to_onnx(function, [*specs, *constants], OPSET)
-    _name_axes(proto.graph, _TEXT_AXES if text else _AXES)
+    first, *others = manifest.sources.graph_inputs
+    axes = _AXES | dict.fromkeys(others, ("batch",)) | {first: ("batch", "source_length")}
+    _name_axes(proto.graph, _BY_SOURCE | (_TEXT_AXES if takes_text else axes))
     for name, value in optional.items():
         if name not in required:  # an input that also has a stored value is optional
             proto.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
     return proto, variables
+
+
+def _from_text(search: text_io.Search, manifest: Manifest, inputs: Tensors) -> Tensors:
+    """Given `source_ids`, the one search takes those in place of the texts. So `OnnxGenerator`
+    can do with this file all that it does with any other.
+    """
+    given_ids = tf.shape(inputs["source_ids"])[0] > 0
+    batch = tf.shape(inputs["text"])[0]
+    batch = tf.where(given_ids, tf.shape(inputs["source_ids"])[0], batch)
+    texts = text_io.unpadded(inputs["text"]).only(~given_ids)
+
+    def search_rows(made: Tensors, options: Tensors, rows: Tensor) -> Tensors:
+        made |= {"prefix_ids": tf.zeros([0, 0], tf.int64)} if manifest.autoregressive else {}
+        own = tf.cond(given_ids, lambda: _given(inputs, made, rows, manifest), lambda: made)
+        for name, each in own.items():
+            each.set_shape([None] * inputs[name].shape.rank)
+        return text_io.fitting(search, manifest)(own, options, rows)
+
+    texts, padding = texts.take(_first(texts.lengths, batch)), tf.shape(inputs["source_ids"])[1]
+    pipeline = Pipeline(manifest, search_rows, texts, inputs, padding=padding)
+    found, by_text = pipeline.found, text_io.best_texts(pipeline)
+    rows = tf.minimum(batch, 1) * tf.size(found["status"])  # no text at all still makes a row
+    found = {name: each[:rows] for name, each in found.items()}
+    return found | {name: each[:batch] for name, each in by_text.items()}
+
+
+def _first(values: Tensor, count: Tensor) -> Tensor:
+    """At least one index, and `count` of them, of which any spare ones repeat the last."""
+    return tf.minimum(tf.range(tf.maximum(count, 1)), indices(values)[-1])
+
+
+def _given(inputs: Tensors, made: Tensors, rows: Tensor, manifest: Manifest) -> Tensors:
+    """The caller's inputs for those rows. One that has a single row serves all."""
+    chosen = {}
+    for name in sorted(made.keys() - {"row_seeds"}):
+        fill = 0 if name == "constraint_kinds" else manifest.pad_id
+        given = not_empty(inputs[name], fill, axes=inputs[name].shape.rank)
+        chosen[name] = tf.gather(given, tf.minimum(rows, tf.shape(given)[0] - 1))
+    if manifest.autoregressive:
+        numbers = tf.cast(indices(inputs["source_ids"]), tf.int64)
+        chosen["row_seeds"] = tf.gather(tf.concat([inputs["row_seeds"], numbers], 0), rows)
+    return chosen
 
 
 def _inputs_for(options: Iterable[str], inputs: Collection[str]) -> set[str]:

@@ -1,9 +1,8 @@
 """The ONNX export."""
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import onnx
 
@@ -12,41 +11,29 @@ from keras_seq2seq.errors import ExportError, InputError, check_choice
 from keras_seq2seq.exporting.onnx.conversion import convert
 from keras_seq2seq.exporting.onnx.tuning import tune
 from keras_seq2seq.exporting.onnx.writing import write_onnx
-from keras_seq2seq.exporting.preparation import check_file_name, file_manifest, takes_text
-from keras_seq2seq.exporting.verification import (
-    exact_products,
-    probe_texts,
-    verify,
-    verify_scores,
-    verify_text,
-)
-from keras_seq2seq.models.copying import merged
+from keras_seq2seq.exporting.preparation import check_file_name, prepared
+from keras_seq2seq.exporting.verification import exact_products, verify, verify_scores, verify_text
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
 from keras_seq2seq.runtime.metadata import data_files
-from keras_seq2seq.runtime.options import Options
 from keras_seq2seq.version import __version__
 
 
 def export_onnx(
     model: Seq2Seq,
     path: PathLike,
-    *,
-    text: bool | None = None,
-    name_data_files: bool = False,
     quantize: str | None = None,
     target: str | None = None,
     inputs: Iterable[str] = (),
-    **defaults: Unpack[Options],
+    **options: Any,
 ) -> None:
     """`ks.export_onnx` describes it. It needs Keras on TensorFlow."""
     check_choice("quantize", quantize, (None, "int8"))
     check_choice("target", target, (None, "onnxruntime"))
     check_file_name(path, ".onnx")
-    manifest = file_manifest(model, defaults, name_data_files)
-    text = takes_text(manifest, text)
-    model, path = merged(model), Path(path).resolve()
+    model, probes, text = prepared(model, **options)
+    manifest, path = probes.manifest, Path(path).resolve()
     with atomic_path(path) as draft:
         proto, weights = convert(model, manifest, text, inputs)
         weights = tune(proto, weights, for_onnxruntime=bool(target), int8=bool(quantize))
@@ -64,8 +51,7 @@ def export_onnx(
             else:
                 verify(traced_generator(model, tokenizer=manifest.tokenizer), exported)
         if text:  # against its own search, which in 8 bits is not quite the model's
-            probes = [each.encode() for each in probe_texts(manifest)]
-            verify_text(exported, manifest, partial(exported.serve, probes))
+            verify_text(exported, probes, probes.serve(exported, **probes.option_inputs))
         del exported  # it holds the files open
         current = {each.replace(path.with_name(each.name)) for each in data_files(draft)}
     for stale in set(data_files(path)) - current:

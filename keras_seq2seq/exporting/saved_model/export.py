@@ -5,23 +5,16 @@ import json
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import tensorflow as tf
 
 from keras_seq2seq.atomic import PathLike, atomic_path, local_path
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.exporting.preparation import file_manifest, takes_text
+from keras_seq2seq.exporting.preparation import prepared
 from keras_seq2seq.exporting.saved_model import folder, text_io
 from keras_seq2seq.exporting.saved_model.warmup import write_warmup_request
-from keras_seq2seq.exporting.verification import (
-    exact_products,
-    probe_inputs,
-    probe_texts,
-    verify,
-    verify_text,
-)
-from keras_seq2seq.models.copying import merged
+from keras_seq2seq.exporting.verification import exact_products, verify, verify_text
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
@@ -29,8 +22,6 @@ from keras_seq2seq.runtime.framing import LANGUAGES, TEXT_INPUTS
 from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import METADATA_FILE
-from keras_seq2seq.runtime.options import Options
-from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.search.graph import generate, input_specs, specs_of
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.languages import Languages
@@ -41,24 +32,16 @@ _STRINGS = (*LANGUAGES, "source_prefix")  # the graph takes their bytes
 
 
 def export_saved_model(
-    model: Seq2Seq,
-    path: PathLike,
-    *,
-    text: bool | None = None,
-    name_data_files: bool = False,
-    next_version: bool = False,
-    **defaults: Unpack[Options],
+    model: Seq2Seq, path: PathLike, next_version: bool = False, **options: Any
 ) -> Path:
     """`ks.export_saved_model` describes it. It needs Keras on TensorFlow."""
     path = folder.next_version(local_path(path)) if next_version else local_path(path)
     folder.check_replaceable(path)
-    manifest = file_manifest(model, defaults, name_data_files)
-    reads_text = takes_text(manifest, text)
-    writes_text = manifest.tokenizer is not None and text is not False
-    request = {"text": probe_texts(manifest)} if reads_text else probe_inputs(manifest)
-    model = merged(model)
+    model, probes, text = prepared(model, **options)
+    manifest = probes.manifest
+    request = {"text": probes.texts} if text and probes.texts else probes.inputs
     with atomic_path(path) as draft:
-        module, signatures = _build(model, manifest, writes_text)
+        module, signatures = _build(model, manifest, text)
         tf.saved_model.save(module, str(draft), signatures)
         (draft / METADATA_FILE).parent.mkdir(exist_ok=True)
         (draft / METADATA_FILE).write_text(json.dumps(manifest.to_metadata()), encoding="utf-8")
@@ -68,8 +51,8 @@ def export_saved_model(
         original = traced_generator(model, tokenizer=manifest.tokenizer)
         with exact_products():
             verify(original, exported)
-            if writes_text:
-                verify_text(original, manifest, partial(exported.serve, request))
+            if text:
+                verify_text(original, probes, exported.serve(request, **probes.option_inputs))
         if next_version and path.exists():
             raise InputError(f"{path} appeared during the export. Export again.")
         folder.check_replaceable(path)  # minutes may have passed
@@ -82,7 +65,7 @@ def _build(model: Seq2Seq, manifest: Manifest, text: bool) -> tuple[tf.Module, d
     module = tf.Module()
     search = _traced_search(model, manifest, module)
     specs = input_specs(manifest)
-    sources = {name: specs[name] for name in manifest.sources.inputs}
+    sources = {name: specs[name] for name in manifest.sources.graph_inputs}
     options = _constants(_as_strings(manifest.option_inputs(manifest.defaults)))
     signatures = {}
 
@@ -100,8 +83,8 @@ def _build(model: Seq2Seq, manifest: Manifest, text: bool) -> tuple[tf.Module, d
     if not text:
         offer("serving_default", search, {})
         return module, signatures
-    with_text = text_io.from_vectors
-    if isinstance(manifest.sources, TokenSources):
+    with_text = text_io.from_sources
+    if manifest.source_tokenizer:
         with_text, options = text_io.from_texts, _text_options(manifest, options)
         sources = {"text": tf.TensorSpec([None], tf.string, "text")}
     offer("generate_text", partial(with_text, search, manifest), options)
@@ -109,7 +92,8 @@ def _build(model: Seq2Seq, manifest: Manifest, text: bool) -> tuple[tf.Module, d
     if (framing := [name for name in _STRINGS if name in options]) and _has_tasks(manifest):
         # A REST client must send every input of a signature, and this one has few.
         specs = sources | {name: tf.TensorSpec([], tf.string, name) for name in framing}
-        specs["split_sentences"] = tf.TensorSpec([], tf.bool, "split_sentences")
+        if manifest.source_tokenizer:
+            specs["split_sentences"] = tf.TensorSpec([], tf.bool, "split_sentences")
         signatures["translate"] = module.translate = _with_parameters(best_text, specs, {})
     return module, signatures
 

@@ -5,17 +5,15 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_seq2seq.exporting.text_io import Search, fitting, spell
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import NO_SCORE, Status
-from keras_seq2seq.search.request import rows_that_fit
 from keras_seq2seq.tensors import Tensor
-from keras_seq2seq.text_graph import tokenizer, utf8
+from keras_seq2seq.text_graph import utf8
 from keras_seq2seq.text_graph.arrays import Ranges, ints
 from keras_seq2seq.text_graph.batching import Tensors
 from keras_seq2seq.text_graph.pipeline import Pipeline
 from keras_seq2seq.text_graph.stream import Stream
-
-Search = Callable[[Tensors], Tensors]
 
 _BY_HYPOTHESIS = ("text", "output_ids", "token_scores", "output_lengths", "scores")
 _NOT_UTF8 = b"\xff"
@@ -26,10 +24,7 @@ def from_texts(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors:
     inputs, batch = dict(inputs), tf.size(inputs["text"])
     texts = tf.concat([inputs.pop("text"), [""]], 0)[: tf.maximum(batch, 1)]
     prefixes = _octets(_one_each(inputs.pop("prefix"), texts)) if "prefix" in inputs else None
-
-    def search_rows(rows: Tensors, options: Tensors, _: Tensor) -> Tensors:
-        return search(options | rows_that_fit(rows, options, manifest))
-
+    search_rows = fitting(search, manifest)
     pipeline = Pipeline(manifest, search_rows, _octets(texts), _with_spares(inputs), prefixes)
     outputs = _distinct(pipeline.found, Stream.of(pipeline.spelt), inputs)
     return {
@@ -37,13 +32,9 @@ def from_texts(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors:
     }
 
 
-def from_vectors(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors:
+def from_sources(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors:
     found = search(_with_spares(inputs))
-    ids, lengths = ints(found["output_ids"]), ints(tf.reshape(found["output_lengths"], [-1]))
-    ids = tf.reshape(ids, [tf.size(lengths), tf.shape(ids)[2]])
-    ids, lengths = tf.pad(ids, [[0, 1], [0, 0]]), tf.pad(lengths, [[0, 1]])  # never no row
-    spelt = tokenizer.decode(manifest.text_tokenizer(), Stream.of(Ranges.of_rows(ids, lengths)))
-    return _distinct(found, spelt, inputs)
+    return _distinct(found, spell(manifest, found["output_ids"], found["output_lengths"]), inputs)
 
 
 def _with_spares(inputs: Tensors) -> Tensors:

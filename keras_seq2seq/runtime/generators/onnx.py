@@ -16,8 +16,8 @@ from keras_seq2seq.runtime.framing import TEXT_INPUTS
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import onnx_metadata
-from keras_seq2seq.runtime.results import OUTPUTS
-from keras_seq2seq.runtime.sources import from_byte_rows, to_byte_rows
+from keras_seq2seq.runtime.results import OUTPUTS, with_texts
+from keras_seq2seq.runtime.sources import to_byte_rows
 from keras_seq2seq.runtime.stopping import before_run
 
 ON_CPU = ("CPUExecutionProvider",)
@@ -56,6 +56,7 @@ class OnnxFileGenerator(Generator):
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"ONNX Runtime cannot load {self._path}: {error}") from error
         self._required = [each.name for each in self._session.get_inputs()]
+        self._optional = {each.name for each in self._session.get_overridable_initializers()}
 
     def _take_workers(self, workers: int) -> None:
         if _identity_of(self._path) == self._identity:
@@ -71,10 +72,9 @@ class OnnxFileGenerator(Generator):
         return dict(zip(OUTPUTS, outputs, strict=True))
 
     def _completed(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        """Adds the default of each further input that the file requires."""
-        return {name: self._defaults[name] for name in self._required if name not in inputs} | dict(
-            inputs
-        )
+        """An older file has fewer inputs, and any file may require some that have a default."""
+        given = {name: inputs[name] for name in inputs.keys() & self._optional}
+        return given | {x: inputs[x] if x in inputs else self._defaults[x] for x in self._required}
 
     @cached_property
     def _defaults(self) -> dict[str, np.ndarray]:
@@ -86,7 +86,7 @@ class OnnxFileGenerator(Generator):
         """Gives memory back after long sources. When a shape comes again, ONNX Runtime plans one
         block for it, and would hold that beside all the pieces of the first time.
         """
-        rows, length = inputs[next(iter(self.manifest.sources.inputs))].shape[:2]
+        rows, length = inputs[next(iter(self.manifest.sources.graph_inputs))].shape[:2]
         options = onnxruntime.RunOptions()
         options.log_severity_level = 4  # an error is raised anyway, and a stop is none
         if rows * length**2 >= _MANY_SCORES:
@@ -94,12 +94,11 @@ class OnnxFileGenerator(Generator):
         return options
 
     def serve(self, texts: Sequence[bytes], **inputs: Any) -> dict[str, Any]:
-        """Leaves every step to a file that takes text, as a client in another language does."""
-        names = ["output_text", "lost_text", "score", "status"]
+        """Leaves every step to a file with text, as a client in another language does."""
+        names = [each.name for each in self._session.get_outputs() if each.name not in OUTPUTS]
         given = self._completed({"text": to_byte_rows(texts), **inputs})
-        *spelt, score, status = self._session.run(names, given)
-        text, lost_text = map(from_byte_rows, spelt)
-        return {"text": text, "lost_text": lost_text, "score": score, "status": status}
+        outputs = self._session.run([*names, "status"], given)
+        return with_texts(dict(zip([*names, "status"], outputs, strict=True)))
 
 
 def _identity_of(path: PathLike) -> tuple[int, int] | None:

@@ -1,6 +1,5 @@
 """Generating with an exported SavedModel, as the commands and the export's own check do."""
 
-import importlib.util
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,23 +11,26 @@ from keras_seq2seq.runtime.framing import LANGUAGES
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import saved_model_metadata
+from keras_seq2seq.runtime.upgrade import import_older_ops
 
 
 class SavedModelGenerator(Generator):
     def __init__(self, path: PathLike, workers: int | None = 1) -> None:
-        manifest = Manifest.from_metadata(saved_model_metadata(path), str(path))
-        super().__init__(manifest, on_a_cpu(workers))
-        # A file from before the text graph may need that package's ops.
-        if "constraint_kinds" in manifest.lacks and importlib.util.find_spec("tensorflow_text"):
-            importlib.import_module("tensorflow_text")
+        metadata = saved_model_metadata(path)
+        super().__init__(Manifest.from_metadata(metadata, str(path)), on_a_cpu(workers))
+        import_older_ops(metadata)
         try:
             self.loaded = tf.saved_model.load(str(path))
         except Exception as error:  # TensorFlow, protobuf and the file system each have their own
             raise InputError(f"TensorFlow cannot load {path}: {error}") from error
+        self._inputs = self.loaded.signatures["generate_ids"].structured_input_signature[1]
 
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         # In Python a signature ignores its stored defaults; the function of the same name has them.
-        return _as_arrays(self.loaded.generate_ids(**_as_tensors(inputs)))
+        given = {
+            name: inputs[name] for name in inputs.keys() & self._inputs
+        }  # an older one has fewer
+        return _as_arrays(self.loaded.generate_ids(**_as_tensors(given)))
 
     def serve(self, inputs: Mapping[str, object], **options: object) -> dict[str, np.ndarray]:
         """Calls the default signature, or with options the function behind it."""

@@ -22,7 +22,7 @@ class BannedTokens:
             self._late_bias, tf.constant([[ids.end]], tf.int64), [NO_SCORE]
         )
         # No real source may get an empty output.
-        self._shortest = tf.maximum(request.options.min_length, 1) + request.lead
+        self._shortest = tf.maximum(request.options.min_length, 1) + request.forced_length
 
     def bias(self, position: Tensor) -> Tensor:
         """[vocabulary]: 0, or `NO_SCORE` for a token that is banned at that position."""
