@@ -81,10 +81,11 @@ def checked_onnx_files():
     import onnx
 
     from keras_seq2seq.exporting.onnx import export as onnx_export
-    from keras_seq2seq.exporting.onnx import writing as onnx_file
+
+    write_onnx = onnx_export.write_onnx
 
     def write_and_check(proto, weights, path):
-        onnx_file.write_onnx(proto, weights, path)
+        write_onnx(proto, weights, path)
         onnx.checker.check_model(path, full_check=True)
 
     with mock.patch.object(onnx_export, "write_onnx", write_and_check):

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import MAX_TEXT_BYTES
-from keras_seq2seq.search.indexing import not_empty
+from keras_seq2seq.search.ops import not_empty
 from keras_seq2seq.search.request import rows_that_fit
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text_graph import tokenizer, utf8

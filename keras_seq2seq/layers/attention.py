@@ -7,9 +7,8 @@ import keras
 from keras import ops
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.layers.base import Layer
-from keras_seq2seq.layers.hooks import on_cross_attention
-from keras_seq2seq.layers.projection import as_rows, project, shaped_like
+from keras_seq2seq.layers.base import Layer, on_cross_attention
+from keras_seq2seq.layers.dense import as_rows, project, shaped_like
 from keras_seq2seq.tensors import Shape, Tensor
 
 

@@ -1,5 +1,8 @@
 """What all layers of the package have in common."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Self, TypeVar
 
 import keras
@@ -38,3 +41,26 @@ class Layer(keras.layers.Layer):
 
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
+
+
+class Hook:
+    """Lets a thread see inside layers. One calls it with a value, which by default comes back."""
+
+    def __init__(self, name: str) -> None:
+        self._function: ContextVar[Callable[..., Any] | None] = ContextVar(name, default=None)
+
+    def __call__(self, value: Any, *more: Any) -> Any:
+        function = self._function.get()
+        return value if function is None else function(value, *more)
+
+    @contextmanager
+    def calling(self, function: Callable[..., Any]) -> Iterator[None]:
+        token = self._function.set(function)
+        try:
+            yield
+        finally:
+            self._function.reset(token)
+
+
+on_cross_attention = Hook("cross_attention")  # its [batch, heads, target, source] weights
+on_norm = Hook("norm")  # its outputs, its inputs and the layer; the result stands for the outputs

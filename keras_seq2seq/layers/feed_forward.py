@@ -7,8 +7,7 @@ import keras
 from keras import ops
 
 from keras_seq2seq.layers.base import Layer
-from keras_seq2seq.layers.overflow import WideDense
-from keras_seq2seq.layers.projection import as_rows, project, shaped_like
+from keras_seq2seq.layers.dense import WideDense, as_rows, project, shaped_like
 from keras_seq2seq.tensors import Shape, Tensor
 
 _OWN_ACTIVATIONS = {"gelu_tanh": partial(keras.activations.gelu, approximate=True)}

@@ -5,8 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_seq2seq.layers.base import Layer
-from keras_seq2seq.layers.hooks import on_cross_attention
+from keras_seq2seq.layers.base import Layer, on_cross_attention
 from keras_seq2seq.layers.masks import attention_bias
 from keras_seq2seq.tensors import Shape, Tensor
 

@@ -5,10 +5,9 @@ from typing import Any
 from keras_seq2seq.errors import InputError, check_choice, check_positive
 from keras_seq2seq.layers.attention import MultiHeadAttention
 from keras_seq2seq.layers.base import Layer
+from keras_seq2seq.layers.dense import widened
 from keras_seq2seq.layers.feed_forward import FeedForward
-from keras_seq2seq.layers.normalization import NORMS
-from keras_seq2seq.layers.overflow import widened
-from keras_seq2seq.layers.residual import Residual
+from keras_seq2seq.layers.normalization import NORMS, Residual
 from keras_seq2seq.tensors import Shape
 
 # For the docstrings of the public classes.

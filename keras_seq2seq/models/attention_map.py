@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.layers.hooks import on_cross_attention
+from keras_seq2seq.layers.base import on_cross_attention
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.text.tokenizer import sides_of

@@ -1,6 +1,6 @@
 """Rows of padding, which fill up a batch, made fit for a user's own LSTM or GRU on a GPU."""
 
-from keras_seq2seq.layers.cudnn import cudnn_layers
+from keras_seq2seq.layers.recurrent import cudnn_layers
 from keras_seq2seq.models.decoders.recurrent import RecurrentDecoder
 from keras_seq2seq.models.encoders.recurrent import RecurrentEncoder
 from keras_seq2seq.models.network import Network

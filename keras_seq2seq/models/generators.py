@@ -33,7 +33,7 @@ def traced_generator(
     model: keras.Model, workers: int | None = 1, tokenizer: Tokenizer | None = None
 ) -> Generator:
     """On TensorFlow. A `tokenizer` that frames texts otherwise than the model's is traced anew."""
-    from keras_seq2seq.search.traced import TracedGenerator, traced
+    from keras_seq2seq.search.graph import TracedGenerator, traced
 
     network, manifest = network_of(model), manifest_of(model)
 

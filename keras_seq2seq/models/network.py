@@ -9,8 +9,8 @@ import keras
 
 from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.layers.cudnn import without_cudnn
 from keras_seq2seq.layers.embeddings import TiedProjection, TokenEmbedding
+from keras_seq2seq.layers.recurrent import without_cudnn
 from keras_seq2seq.models.contracts import Decoder, Encoder, TargetTokens
 from keras_seq2seq.models.decoders.decoding import decoding_for
 from keras_seq2seq.models.decoders.transformer import TransformerDecoder

@@ -10,7 +10,7 @@ import keras
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.backend.keras_optimizers import for_any_backend
 from keras_seq2seq.errors import InputError, check_format_version, notify
-from keras_seq2seq.layers.cudnn import without_cudnn
+from keras_seq2seq.layers.recurrent import without_cudnn
 from keras_seq2seq.models import lora, quantized
 from keras_seq2seq.models.interface import network_of, settings_of
 from keras_seq2seq.runtime.options import SearchOptions

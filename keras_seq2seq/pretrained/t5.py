@@ -21,8 +21,8 @@ from keras_seq2seq.pretrained.tokenizer_files import (
     vocabulary_of,
 )
 from keras_seq2seq.text import piece_models
-from keras_seq2seq.text.byte_pairs import BYTE_CHARACTERS
 from keras_seq2seq.text.sides import Side, Sides
+from keras_seq2seq.text.subwords import BYTE_CHARACTERS
 from keras_seq2seq.text.tokenizer import Tokenizer
 from keras_seq2seq.text.vocabulary import Vocabulary
 

@@ -14,8 +14,8 @@ from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text import checks
 from keras_seq2seq.text.characters import blanked, compiled, is_in
 from keras_seq2seq.text.checks import Failure
-from keras_seq2seq.text.clauses import clauses
 from keras_seq2seq.text.readable import STOPS
+from keras_seq2seq.text.sentences import clauses
 from keras_seq2seq.text.spans import SpanKind
 from keras_seq2seq.text.stand_ins import ConstraintKind
 from keras_seq2seq.text.tokenizer import sides_of

@@ -16,12 +16,10 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from keras_seq2seq.runtime.options import NO_SCORE
-from keras_seq2seq.search.branching import branch
 from keras_seq2seq.search.candidates import CandidateSelector
 from keras_seq2seq.search.contract import DecoderState, Hypotheses, Request, SpecialIds, Step
-from keras_seq2seq.search.finished import Finished, StoppingCriteria
-from keras_seq2seq.search.indexing import flat_places, gather_rows, top, true_rows
-from keras_seq2seq.search.live import Beams
+from keras_seq2seq.search.hypotheses import Beams, Finished, StoppingCriteria
+from keras_seq2seq.search.ops import branch, flat_places, gather_rows, top, true_rows
 from keras_seq2seq.tensors import Tensor
 
 

@@ -9,14 +9,10 @@ import tensorflow as tf
 
 from keras_seq2seq.runtime.options import MAX_LENGTH, NO_SCORE
 from keras_seq2seq.search import constraints, sampling
-from keras_seq2seq.search.branching import branch
 from keras_seq2seq.search.contract import Request, SpecialIds
-from keras_seq2seq.search.indexing import flat_places, gather_each, top
-from keras_seq2seq.search.live import Beams, Candidates, ProcessorState, TopK
-from keras_seq2seq.search.processors.banned_tokens import BannedTokens
-from keras_seq2seq.search.processors.chain import LogitsProcessors
-from keras_seq2seq.search.processors.context import Context
-from keras_seq2seq.search.topk import top_tokens
+from keras_seq2seq.search.hypotheses import Beams, Candidates, ProcessorState, TopK
+from keras_seq2seq.search.ops import branch, flat_places, gather_each, top, top_tokens
+from keras_seq2seq.search.processors import BannedTokens, Context, LogitsProcessors
 from keras_seq2seq.tensors import Tensor
 
 _NEVER = 2 * MAX_LENGTH  # a position that no search reaches

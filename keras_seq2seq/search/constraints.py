@@ -10,7 +10,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_seq2seq.runtime.options import NO_SCORE
-from keras_seq2seq.search.indexing import gather_each, multi_hot, top
+from keras_seq2seq.search.ops import gather_each, multi_hot, top
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.stand_ins import ConstraintKind, Roles
 

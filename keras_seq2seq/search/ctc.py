@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from keras_seq2seq.runtime.options import NO_SCORE
 from keras_seq2seq.search.contract import Hypotheses, Request, SpecialIds
-from keras_seq2seq.search.indexing import gather_each
+from keras_seq2seq.search.ops import gather_each
 from keras_seq2seq.tensors import Tensor
 
 

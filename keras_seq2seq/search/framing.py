@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from keras_seq2seq.search.indexing import count, gather_each, not_empty
+from keras_seq2seq.search.ops import count, gather_each, not_empty
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.source_prefix import MAX_PREFIX_TOKENS, prefix_start

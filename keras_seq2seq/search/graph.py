@@ -1,14 +1,18 @@
 """The whole generating graph. `model.generate`, the SavedModel and the ONNX file all trace this."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generators.saved_model import on_a_cpu
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.options import NO_SCORE, Status
 from keras_seq2seq.runtime.results import OUTPUTS
 from keras_seq2seq.search.contract import Hypotheses, Request
-from keras_seq2seq.search.indexing import count, longest
+from keras_seq2seq.search.ops import count, longest
 from keras_seq2seq.search.request import make_request
 from keras_seq2seq.tensors import Tensor
 
@@ -61,3 +65,25 @@ def _present(found: Hypotheses, searched: Tensor, valid: Tensor, pad_id: int) ->
         scores,
         tf.cast(tf.where(valid, status, int(Status.INVALID_INPUT)), tf.int64),
     ]
+
+
+def traced(search: Search, manifest: Manifest) -> Any:
+    """One trace serves every request. The length rule is an input, since training changes it."""
+
+    def generate(inputs: Mapping[str, Tensor], rule: LengthRule) -> dict[str, Tensor]:
+        return generate(search, manifest, inputs, rule)
+
+    rule = LengthRule(tf.TensorSpec([], tf.float32), tf.TensorSpec([], tf.int32))
+    specs = [input_specs(manifest), rule]
+    return tf.function(generate, input_signature=specs, autograph=False)
+
+
+class TracedGenerator(Generator):
+    def __init__(self, function: Any, manifest: Manifest, workers: int | None = 1) -> None:
+        """`function` comes from `traced`."""
+        super().__init__(manifest, on_a_cpu(workers))
+        self.function = function
+
+    def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+        outputs = self.function(inputs, self.manifest.length_rule)
+        return {name: tensor.numpy() for name, tensor in outputs.items()}

@@ -12,9 +12,9 @@ from keras_seq2seq.runtime.option_kinds import Number, SearchSwitch
 from keras_seq2seq.runtime.sources.base import CheckedSources
 from keras_seq2seq.search.contract import Request
 from keras_seq2seq.search.framing import forced_tokens
-from keras_seq2seq.search.indexing import count, not_empty
+from keras_seq2seq.search.ops import count, not_empty
 from keras_seq2seq.tensors import Tensor
-from keras_seq2seq.text.scripts import continues_a_word
+from keras_seq2seq.text.characters import continues_a_word
 from keras_seq2seq.text.stand_ins import ConstraintKind
 from keras_seq2seq.text.tokenizer import sides_of
 

@@ -11,8 +11,7 @@ from types import SimpleNamespace
 import tensorflow as tf
 
 from keras_seq2seq.runtime.options import NO_SCORE
-from keras_seq2seq.search.branching import branch
-from keras_seq2seq.search.indexing import multi_hot, top
+from keras_seq2seq.search.ops import branch, multi_hot, top
 from keras_seq2seq.tensors import Tensor
 
 _PRIME = 2**31 - 1

@@ -5,7 +5,7 @@ Only attention needs the padded form. Gathering by head takes the place of its t
 
 import tensorflow as tf
 
-from keras_seq2seq.search.indexing import true_rows
+from keras_seq2seq.search.ops import true_rows
 from keras_seq2seq.tensors import Tensor
 
 

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import sentencepiece
 from google.protobuf.message import DecodeError
 
-from keras_seq2seq.text.byte_pairs import BytePairVocabulary
 from keras_seq2seq.text.piece_schema import BPE, BYTE_FALLBACK, Model, Piece, PieceType
-from keras_seq2seq.text.subwords import SubwordVocabulary
+from keras_seq2seq.text.subwords import BytePairVocabulary, SubwordVocabulary
 
 _BYTE_PIECES = {f"<0x{byte:02X}>" for byte in range(256)}
 

@@ -1,4 +1,4 @@
-"""Looking code points up: their classes, and their lower case."""
+"""Looking code points up: their classes and their case."""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -7,8 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.capitals import CAPITAL, FEWEST_CAPITALS, MORE_FOR_EACH_OTHER, OTHER_LETTER
 from keras_seq2seq.text.characters import compiled
 from keras_seq2seq.text_graph import arrays
+from keras_seq2seq.text_graph.arrays import Ranges
 from keras_seq2seq.text_graph.stream import END, Stream
 
 _BLOCK = 128
@@ -91,3 +93,25 @@ def lowered(texts: Stream) -> Stream:
     lower = tf.where(final, _FINAL_SIGMA, recased(str.lower, symbols))
     origins, second = arrays.repeated(1 + arrays.ints(tf.equal(symbols, _DOTTED_I)))
     return Stream(tf.where(second > 0, _DOT, tf.gather(lower, origins)))
+
+
+def in_capitals(texts: Stream) -> Tensor:
+    """A flag for each row."""
+    capitals, others = (texts.totals(is_in(x, texts.symbols)) for x in (CAPITAL, OTHER_LETTER))
+    return capitals >= FEWEST_CAPITALS + MORE_FOR_EACH_OTHER * others
+
+
+def in_small_letters(texts: Stream, changing: Tensor) -> Stream:
+    """`changing` has a flag for each symbol."""
+    small = lowered(texts.blanked(tf.equal(texts.symbols, ord("İ")), ord("i")))
+    return Stream(tf.where(changing, small.symbols, texts.symbols))
+
+
+def into_capitals(texts: Stream, changing: Tensor) -> Stream:
+    """As `str.upper`, in which ß and a few others become several characters."""
+    growing = [each for each in cased_letters() if len(each.upper()) > 1]
+    numbers = CharacterTable.of({each: i for i, each in enumerate(growing, 1)})(texts.symbols)
+    firsts = tf.where(changing, recased(str.upper, texts.symbols), texts.symbols)
+    rests = Ranges.constant(["", *(each.upper()[1:] for each in growing)], numbers).only(changing)
+    each_alone = Ranges(firsts, arrays.indices(firsts), tf.ones_like(firsts))
+    return Stream(arrays.interleaved(each_alone, rests))

@@ -12,7 +12,7 @@ from keras_seq2seq.text.stand_ins import MOST
 from keras_seq2seq.text_graph import arrays, patterns
 from keras_seq2seq.text_graph.arrays import Ranges, counts_before, indices, ints, places_of
 from keras_seq2seq.text_graph.characters import CharacterTable, every_character, is_in
-from keras_seq2seq.text_graph.spans import is_kind
+from keras_seq2seq.text_graph.patterns import is_kind
 from keras_seq2seq.text_graph.stream import Stream
 
 

@@ -15,7 +15,7 @@ from keras_seq2seq.text_graph.arrays import earlier, ints, later
 from keras_seq2seq.text_graph.automaton import Automaton
 from keras_seq2seq.text_graph.characters import CharacterTable, cased_letters, members
 from keras_seq2seq.text_graph.stream import Stream
-from keras_seq2seq.text_graph.vocabularies import Words
+from keras_seq2seq.text_graph.tokenizer import Words
 
 _ANY_OTHER = "\U0010fffd"  # a character for private use, which fares as all unlisted ones do
 

@@ -1,4 +1,4 @@
-"""`Patterns`, compiled to an automaton."""
+"""`Patterns`, compiled to an automaton, and the spans that they find."""
 
 from functools import cache
 from typing import Any
@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.patterns import Patterns
+from keras_seq2seq.text.spans import SPANS, SpanKind
 from keras_seq2seq.text_graph.automaton import Automaton, Matches
 from keras_seq2seq.text_graph.characters import CharacterTable, members
 from keras_seq2seq.text_graph.stream import END, Stream
@@ -88,3 +89,12 @@ def _alphabet(atoms: list[str]) -> tuple[np.ndarray, dict[str, set[int]]]:
         atom: set(numbers[row > 0].tolist()) for atom, row in zip(atoms, inside, strict=True)
     }
     return np.repeat(numbers, np.diff(firsts, append=END + 1)), meanings
+
+
+def span_kinds(texts: Stream) -> Tensor:
+    found = kinds(SPANS, texts)
+    return tf.where(is_kind(found, SpanKind.PROSE), 0, found)
+
+
+def is_kind(kinds: Tensor, kind: int) -> Tensor:
+    return tf.equal(kinds, int(kind))

@@ -10,7 +10,7 @@ from keras_seq2seq.text_graph import arrays
 from keras_seq2seq.text_graph.arrays import earlier, ints, later, look_up, places_of
 from keras_seq2seq.text_graph.automaton import Automaton
 from keras_seq2seq.text_graph.characters import CharacterTable, is_in
-from keras_seq2seq.text_graph.spans import is_kind
+from keras_seq2seq.text_graph.patterns import is_kind
 from keras_seq2seq.text_graph.stream import END, Stream
 
 _DIGITS = {each: int(each, 16) for each in "0123456789abcdefABCDEF"}

@@ -13,12 +13,13 @@ from keras_seq2seq.text.characters import WHITE
 from keras_seq2seq.text.checks import Failure, least_gain
 from keras_seq2seq.text.readable import STOPS
 from keras_seq2seq.text.spans import SpanKind
-from keras_seq2seq.text_graph import arrays, batching, clauses, coverage
+from keras_seq2seq.text_graph import arrays, batching, coverage
 from keras_seq2seq.text_graph.arrays import Ranges, earlier, indices, ints, later, places_of
 from keras_seq2seq.text_graph.attempt import Attempt, Job, Passages
 from keras_seq2seq.text_graph.batching import Tensors
 from keras_seq2seq.text_graph.characters import is_in
-from keras_seq2seq.text_graph.spans import is_kind
+from keras_seq2seq.text_graph.patterns import is_kind
+from keras_seq2seq.text_graph.sentences import part_starts
 from keras_seq2seq.text_graph.stream import Stream
 
 _UNTRIED = 2 * Failure.INVALID  # worse than any attempt
@@ -173,9 +174,7 @@ class _Repairs:
 
         brief = (failed[Failure.SHORT] | failed[Failure.DOUBT]) & ~excused
         cuts = wanted & (brief | attempt.rewritten.crowded & rules.complete)
-        self._starts = clauses.part_starts(
-            texts, attempt.uncut, cuts & rules.free & ~has(SpanKind.SPECIAL)
-        )
+        self._starts = part_starts(texts, attempt.uncut, cuts & rules.free & ~has(SpanKind.SPECIAL))
         self.cut = texts.totals(self._starts) > 0
         steers = wanted & ~self.cut & job.manifest.autoregressive
         self.pinned = attempt.changed & texts.spread(steers)

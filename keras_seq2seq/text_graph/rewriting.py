@@ -11,13 +11,19 @@ from keras_seq2seq.text import rewriting as rules
 from keras_seq2seq.text.characters import LETTER, WHITE
 from keras_seq2seq.text.spans import SpanKind
 from keras_seq2seq.text.stand_ins import MOST, ConstraintKind
-from keras_seq2seq.text.terms import Glossary, TermStyle, around, folded
-from keras_seq2seq.text_graph import arrays, capitals, terms
+from keras_seq2seq.text.terms import ALONE, Glossary, TermStyle, around, folded
+from keras_seq2seq.text_graph import arrays
 from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, later, look_up, places_of
 from keras_seq2seq.text_graph.automaton import Automaton, Matches
-from keras_seq2seq.text_graph.characters import is_in, recased
+from keras_seq2seq.text_graph.characters import (
+    in_capitals,
+    in_small_letters,
+    into_capitals,
+    is_in,
+    recased,
+)
 from keras_seq2seq.text_graph.coverage import GraphCoverage
-from keras_seq2seq.text_graph.spans import is_kind, span_kinds
+from keras_seq2seq.text_graph.patterns import is_kind, span_kinds
 from keras_seq2seq.text_graph.stand_ins import Spans, looks_alike
 from keras_seq2seq.text_graph.stream import BLANK, END, Stream
 
@@ -85,10 +91,10 @@ class GraphRewriter:
         opens = written = numbers > 0
         read, folds = texts, None
         if self._rewriter.folds_capitals:
-            folds = capitals.in_capitals(texts.blanked(kinds > 0)) & given.free
-            read = capitals.in_small_letters(texts, texts.spread(folds) & ~special)
+            folds = in_capitals(texts.blanked(kinds > 0)) & given.free
+            read = in_small_letters(texts, texts.spread(folds) & ~special)
         if self._glossary:
-            found = terms.find(self._glossary, texts.blanked(kinds > 0, ord(rules.NO_TERM)))
+            found = _find_terms(self._glossary, texts.blanked(kinds > 0, ord(rules.NO_TERM)))
             numbers, opens = found.covered(texts.size), arrays.flags_at(found.starts, texts.size)
             written = (
                 found._replace(values=self._are_written(texts, kept, found)).covered(texts.size) > 0
@@ -147,7 +153,7 @@ class GraphRewriter:
         if rewritten.were_in_capitals is None:
             return outputs
         changing = outputs.spread(tf.gather(rewritten.were_in_capitals, rows))
-        return capitals.into_capitals(outputs, changing & ~self._special_marks(outputs))
+        return into_capitals(outputs, changing & ~self._special_marks(outputs))
 
     def constraints(self, rewritten: Rewritten, rows: Tensor, forced: Tensor) -> dict[str, Tensor]:
         """The search's inputs for those rows. It flags a row that is cut to just past a limit."""
@@ -251,3 +257,25 @@ class GraphRewriter:
                 arrays.symbol_where(named & (spans.tight_after | apart), BLANK),
             )
         )
+
+
+def _find_terms(glossary: Glossary, texts: Stream) -> Matches:
+    """A match's value is the number of its term in `by_folded_words`, counted from 1."""
+    symbols = recased(folded, texts.symbols)
+    white, alone = is_in(WHITE, symbols), is_in(ALONE, symbols)
+    closes = (alone | later(alone | white | texts.is_end, True)) & ~texts.is_end
+    # The same words, each with one space after it.
+    origins, second = arrays.repeated(ints(~white) * (1 + ints(closes)))
+    spaced = Stream(tf.where(second > 0, BLANK, tf.gather(symbols, origins)))
+    before = earlier(spaced.symbols, END)
+
+    trie = Automaton.of_words(
+        {f"{words} ": i for i, words in enumerate(glossary.by_folded_words, 1)}
+    )
+    found = trie.longest(spaced, places_of(tf.equal(before, BLANK) | tf.equal(before, END)))
+    taken = earlier(found.ends, 0)  # the furthest end of an earlier match
+    for stride in (2**i for i in range(glossary.most_words.bit_length())):
+        taken = tf.maximum(taken, earlier(taken, 0, stride))
+    found = found._replace(starts=tf.maximum(found.starts, taken))
+    starts, ends, values = found.take(places_of(found.ends > taken))
+    return Matches(tf.gather(origins, starts), tf.gather(origins, ends - 1) + 1, values)

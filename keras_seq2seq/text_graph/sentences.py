@@ -1,4 +1,4 @@
-"""Cutting texts into sentences and joining their outputs."""
+"""Cutting texts into sentences and clauses, and joining their outputs."""
 
 from typing import NamedTuple
 
@@ -8,9 +8,12 @@ from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.characters import WHITE
 from keras_seq2seq.text.sentences import (
     ABBREVIATIONS,
+    BOUNDARIES,
     ENDS,
+    LONGEST_PART,
     MERE_SPACE,
     NO_END,
+    RANK_STEP,
     WIDE_CLOSER,
     WIDE_MARK,
 )
@@ -18,7 +21,7 @@ from keras_seq2seq.text.spans import SpanKind
 from keras_seq2seq.text_graph import arrays, patterns
 from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, later, places_of
 from keras_seq2seq.text_graph.characters import is_in
-from keras_seq2seq.text_graph.spans import span_kinds
+from keras_seq2seq.text_graph.patterns import span_kinds
 from keras_seq2seq.text_graph.stream import BLANK, END, Stream
 
 
@@ -101,3 +104,24 @@ def join(outputs: Stream, sentences: Sentences) -> Stream:
             arrays.symbol_where(sentences.last, END),
         )
     )
+
+
+def part_starts(texts: Stream, uncut: Tensor, wanted: Tensor) -> Tensor:
+    """Flags for where a further part of a `wanted` row starts."""
+    found = patterns.find(BOUNDARIES, texts)
+    ranks = arrays.scatter(tf.zeros_like(texts.symbols), found.ends, found.values)
+    ranks *= ints(~earlier(uncut, False))
+
+    lengths = texts.ranges.lengths
+    counts = tf.maximum((lengths + (LONGEST_PART - 1)) // LONGEST_PART, 2)
+    rows, numbers = arrays.repeated((counts - 1) * ints(wanted))
+    steps = tf.gather(lengths // counts, rows)
+    firsts = tf.gather(texts.starts, rows) + steps * (numbers + 1) - steps // 2
+    # The first of the best places has the highest merit, and its offset can be read from that.
+    offsets, reach = tf.range(LONGEST_PART), tf.expand_dims(steps // 2, 1)
+    places = tf.minimum(tf.expand_dims(firsts, 1) + offsets, texts.size - 1)
+    near = tf.gather(ranks, places) * ints(offsets < 2 * reach)
+    merits = (RANK_STEP * near - tf.abs(offsets - reach)) * RANK_STEP + (RANK_STEP - 1 - offsets)
+    best = tf.reduce_max(tf.pad(tf.where(near > 0, merits, 0), [[0, 1], [0, 0]]), 1)[:-1]
+    chosen = firsts + (RANK_STEP - 1) - best % RANK_STEP
+    return arrays.flags_at(tf.gather(chosen, places_of(best > 0)), texts.size)

@@ -17,8 +17,8 @@ import sentencepiece
 import keras_seq2seq as ks
 from keras_seq2seq.runtime.options import Status
 from keras_seq2seq.text import piece_models
-from keras_seq2seq.text.byte_pairs import BYTE_CHARACTERS
 from keras_seq2seq.text.sides import Side, Sides
+from keras_seq2seq.text.subwords import BYTE_CHARACTERS
 
 EXPORT = Path(__file__).parents[2] / "export"
 IDS_ONNX = Path(__file__).parents[1] / "samples" / "format-1" / "model.onnx"

@@ -10,14 +10,14 @@ import keras_seq2seq as ks
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.onnx import export as onnx_export
 from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes
-from keras_seq2seq.exporting.preparation import prepared
 from keras_seq2seq.exporting.saved_model import export as saved_model
+from keras_seq2seq.exporting.verification import prepared
 from keras_seq2seq.models.interface import record_training
 from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
 from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
 from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.runtime.provenance import Trained
-from keras_seq2seq.search.traced import TracedGenerator
+from keras_seq2seq.search.graph import TracedGenerator
 from tests.helpers import run_python, shake, small_transformer, without_modules
 
 TEXTS = ["March 3rd, 2031", "7/4/1976", "Friday, the 13th of May 2011", "", "▁ 二〇二四年 🐕\t"]

@@ -15,7 +15,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.exporting.litert import export as litert_export
-from keras_seq2seq.exporting.litert.conversion import builtin_graph
+from keras_seq2seq.exporting.litert.export import builtin_graph
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
 from keras_seq2seq.runtime.options import MAX_LENGTH, MAX_TEXT_BYTES

@@ -6,8 +6,11 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
-from keras_seq2seq.exporting.saved_model.folder import check_replaceable, keep_users_files
-from keras_seq2seq.exporting.saved_model.warmup import WARMUP_FILE
+from keras_seq2seq.exporting.saved_model.folder import (
+    WARMUP_FILE,
+    check_replaceable,
+    keep_users_files,
+)
 from tests.helpers import released_saved_model, small_transformer
 
 OWN = ["assets.extra/notes.txt", "assets/lists/names.txt", "variables/.keep"]

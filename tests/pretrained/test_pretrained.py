@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.errors import Notice
-from keras_seq2seq.exporting.onnx import writing as onnx_file
+from keras_seq2seq.exporting.onnx import export as onnx_file
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.text_graph.tokenizer import encode

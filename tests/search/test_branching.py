@@ -1,6 +1,6 @@
 import tensorflow as tf
 
-from keras_seq2seq.search.branching import branch
+from keras_seq2seq.search.ops import branch
 
 
 def traced(condition):

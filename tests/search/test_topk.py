@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from keras_seq2seq.search.topk import top_tokens
+from keras_seq2seq.search.ops import top_tokens
 
 
 @pytest.mark.parametrize("vocab_size", [300, 4099, 8000, 50265])  # 4099 is prime

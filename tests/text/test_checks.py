@@ -7,8 +7,8 @@ import pytest
 import regex
 
 from keras_seq2seq.text import checks
-from keras_seq2seq.text.clauses import clauses
 from keras_seq2seq.text.readable import core_of, readable
+from keras_seq2seq.text.sentences import clauses
 from keras_seq2seq.text.spans import span_kinds
 
 

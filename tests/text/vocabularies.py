@@ -9,8 +9,8 @@ import sentencepiece
 
 import keras_seq2seq as ks
 from keras_seq2seq.text import piece_models
-from keras_seq2seq.text.byte_pairs import BYTE_CHARACTERS
 from keras_seq2seq.text.sides import Side, Sides
+from keras_seq2seq.text.subwords import BYTE_CHARACTERS
 
 
 def made_up(letters, count, seed):

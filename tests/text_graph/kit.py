@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 import keras_seq2seq as ks
 from keras_seq2seq.backend.tf2onnx_graphs import to_onnx
 from keras_seq2seq.exporting.onnx.conversion import OPSET
-from keras_seq2seq.exporting.onnx.tuning import tune
+from keras_seq2seq.exporting.onnx.passes import tune
 from keras_seq2seq.text import piece_models
-from keras_seq2seq.text.byte_pairs import BYTE_CHARACTERS
 from keras_seq2seq.text.sides import Side, Sides
+from keras_seq2seq.text.subwords import BYTE_CHARACTERS
 from keras_seq2seq.text_graph.stream import END, Stream
 
 FRAGMENTS = [

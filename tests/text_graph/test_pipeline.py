@@ -10,8 +10,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from keras_seq2seq.exporting import text_io
-from keras_seq2seq.exporting.litert.conversion import builtin_graph
-from keras_seq2seq.exporting.litert.writing import write_litert
+from keras_seq2seq.exporting.litert.editing import write_litert
+from keras_seq2seq.exporting.litert.export import builtin_graph
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.options import SearchOptions

@@ -21,7 +21,7 @@ from keras_seq2seq.runtime.framing import TEXT_INPUTS
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.search.graph import generate, input_specs, specs_of
-from keras_seq2seq.search.indexing import not_empty
+from keras_seq2seq.search.ops import not_empty
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text_graph.arrays import indices
 from keras_seq2seq.text_graph.batching import Tensors

@@ -11,10 +11,9 @@ import tensorflow as tf
 
 from keras_seq2seq.atomic import PathLike, atomic_path, local_path
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.exporting.preparation import prepared
 from keras_seq2seq.exporting.saved_model import folder, text_io
-from keras_seq2seq.exporting.saved_model.warmup import write_warmup_request
-from keras_seq2seq.exporting.verification import exact_products, verify, verify_text
+from keras_seq2seq.exporting.saved_model.folder import write_warmup_request
+from keras_seq2seq.exporting.verification import exact_products, prepared, verify, verify_text
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq

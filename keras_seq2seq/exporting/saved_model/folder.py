@@ -1,15 +1,23 @@
-"""Where a SavedModel goes, and what stays of the one that it replaces."""
+"""A SavedModel's folder: where it goes, its warm-up request, and what stays of an earlier one."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
+import tensorflow as tf
+
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.exporting.saved_model.warmup import WARMUP_FILE, is_ours
 from keras_seq2seq.runtime.metadata import METADATA_FILE
 
 _FILES = ("saved_model.pb", "fingerprint.pb")
 _SUBFOLDERS = ("variables", "assets", "assets.extra")
 _WRITTEN = ("variables/variables.index", "variables/variables.data-*-of-*", str(METADATA_FILE))
+
+WARMUP_FILE = Path("assets.extra", "tf_serving_warmup_requests")
+
+_MODEL_NAME = b"keras-seq2seq warm-up"  # the server does not read it
+_FIRST_RELEASES_TEXT = "Ä  1，猫！".encode()
+_FRAME = 16  # a record's length in 8 bytes, and two checksums
 
 
 def next_version(base: Path) -> Path:
@@ -53,3 +61,33 @@ def keep_users_files(earlier: Path, draft: Path) -> None:
             shutil.copytree(
                 earlier / name, draft / name, symlinks=True, ignore=skipped, dirs_exist_ok=True
             )
+
+
+def write_warmup_request(folder: Path, inputs: Mapping[str, object]) -> None:
+    """TF Serving runs it before it offers a new version, to spare the first caller."""
+    with tf.io.TFRecordWriter(str(folder / WARMUP_FILE)) as writer:
+        writer.write(_prediction_log(inputs))
+
+
+def is_ours(file: Path) -> bool:
+    """Whether it holds an export's one request and no other."""
+    content = file.read_bytes()
+    single = int.from_bytes(content[:8], "little") + _FRAME == len(content)
+    return single and (_MODEL_NAME in content or _FIRST_RELEASES_TEXT in content)
+
+
+def _prediction_log(inputs: Mapping[str, object]) -> bytes:
+    """Encoded by hand, since the package with these messages pins TensorFlow's version."""
+    request = _field(1, _field(1, _MODEL_NAME) + _field(3, b"serving_default"))  # model_spec
+    for name, value in inputs.items():
+        tensor = tf.make_tensor_proto(value).SerializeToString()
+        request += _field(2, _field(1, name.encode()) + _field(2, tensor))  # inputs[name]
+    return _field(6, _field(1, request))  # predict_log.request
+
+
+def _field(number: int, payload: bytes) -> bytes:
+    header, size = [number << 3 | 2], len(payload)
+    while size >= 128:
+        header.append(size % 128 + 128)
+        size //= 128
+    return bytes([*header, size]) + payload

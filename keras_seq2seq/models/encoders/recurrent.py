@@ -7,9 +7,8 @@ import keras
 from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.layers.base import register
-from keras_seq2seq.layers.cudnn import cudnn_layers, right_padded
 from keras_seq2seq.layers.dropout import Dropout
-from keras_seq2seq.layers.recurrent import recurrent_class
+from keras_seq2seq.layers.recurrent import cudnn_layers, recurrent_class, right_padded
 from keras_seq2seq.models.contracts import Encoder
 from keras_seq2seq.objectives.schedule import WarmupSchedule, recurrent_schedule
 from keras_seq2seq.tensors import Shape, Tensor

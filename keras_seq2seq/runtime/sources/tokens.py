@@ -86,7 +86,7 @@ class TokenSources(Sources):
         import tensorflow as tf
 
         from keras_seq2seq.search.framing import names_a_language, reframed, with_typed_tag
-        from keras_seq2seq.search.indexing import count, not_empty
+        from keras_seq2seq.search.ops import count, not_empty
 
         def extents_of(ids: Tensor) -> Tensor:
             return tf.reduce_max(tf.where(ids != self.pad_id, tf.range(tf.shape(ids)[1]) + 1, 0), 1)

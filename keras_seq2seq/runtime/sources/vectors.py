@@ -65,7 +65,7 @@ class VectorSources(Sources):
     def check(self, inputs: Mapping[str, Tensor], manifest: Any) -> CheckedSources:
         import tensorflow as tf
 
-        from keras_seq2seq.search.indexing import count, longest, not_empty
+        from keras_seq2seq.search.ops import count, longest, not_empty
 
         vectors, lengths = (inputs[name] for name in self.inputs)
         available = tf.cast(tf.shape(vectors)[1], tf.int64)

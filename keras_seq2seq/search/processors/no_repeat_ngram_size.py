@@ -3,9 +3,8 @@
 import tensorflow as tf
 
 from keras_seq2seq.runtime.options import NO_SCORE
-from keras_seq2seq.search.branching import branch
-from keras_seq2seq.search.indexing import count, multi_hot
-from keras_seq2seq.search.processors.context import Context
+from keras_seq2seq.search.ops import branch, count, multi_hot
+from keras_seq2seq.search.processors import Context
 from keras_seq2seq.tensors import Tensor
 
 

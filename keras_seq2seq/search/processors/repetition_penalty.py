@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from keras_seq2seq.runtime.options import NO_SCORE
-from keras_seq2seq.search.indexing import multi_hot
-from keras_seq2seq.search.processors.context import Context
+from keras_seq2seq.search.ops import multi_hot
+from keras_seq2seq.search.processors import Context
 from keras_seq2seq.tensors import Tensor
 
 

@@ -12,7 +12,7 @@ from onnx import GraphProto, NodeProto
 
 from keras_seq2seq.backend.tf2onnx_graphs import LANDMARK, landmark
 from keras_seq2seq.exporting.onnx.passes.graphs import Editor, attribute
-from keras_seq2seq.layers.hooks import on_norm
+from keras_seq2seq.layers.base import on_norm
 from keras_seq2seq.tensors import Tensor
 
 RMS_NORM = "SimplifiedLayerNormalization"  # ONNX Runtime's own, though in the standard domain

@@ -1,10 +1,14 @@
-"""Picking, counting and marking, in ops that tf2onnx converts and that take sizes as they come."""
+"""Picking, counting and branching, in ops that tf2onnx converts and that take any size."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from keras_seq2seq.tensors import Tensor
+
+_FEWEST = 4096  # among fewer scores, the added operations take as long as they save
+_BLOCK_SIZES = sorted(range(24, 257), key=lambda size: (size % 8 > 0, abs(size - 80)))
 
 
 def flat_places(indices: Tensor, values: Tensor) -> Tensor:
@@ -60,3 +64,35 @@ def not_empty(tensor: Tensor, value: int, axes: int) -> Tensor:
     least = [[0, int(axis < axes)] for axis in range(tensor.shape.rank)]
     paddings = tf.maximum(tf.constant(least, tf.int64) - tf.shape(tensor, tf.int64)[:, None], 0)
     return tf.pad(tensor, paddings, constant_values=value)
+
+
+def top_tokens(scores: Tensor, vocab_size: int, count: Tensor) -> tuple[Tensor, Tensor]:
+    """The `count` highest in each row of [hypotheses, vocab_size], and their tokens.
+
+    It looks only in the blocks with the highest maxima. In TensorFlow and ONNX Runtime, top-k
+    compares one number at a time, and a maximum whole vectors.
+    """
+    size = next((size for size in _BLOCK_SIZES if vocab_size % size == 0), None)
+    if size is None or vocab_size < _FEWEST:
+        return tuple(tf.math.top_k(scores, count))
+    blocks = tf.reshape(scores, [-1, vocab_size // size, size])
+    searched = tf.minimum(count, vocab_size // size)
+    _, best = tf.math.top_k(tf.reduce_max(blocks, axis=2), searched)
+    near, tokens = (
+        tf.reshape(each, [-1, searched * size])
+        for each in (
+            tf.gather(blocks, best, batch_dims=1),
+            best[:, :, None] * size + tf.range(size),
+        )
+    )
+    highest, places = tf.math.top_k(near, count)
+    return highest, tf.gather(tokens, places, batch_dims=1)
+
+
+def branch(condition: Tensor, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    """A `tf.cond` whose other side costs nothing. Of a constant condition, only one is traced."""
+    if (known := tf.get_static_value(condition)) is not None:
+        return if_true() if known else if_false()
+    # For any other executor TensorFlow dissolves the branches, and visits every node of both.
+    with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+        return tf.cond(condition, if_true, if_false)
