@@ -12,7 +12,7 @@ from keras_seq2seq.data.copying import CopyPairs
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.subword_sampling import SubwordSampler
 from keras_seq2seq.errors import InputError, check_positive
-from keras_seq2seq.runtime.sources import TokenSources, pad
+from keras_seq2seq.runtime.sources import pad
 from keras_seq2seq.tensors import Tensor
 
 Batch = tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray]
@@ -73,7 +73,7 @@ class Batches:
         steps: int | None = None,
     ) -> None:
         pack, share = options.pack, options.subword_sampling
-        if pack and not isinstance(pairs.sources, TokenSources):
+        if pack and not pairs.sources.tokenized:
             raise InputError("Vectors cannot be packed. Leave pack out.")
         self.pairs, self.options, self.rewritten, self.varied = pairs, options, rewritten, varied
         self._sampler = SubwordSampler(pairs, share) if share else None

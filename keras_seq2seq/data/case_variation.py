@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.text.capitals import in_small_letters
 from keras_seq2seq.text.characters import compiled
 from keras_seq2seq.text.special_tokens import any_of
@@ -91,7 +90,7 @@ class CaseVariation:
 
 
 def is_cased_prose(pairs: EncodedPairs) -> bool:
-    if not isinstance(pairs.sources, TokenSources):
+    if not pairs.sources.tokenized:
         return False
     return bool(np.mean([_is_ordinary(*pairs.texts(pair)) for pair in pairs.sample()]) >= _ORDINARY)
 

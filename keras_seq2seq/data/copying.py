@@ -19,7 +19,6 @@ import numpy as np
 
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.word_alignment import AlignedPair, Link, Span, align, word_spans
-from keras_seq2seq.runtime.sources import TokenSources
 from keras_seq2seq.text import stand_ins, terms
 from keras_seq2seq.text.characters import LETTER, is_in
 from keras_seq2seq.text.listed import WordVocabulary
@@ -92,7 +91,7 @@ class CopyPairs:
     @lru_cache(1)  # `fit` may be called again and again on one dataset
     def of(cls, pairs: EncodedPairs, style: TermStyle, seed: int) -> Self | None:
         """None if the pairs do not align."""
-        if not isinstance(pairs.sources, TokenSources):
+        if not pairs.sources.tokenized:
             return None
         tokenizer, limits = pairs.tokenizer, pairs.limits
         sides = sides_of(tokenizer).both

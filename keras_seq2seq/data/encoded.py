@@ -62,34 +62,55 @@ class EncodedPairs:
     """Gives any pair by its index, so that a shuffle can span the whole corpus."""
 
     def __init__(
-        self, file: IO[bytes], index: _Index, tokenizer: Tokenizer, limits: LengthLimits
+        self,
+        file: IO[bytes],
+        index: _Index,
+        tokenizer: Tokenizer,
+        limits: LengthLimits,
+        sources: Sources | None,
     ) -> None:
+        """`sources` is a model's kind of them. Without one, the first source decides."""
         self.lengths, self._features = index
         self.tokenizer, self.limits = tokenizer, limits
-        self.sources = source_kind(self._features, tokenizer)
+        self.sources = sources or _usual_kind(self._features, tokenizer)
         self._file, self._offsets, self._lock = file, _offsets(*index), threading.Lock()
 
     @classmethod
-    def encode(cls, pairs: PlacedPairs, tokenizer: Tokenizer, limits: LengthLimits) -> Self:
+    def encode(
+        cls,
+        pairs: PlacedPairs,
+        tokenizer: Tokenizer,
+        limits: LengthLimits,
+        sources: Sources | None = None,
+    ) -> Self:
         file = tempfile.SpooledTemporaryFile(_FITS_IN_MEMORY)  # noqa: SIM115
-        return cls(file, _write(file, pairs, tokenizer, limits), tokenizer, limits)
+        return cls(
+            file, _write(file, pairs, tokenizer, limits, sources), tokenizer, limits, sources
+        )
 
     @classmethod
     def cached(
-        cls, folder: Path, pairs: PlacedPairs, tokenizer: Tokenizer, limits: LengthLimits
+        cls,
+        folder: Path,
+        pairs: PlacedPairs,
+        tokenizer: Tokenizer,
+        limits: LengthLimits,
+        sources: Sources | None = None,
     ) -> Self:
         """Reads `pairs` only if the folder does not hold them whole already."""
         with suppress(Exception):  # whatever is wrong with a cache, it can be made again
-            return cls._open(folder, tokenizer, limits)
+            return cls._open(folder, tokenizer, limits, sources)
         with atomic_path(folder) as draft:
             draft.mkdir()
             with (draft / "values").open("wb") as file:
-                lengths, features = _write(file, pairs, tokenizer, limits)
+                lengths, features = _write(file, pairs, tokenizer, limits, sources)
             np.savez(draft / "index.npz", lengths=lengths, features=features)
-        return cls._open(folder, tokenizer, limits)
+        return cls._open(folder, tokenizer, limits, sources)
 
     @classmethod
-    def _open(cls, folder: Path, tokenizer: Tokenizer, limits: LengthLimits) -> Self:
+    def _open(
+        cls, folder: Path, tokenizer: Tokenizer, limits: LengthLimits, sources: Sources | None
+    ) -> Self:
         with np.load(folder / "index.npz") as index:
             lengths, features = index["lengths"], int(index["features"])
         values = folder / "values"
@@ -97,7 +118,7 @@ class EncodedPairs:
         if size != _offsets(lengths, features)[-1]:
             raise OSError(f"{values} is cut short.")
         file = io.BytesIO(values.read_bytes()) if size < _FITS_IN_MEMORY else values.open("rb", 0)
-        return cls(file, (lengths, features), tokenizer, limits)
+        return cls(file, (lengths, features), tokenizer, limits, sources)
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         start, stop = self._offsets[index : index + 2].tolist()
@@ -131,15 +152,19 @@ def _offsets(lengths: np.ndarray, features: int) -> np.ndarray:
 
 
 def _write(
-    file: IO[bytes], pairs: PlacedPairs, tokenizer: Tokenizer, limits: LengthLimits
+    file: IO[bytes],
+    pairs: PlacedPairs,
+    tokenizer: Tokenizer,
+    limits: LengthLimits,
+    sources: Sources | None = None,
 ) -> _Index:
-    lengths, encoder = array("i"), _PairEncoder(tokenizer, limits)
+    lengths, encoder = array("i"), _PairEncoder(tokenizer, limits, sources)
     for source, target, place in pairs:
         for values in encoder.encode(source, target, place):
             file.write(values.tobytes())
             lengths.append(len(values))
     encoder.report()
-    if encoder.sources is None:
+    if encoder.features is None:
         raise InputError(
             "There are no pairs to batch. If they come from a generator that was already used up, "
             "pass a list."
@@ -153,15 +178,15 @@ def _write(
 
 
 class _PairEncoder:
-    """The first pair settles `sources`, and `features`, which is 0 unless they are vectors."""
+    """The first pair settles `features`, which is 0 for ids."""
 
-    def __init__(self, tokenizer: Tokenizer, limits: LengthLimits) -> None:
+    def __init__(self, tokenizer: Tokenizer, limits: LengthLimits, sources: Sources | None) -> None:
         self._tokenizer, self._limits = tokenizer, limits
         self._too_long = Skipped()
         self._unknown: Counter[str] = Counter()
         self._unlisted, self._first_unlisted = 0, ""
-        self.sources: Sources | None = None
-        self.features = 0
+        self.sources = sources
+        self.features: int | None = None
 
     def encode(self, source: Any, target: Any, place: Place) -> list[np.ndarray]:
         """Returns the two sides, or nothing if the pair is skipped."""
@@ -189,14 +214,14 @@ class _PairEncoder:
 
     def _sides(self, source: Any, target: Any) -> dict[str, np.ndarray]:
         if self.sources is None:
-            self.features = np.shape(source)[1] if np.ndim(source) == 2 else 0
-            self.sources = source_kind(self.features, self._tokenizer)
+            self.sources = _usual_kind(_features(source), self._tokenizer)
         sides = {
             "source": self.sources.prepare(source, self._tokenizer),
             "target": np.array(self._tokenizer.encode(target, "target"), np.int32),
         }
         if not len(sides["source"]):
             raise InputError("The source is empty.")
+        self.features = _features(sides["source"])
         return sides
 
     def _note_unknown(self, pair: dict[str, Any], ids: dict[str, np.ndarray], place: Place) -> None:
@@ -226,5 +251,9 @@ class _PairEncoder:
         return list(sides.values())
 
 
-def source_kind(features: int, tokenizer: Tokenizer) -> Sources:
+def _features(source: Any) -> int:
+    return np.shape(source)[1] if np.ndim(source) == 2 else 0
+
+
+def _usual_kind(features: int, tokenizer: Tokenizer) -> Sources:
     return VectorSources(features) if features else TokenSources.of(tokenizer)

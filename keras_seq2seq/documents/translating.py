@@ -88,7 +88,6 @@ def translate_file(
     format, record = format_of(file, job), Record(out)
 
     generator = open_generator(model, workers)
-    generator.keeps_going = True
     direction = Direction(generator.manifest, dict.fromkeys(OPTIONS) | options)
     job = direction.with_languages(job, file)
     job = dataclasses.replace(job, copies_numbers=generator.manifest.defaults.task == "translate")
@@ -206,7 +205,7 @@ class _Search:
             texts = [text for text in places if bool(MARKS.search(text)) == has_codes]
             protects = has_codes and self._generator.manifest.can_protect
             own = options | {"protect": True} if protects else options
-            results = self._generator.search(
+            results = self._generator.results(
                 texts, batch_size=self._batch_size, progress=bar.update, **own
             )
             outputs = {}

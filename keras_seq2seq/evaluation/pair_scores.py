@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from keras_seq2seq.corpus.pairs import Corpus, Place, Skipped
 from keras_seq2seq.errors import notify
 from keras_seq2seq.runtime.framing import FRAMING
-from keras_seq2seq.runtime.generators.base import Generator, SourceError
+from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.jobs import score_job
 from keras_seq2seq.runtime.options import NO_SCORE
+from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text.coverage import Coverage
 from keras_seq2seq.text.tokenizer import sides_of
@@ -49,15 +51,16 @@ class PairScorer:
         self, lines: Sequence[Line], progress: Callable[[float], object]
     ) -> Iterator[dict[str, Any]]:
         pairs = [line[:2] for line in lines if not line.flaw]
-        self._generator.keeps_going = True
-        scores = iter(self._generator.score(pairs, progress=progress, **self._options))
+        job = score_job(self._generator.manifest, pairs, progress=progress, **self._options)
+        results = iter(self._generator.finish(job))
         for line in lines:
-            score = NO_SCORE if line.flaw else next(scores)
+            result = Result.failed(f"A row with {line.flaw}.") if line.flaw else next(results)
+            score = result.hypotheses[0].score
             record = {"source": line.source, "target": line.target, "score": score}
             record |= {"file": line.place.name, "line": line.place.number, "lost_text": ""}
             record["untranslated"] = line.flaw == _UNTRANSLATED
             if score == NO_SCORE:
-                yield record | {"error": self._why_not(line)}
+                yield record | {"error": self._noted(line, result.error)}
             else:
                 yield record | {"lost_text": self._lost_text(line)}
 
@@ -78,19 +81,13 @@ class PairScorer:
         copied = source.split() == target.split() and any(map(str.isalpha, source))
         return _UNTRANSLATED if copied and self._translates else None
 
-    def _why_not(self, line: Line) -> str:
+    def _noted(self, line: Line, cause: str | None) -> str:
+        cause = cause or "The model rules its target out."
         if line.flaw == _UNTRANSLATED:  # the reader has reported the others
             self._unscored.add(line.flaw, line.place)
-        if line.flaw:
-            return f"A row with {line.flaw}."
-        cause = "The model rules its target out."
-        self._generator.keeps_going = False
-        try:
-            self._generator.score([line[:2]], **self._options)
-        except SourceError as error:
-            cause = error.cause
-        self._unscored.add("a side that the model cannot take", line.place)
-        self._first_cause = self._first_cause or f"{line.place}: {cause}"
+        elif not line.flaw:
+            self._unscored.add("a side that the model cannot take", line.place)
+            self._first_cause = self._first_cause or f"{line.place}: {cause}"
         return cause
 
     def _lost_text(self, line: Line) -> str:

@@ -12,13 +12,13 @@ from keras_seq2seq.tensors import Tensor
 def check_arrays(network: Network, x: Any, y: Tensor) -> None:
     """Stops the training with a message."""
     *source, target = network.in_order(x)
-    memory_mask, pad_id = network.memory_mask(source), network.space.ids.pad
+    real, pad_id = network.space.sources.mask(*source), network.space.ids.pad
     backend.check(
         ops.all(ops.cast(target, "int32") == ops.cast(y, "int32")),
         "y must repeat the target: fit((source, target), target). The model shifts it itself.",
     )
     backend.check(
-        ~(_padded_on_the_left(memory_mask) | _padded_on_the_left(ops.not_equal(target, pad_id))),
+        ~(_padded_on_the_left(real) | _padded_on_the_left(ops.not_equal(target, pad_id))),
         "Pad on the right, as keras.utils.pad_sequences does with padding='post'.",
     )
 

@@ -208,5 +208,5 @@ def _encoded(model: Any, pairs: Sequence[Any]) -> EncodedPairs:
             "This model has no tokenizer, so it takes ids and not text: "
             "fit((source_ids, target_ids), target_ids)."
         )
-    limits = LengthLimits().within(manifest_of(model))
-    return EncodedPairs.encode(placed_pairs(pairs), model.tokenizer, limits)
+    limits = LengthLimits().within(manifest := manifest_of(model))
+    return EncodedPairs.encode(placed_pairs(pairs), model.tokenizer, limits, manifest.sources)

@@ -7,6 +7,7 @@ from keras_seq2seq.layers.attention import MultiHeadAttention
 from keras_seq2seq.layers.recurrent_attention import AdditiveAttention
 from keras_seq2seq.models.contracts import Decoder, Encoder
 from keras_seq2seq.models.decoders.parallel import ParallelDecoder
+from keras_seq2seq.models.network import Network
 from keras_seq2seq.models.wrapped import WholeModel
 from keras_seq2seq.runtime.footprint import Footprint
 
@@ -19,7 +20,8 @@ _LOGIT = 4 * 8
 _SAMPLED_LOGIT = 4 * 16  # the noise is a hash in 64 bits
 
 
-def footprint_of(encoder: Encoder, decoder: Decoder, vocab_size: int) -> Footprint:
+def footprint_of(network: Network) -> Footprint:
+    encoder, decoder, vocab_size = network.encoder, network.decoder, network.space.vocab_size
     if isinstance(decoder, WholeModel):
         position = _ACTIVATION * _widest(decoder, but=vocab_size)
         return Footprint(
@@ -31,7 +33,8 @@ def footprint_of(encoder: Encoder, decoder: Decoder, vocab_size: int) -> Footpri
             attended_position=position,
             rerun_pair=_SCORE * _heads(decoder),
         )
-    encoding, pair = _ACTIVATION * _widest(encoder), _SCORE * _heads(encoder)
+    encoding = _ACTIVATION * _widest(encoder) + network.space.sources.position_bytes
+    pair = _SCORE * _heads(encoder)
     if isinstance(decoder, ParallelDecoder):
         frame = _ACTIVATION * (_widest(decoder) + vocab_size)
         return Footprint(

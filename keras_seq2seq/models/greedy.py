@@ -24,7 +24,8 @@ from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
 from keras_seq2seq.runtime.generators.base import Generator
 from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, MEMORY_ROUNDING, NO_SCORE, Status
 from keras_seq2seq.runtime.results import OUTPUTS
-from keras_seq2seq.runtime.sources import pad
+from keras_seq2seq.runtime.rows import Row, RowMaker
+from keras_seq2seq.runtime.sources import Sources, pad
 from keras_seq2seq.search.contract import DecoderState
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.tokenizer import sides_of
@@ -64,14 +65,21 @@ class GreedyGenerator(Generator):
         self._network = network_of(model)
         self._target = sides_of(self.manifest.text_tokenizer()).target
 
+    def _inputs(self, maker: RowMaker, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        """The model's own, where an export may take others."""
+        own = Sources.graph_batch(self.manifest.sources, [row.source for row in rows])
+        return maker.graph_inputs(rows) | own
+
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         network, decoding = self._network, self._network.decoding
         source = [inputs[name] for name in self.manifest.sources.inputs]
         rows = len(source[0])
         with backend.without_gradients(), network.generating(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "You are using a softmax")  # over the first key
-            memory, mask = network.encode([ops.convert_to_tensor(x) for x in self._filled(source)])
-            limits = self._limits(ops.convert_to_numpy(mask).sum(axis=1), inputs)
+            source = [ops.convert_to_tensor(x) for x in self._filled(source)]
+            memory, mask = network.encode(source)
+            lengths = ops.convert_to_numpy(self.manifest.sources.mask(*source)).sum(axis=1)
+            limits = self._limits(lengths, inputs)
             if isinstance(decoding, Autoregressive):
                 outputs = self._token_by_token(decoding, memory, mask, limits, inputs)[:rows]
             else:

@@ -69,10 +69,6 @@ class Network:
         names = [*self.space.sources.inputs, "target_ids"]
         return [x[name] for name in names] if isinstance(x, dict) else x
 
-    def memory_mask(self, source: Sequence[Tensor]) -> Tensor:
-        """[batch, source length], True at real positions."""
-        return self.space.sources.mask(*source)
-
     def search(
         self, source: Sequence[Tensor], request: Request, transposed_table: Tensor | None = None
     ) -> Hypotheses:

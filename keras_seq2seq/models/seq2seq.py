@@ -72,6 +72,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         source_vocab_size: Without a tokenizer, gives the source a vocabulary of its own.
         source_features: Makes the source float vectors of this width. The inputs are then
             (vectors, lengths, target ids).
+        sources: Another kind of source, which docs/extending.md shows how to add.
         tie_embeddings: Use one matrix for the target embedding and the output layer, and for the
             source embedding too if its vocabulary and width are the same. "inputs" ties only the
             two embeddings.
@@ -92,6 +93,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         vocab_size: int | None = None,
         source_vocab_size: int | None = None,
         source_features: int | None = None,
+        sources: Any = None,
         tie_embeddings: bool | str = True,
         scale_embeddings: bool = True,
         logit_scale: float = 1.0,
@@ -117,6 +119,8 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
             "bos_id": bos_id,
             "eos_id": eos_id,
         }
+        if sources:  # a stored model has its description
+            token_options["sources"] = sources if isinstance(sources, dict) else sources.describe()
         outer_options: dict[str, Any] = {
             "tie_embeddings": tie_embeddings,
             "scale_embeddings": scale_embeddings,
@@ -146,12 +150,12 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         self.length_statistics = LengthStatistics(name="length_statistics")  # not public
         # Stored optimizers and checkpoints follow the order of the weights.
         self._order_layers(network.layers, self.length_statistics)
-        task = Task.TRANSCRIBE if tokenizer and source_features else Task.MAP
+        task = Task.TRANSCRIBE if tokenizer and not space.sources.tokenized else Task.MAP
         self._settings = Settings(
             arguments=token_options | outer_options,
-            footprint=footprint_of(encoder, decoder, space.vocab_size),
+            footprint=footprint_of(network),
             sizes=sizes_of(network),
-            needs_language=not source_features and lacks_language(tokenizer),
+            needs_language=space.sources.tokenized and lacks_language(tokenizer),
             search_defaults=SearchOptions(task=task, **network.decoding.fixed_options),
         )
 
@@ -249,8 +253,8 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         elif training and x is not None:
             if sample_weight is None:
                 check_arrays(self._network, x, y)
-            memory_mask = self._network.memory_mask(self._network.in_order(x)[:-1])
-            source_lengths = ops.sum(ops.cast(memory_mask, "int32"), axis=1)
+            source_mask = space.sources.mask(*self._network.in_order(x)[:-1])
+            source_lengths = ops.sum(ops.cast(source_mask, "int32"), axis=1)
             self.length_statistics.observe(source_lengths, ops.sum(real, axis=1))
         # The copy sheds the logits' Keras mask, for which Keras would rescale the weights again.
         weights = token_weights(real, sample_weight)

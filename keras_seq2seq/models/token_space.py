@@ -1,7 +1,7 @@
 """A model's vocabulary sizes and special ids, from its tokenizer or from its arguments."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources
@@ -23,6 +23,7 @@ class TokenSpace:
         tokenizer: Tokenizer | None,
         share_bos_eos: bool,
         source_features: int | None,
+        sources: dict[str, Any] | None = None,
         **given: int | None,
     ) -> Self:
         """`given` holds vocab_size, source_vocab_size, pad_id, bos_id and eos_id, or None."""
@@ -49,6 +50,10 @@ class TokenSpace:
         if ids.pad == ids.end:
             raise InputError(f"pad_id and eos_id are both {end}, so no end would ever be learnt.")
 
+        if sources and source_features:
+            raise InputError("Give either sources or source_features.")
+        if sources:
+            return cls(Sources.from_description(sources), vocab_size, False, ids)
         if source_features is not None:
             return cls(VectorSources(source_features), vocab_size, False, ids)
         if tokenizer is not None:

@@ -153,8 +153,6 @@ class Generating:
 
 def _finish_or_raise(generator: Any, job: Job) -> list[Result]:
     """Spans that cannot be forced are not the caller's mistake, and cost only their own output."""
-    if getattr(generator, "keeps_going", False):
-        return generator.finish(job)
     for index, source in enumerate(job.sources):
         if source.error and not isinstance(source.error, TooManyTerms):
             raise SourceError(index, str(source.error))

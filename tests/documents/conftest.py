@@ -20,7 +20,7 @@ class Shouter:
     def __init__(self, manifest):
         self.manifest, self.answers, self.seen, self.options = manifest, {}, [], {}
 
-    def search(self, sources, **options):
+    def results(self, sources, **options):
         self.seen += sources
         self.options |= dict.fromkeys(sources, options)
         return [self._result(source, options["protect"]) for source in sources]

@@ -36,8 +36,6 @@ class Generator(Generating, ABC):
     Here a source that cannot be served is a failed result. Only the public methods raise for one.
     """
 
-    keeps_going = False
-
     def __init__(self, manifest: Manifest, workers: int | None = 1) -> None:
         """`workers` is how many batches are searched at once. With None, the work decides."""
         check_positive(workers=workers)
@@ -132,8 +130,11 @@ class Generator(Generating, ABC):
             yield from pool.map(searched, at_once)  # once closed, it starts no more of them
 
     def _search_batch(self, maker: RowMaker, rows: Sequence[Row]) -> list[Result]:
-        outputs = self.run(maker.graph_inputs(rows))
+        outputs = self.run(self._inputs(maker, rows))
         return [read_result(outputs, i, partial(maker.text_of, row)) for i, row in enumerate(rows)]
+
+    def _inputs(self, maker: RowMaker, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        return maker.graph_inputs(rows)
 
     def _take_workers(self, workers: int) -> None:
         self._workers = workers

@@ -30,8 +30,8 @@ class LiteRtGenerator(Generator):
         self._path, self._threads = path, threads
         with native_logs_hidden():  # the first one announces XNNPACK
             self._idle = [self._open()]
-        self._inputs = list(self._idle[0].get_input_details())
-        self.manifest = replace(manifest, frozen=True, graph_tokenizes="text" in self._inputs)
+        self._input_names = list(self._idle[0].get_input_details())
+        self.manifest = replace(manifest, frozen=True, graph_tokenizes="text" in self._input_names)
 
     def _open(self) -> Any:
         threads = self._threads or max(core_count() // self._workers, 1)
@@ -53,7 +53,7 @@ class LiteRtGenerator(Generator):
         except IndexError:
             runner = self._open()
         try:
-            outputs = runner(**{name: inputs[name] for name in self._inputs})
+            outputs = runner(**{name: inputs[name] for name in self._input_names})
         except RuntimeError as error:
             raise InputError(f"LiteRT cannot run {self._path}: {first_line(error)}") from error
         self._idle.append(runner)

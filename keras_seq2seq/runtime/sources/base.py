@@ -33,8 +33,8 @@ class CheckedSources(NamedTuple):
 class Sources:
     """A subclass is stored as its `kind` and its fields, which are plain values.
 
-    A prepared source is an array with an entry for each position that the encoder gets. Lengths,
-    limits and batches all count those. The methods that take tensors import Keras or TensorFlow
+    A prepared source is int32 [positions] or float32 [positions, features]. Lengths, limits and
+    batches all count positions. The methods that take tensors import Keras or TensorFlow
     themselves, since an ONNX file needs neither.
     """
 
