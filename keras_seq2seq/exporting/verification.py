@@ -148,7 +148,7 @@ def verify_fixed(
 
 def verify_text(model: Generator, probes: Probes, served: Mapping[str, Any]) -> None:
     """Compares Python's texts with those that an export `served`, given the `option_inputs`."""
-    options = vars(probes.manifest.defaults) | probes.options
+    options: dict[str, Any] = vars(probes.manifest.defaults) | probes.options
     results = model.search(probes.texts or probes.sources, **options)
     _compare(_best_texts(results), _served_texts(served))
 

@@ -129,10 +129,13 @@ class Finished(NamedTuple):
         Also returns, for each of their rows, the score that a later output must beat.
         """
         cum_log_probs, rows = candidates.cum_log_probs, candidates.rows
-        in_beam = criteria.in_beam(cum_log_probs)
+        alive = cum_log_probs > NO_SCORE / 2
+        # An end that was ruled out must not take the place of a candidate at its limit.
+        rank = tf.cumsum(tf.cast(alive, tf.int32), axis=1)
+        in_beam = criteria.in_beam(cum_log_probs) | ~ends & (rank <= criteria.beam_sizes[:, None])
         stops = ends | ((length >= criteria.max_lengths[:, None]) & may_stop)
         scores = _score(cum_log_probs, length, criteria.length_penalty)
-        scores = tf.where(stops & in_beam & (cum_log_probs > NO_SCORE / 2), scores, 2 * NO_SCORE)
+        scores = tf.where(stops & in_beam & alive, scores, 2 * NO_SCORE)
         merged = tf.concat([tf.gather(self.scores, rows), scores], 1)
         best, order = tf.math.top_k(merged, tf.shape(self.scores)[1])
 

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.models.generators import generator_of
-from keras_seq2seq.runtime.options import SearchOptions
+from keras_seq2seq.runtime.options import SearchOptions, Status
 from keras_seq2seq.search.beam import beam_search
 from keras_seq2seq.search.contract import DecoderState, Request, SpecialIds
 from tests.helpers import (
@@ -155,3 +156,14 @@ def test_a_poor_start_wins_if_the_limit_lets_it_and_the_search_is_not_greedy(
 def test_mistakes_are_named(model, sources, options, message):
     with pytest.raises(ValueError, match=message):
         model.generate(sources, **options)
+
+
+def test_spaces_up_to_the_limit_are_an_output_that_hit_it():
+    """The model likes the end best, which a blank output may not take."""
+    tokenizer = ks.Tokenizer.train([("a b", "a b")], source_tokens="char", target_tokens="char")
+    halves = ks.TransformerEncoder(1, 8), ks.TransformerDecoder(1, 8)
+    model = ks.Seq2Seq(*halves, tokenizer, tie_embeddings=False)
+    space, end = tokenizer.encode(" ", "target")
+    model.projection.bias.assign(np.eye(tokenizer.vocab_size)[[space, end]].T @ [50, 60])
+    (result,) = model.search(["a"], beam_size=1, max_length=3)
+    assert (result.hypotheses[0].text, result.status) == ("   ", Status.HIT_LENGTH_LIMIT)
