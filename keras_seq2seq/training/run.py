@@ -167,9 +167,11 @@ class Run:
             validation = Validation(model, valid_pairs, limits, options.batch_tokens, monitor)
         training = found.rest(placed_pairs(pairs))
         if folder.writes:
-            encoded = EncodedPairs.cached(folder.cache(limits), training, tokenizer, limits)
+            encoded = EncodedPairs.cached(
+                folder.cache(limits), training, tokenizer, limits, manifest.sources
+            )
         else:
-            encoded = EncodedPairs.encode(training, tokenizer, limits)
+            encoded = EncodedPairs.encode(training, tokenizer, limits, manifest.sources)
         batches = training_batches(model, encoded, options)
         folder.require(pack=batches.packed)
         identity = ascii((folder.path.resolve().name, found.fingerprint)).encode()

@@ -15,6 +15,7 @@ from keras_seq2seq.errors import notify
 from keras_seq2seq.evaluation.metrics import score
 from keras_seq2seq.evaluation.scores import SCORES
 from keras_seq2seq.models.greedy import BATCH_SIZE, greedy_outputs, memory_for
+from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generators.base import SourceError
 from keras_seq2seq.runtime.options import MAX_MEMORY
@@ -35,7 +36,7 @@ class Validation:
         assert model.tokenizer is not None
         self._model, self._tokenizer = model, model.tokenizer
         self._logged = [x for x in SCORES if x in ("bleu", "chrf") or f"val_{x}" == monitor]
-        encoded = EncodedPairs.encode(pairs, self._tokenizer, limits)
+        encoded = EncodedPairs.encode(pairs, self._tokenizer, limits, manifest_of(model).sources)
         self._batches = batches = Batches(encoded, BatchOptions(batch_tokens, 2, shuffle=False))
         self._dataset = from_step(batches, lambda: 0)
         self._first_batches = from_step(batches, lambda: 0, min(2, batches.steps_per_epoch))

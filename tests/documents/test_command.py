@@ -114,7 +114,7 @@ def test_an_interruption_leaves_the_old_output(translate, model, tmp_path):
         raise KeyboardInterrupt
 
     (tmp_path / "out.txt").write_text("old")
-    model.search = interrupt
+    model.results = interrupt
     done = translate("a.txt", "a", "--overwrite")
     assert (done.status, done.text, len(list(tmp_path.iterdir()))) == (130, "old", 2)
 
@@ -164,7 +164,7 @@ def test_the_output_is_a_file_of_its_own(model, tmp_path, monkeypatch, capsys, o
 
 def test_a_model_of_several_languages_is_told_that_of_the_file(translate, model):
     tokenizer = ks.Tokenizer.train([(">>de<< a", "b"), (">>fr<< a", "c")], source_tokens="word")
-    model.manifest = dataclasses.replace(model.manifest, lacks=()).with_tokenizer(tokenizer)
+    model.manifest = dataclasses.replace(model.manifest, newer_options=()).with_tokenizer(tokenizer)
     text = 'msgid ""\nmsgstr "Language: fr_CA\\n"\nmsgid "a"\nmsgstr ""\n'
     for flags, out, expected in [([], "c.po", "fr"), (["--target-language", "de"], "b.po", "de")]:
         done = translate("a.po", text, *flags, out=out)

@@ -40,7 +40,7 @@ def into(translate):
 def give_words(model, words, prefix=""):
     pairs = [(f"{word} a", "b") for word in words.split()]
     tokenizer = with_prefix(ks.Tokenizer.train(pairs, source_tokens="word"), prefix)
-    model.manifest = dataclasses.replace(model.manifest, lacks=()).with_tokenizer(tokenizer)
+    model.manifest = dataclasses.replace(model.manifest, newer_options=()).with_tokenizer(tokenizer)
 
 
 @pytest.fixture
@@ -225,7 +225,7 @@ def test_mbarts_regions_stay_out_of_headers(into, model, code, declared):
     words = WordVocabulary([*SPECIAL_TOKENS, "a", "en_XX", code])
     sides = (Side(words, False, tuple(words.encode(each)), (2,)) for each in ("en_XX", code))
     tokenizer = ks.Tokenizer(Sides(*sides))
-    model.manifest = dataclasses.replace(model.manifest, lacks=()).with_tokenizer(tokenizer)
+    model.manifest = dataclasses.replace(model.manifest, newer_options=()).with_tokenizer(tokenizer)
     assert polib.pofile(into("a.po").path).metadata["Language"] == declared
 
 

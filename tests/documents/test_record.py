@@ -211,16 +211,16 @@ def test_an_unrelated_file_is_not_replaced(project, model):
 
 def test_what_is_saved_during_a_run_counts(project, model, tmp_path):
     project.run(START)
-    search, file = model.search, tmp_path / f"a.{project.suffix}"
+    search, file = model.results, tmp_path / f"a.{project.suffix}"
 
     def meanwhile(sources, **options):
         project.edit("ONE.", "Eins.")
         content = FORMATS[project.suffix][0]([*START.items(), (7, "four."), (8, "five.")])
         file.write_bytes(content.encode() if isinstance(content, str) else content)
-        model.search = search
+        model.results = search
         return search(sources, **options)
 
-    model.search = meanwhile
+    model.results = meanwhile
     assert project.run(START | {7: "four."}).status == 0
     assert project.texts() == ["Eins.", "IN 30 DAYS.", "THREE.", "FOUR.", "FIVE."]
 
@@ -245,27 +245,27 @@ def test_no_history_loses_an_edit_or_keeps_an_old_output(translate, tmp_path, su
 
 
 def test_a_stopped_job_goes_on(translate, model, tmp_path):
-    lines, search = [f"line {i}" for i in range(100, 130)], model.search
+    lines, search = [f"line {i}" for i in range(100, 130)], model.results
 
     def stopping(sources, **options):
         if len(model.seen) > 10:
             raise KeyboardInterrupt
         return search(sources, **options)
 
-    model.search = stopping
+    model.results = stopping
     done = translate("a.txt", "\n".join(lines), "--batch-size", 2)
     assert done.status == 130 and not done.path.exists()
     with (tmp_path / ".out.txt.translated").open("a") as record:
         record.write('\n{"a line that a kill cut sh')
-    model.search = search
+    model.results = search
     done = translate("a.txt", "\n".join(lines))
     assert done.text == "\n".join(lines).upper() and sorted(model.seen) == lines
     assert "LINE" not in (tmp_path / ".out.txt.translated").read_text()
 
 
 def test_a_touch_costs_nothing_and_a_read_only_output_fails_first(translate, model, tmp_path):
-    search = model.search
-    model.search = lambda *x, **y: os.utime(tmp_path / "a.txt", (1, 1)) or search(*x, **y)
+    search = model.results
+    model.results = lambda *x, **y: os.utime(tmp_path / "a.txt", (1, 1)) or search(*x, **y)
     done = translate("a.txt", "a")
     assert (done.status, done.text) == (0, "A")
     done.path.chmod(0o444)
