@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from itertools import repeat, zip_longest
 from typing import Any
 
-from keras_seq2seq.cli import arguments, data_arguments, stdin
-from keras_seq2seq.cli.streaming import Window, json_line, progress_bar
+from keras_seq2seq.cli import arguments, data_arguments
+from keras_seq2seq.cli.streaming import Window, json_line, progress_bar, stdin_chunks
 from keras_seq2seq.corpus.lines import decode_lines
 from keras_seq2seq.corpus.pairs import Place, read_sources
 from keras_seq2seq.errors import InputError
@@ -88,7 +88,7 @@ def _stdin(
     given = data_arguments.reading_options(args)
     if odd := [name for name, value in given.items() if value is not None and name != "encoding"]:
         raise InputError(f"--{odd[0]} needs a FILE. Standard input is read as lines of text.")
-    lines = enumerate(decode_lines(stdin.chunks(before_waiting), "stdin", args.encoding), start=1)
+    lines = enumerate(decode_lines(stdin_chunks(before_waiting), "stdin", args.encoding), start=1)
     return ((line, Place("stdin", "line", number)) for number, line in lines)
 
 

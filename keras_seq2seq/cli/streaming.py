@@ -1,16 +1,26 @@
-"""Feeding a model a file: in parts, with progress, and with errors that name the line."""
+"""Feeding a model a file or stdin in parts, so that a program can wait for each answer."""
 
+import io
 import json
+import os
+import select
+import stat
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from tqdm import tqdm
+
+from keras_seq2seq.corpus.lines import BLOCK
+from keras_seq2seq.errors import InputError
 
 Row = TypeVar("Row", bound=Sequence[Any])
 
 _WINDOW_CHARACTERS = 2_000_000
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+# A writer that sends this much at once is copying a file, and gets a moment to send more.
+_BULK_BYTES = 4096
+_BULK_SECONDS = 0.05
 
 
 def progress_bar(total: int | None = None, hidden: bool = False) -> tqdm:
@@ -46,3 +56,37 @@ class Window(Generic[Row]):
 def json_line(record: Mapping[str, object]) -> str:
     """JSON allows three kinds of line break in a string, and many readers end a line there."""
     return json.dumps(record, ensure_ascii=False).translate(_LINE_BREAKS)
+
+
+def stdin_chunks(before_waiting: Callable[[], None]) -> Iterator[bytes]:
+    """Yields bytes as they arrive, and calls back whenever the next have yet to be written."""
+    if sys.stdin is None:
+        raise InputError("stdin is closed. Give a FILE.")
+    return _chunks(sys.stdin.buffer, before_waiting)
+
+
+def _chunks(stream: Any, before_waiting: Callable[[], None]) -> Iterator[bytes]:
+    may_wait, chunk = _may_wait(stream), b""
+    while True:
+        if may_wait and not _is_ready(stream, _BULK_SECONDS * (len(chunk) >= _BULK_BYTES)):
+            before_waiting()
+            _is_ready(stream, None)  # a pipe that does not block would read as ended
+        try:
+            chunk = stream.read1(BLOCK)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, "stdin") from None
+        if not chunk:
+            return
+        yield chunk
+
+
+def _may_wait(stream: Any) -> bool:
+    try:
+        return not stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    except io.UnsupportedOperation:  # it is in memory
+        return False
+
+
+def _is_ready(stream: Any, seconds: float | None) -> bool:
+    """Windows cannot tell, so there whatever has been read is answered."""
+    return os.name != "nt" and bool(select.select([stream], [], [], seconds)[0])
