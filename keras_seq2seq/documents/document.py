@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -60,6 +60,7 @@ class Merge(NamedTuple):
     work: Mapping[Entry, Work]
     orphans: Sequence[Entry]  # of the earlier output: they hold a person's text, and have no like
     deleted: set[Entry]  # a person took their translation out, and their source has not changed
+    is_edited: Callable[[str], bool]  # whether a text outside the entries has a person's words
 
 
 class Document(ABC):
@@ -68,7 +69,8 @@ class Document(ABC):
     bilingual = True  # else a translation takes the place of its source
     spoken = False  # subtitles, whose lines break anywhere in a sentence
     languages = ("", "")  # the source and the target, as the file declares them
-    column = ""  # of a table, which may have several with translations
+    part = column = ""  # of a table, which may have several with sources and with translations
+    is_text = True
     entries: list[Entry]
     homeless: Sequence[Entry] = ()  # the orphans for which a merge found no place
 

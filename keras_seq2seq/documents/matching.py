@@ -1,6 +1,6 @@
 """Finding the entries of one version of a file in another."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -38,12 +38,14 @@ def _matched(old: list[Signature], new: list[Signature], loosely: bool) -> dict[
     for block in Levenshtein.opcodes(*numbered, score_hint=64).as_matching_blocks():
         pairs |= {block.b + k: block.a + k for k in range(block.size)}
 
+    labels = Counter(each.label for each in (*old, *new))
     for parts in (slice(1, 3), slice(2, 3), slice(1, 2)):  # those that have moved, or changed
         taken, waiting = set(pairs.values()), defaultdict[object, deque[int]](deque)
         for j in (j for j, each in enumerate(old) if j not in taken and all(each[parts])):
             waiting[old[j][parts]].append(j)
         for i in (i for i, each in enumerate(new) if i not in pairs and waiting.get(each[parts])):
-            pairs[i] = waiting[new[i][parts]].popleft()
+            if parts.stop > 2 or labels[new[i].label] == 2:  # alone, only as an id
+                pairs[i] = waiting[new[i][parts]].popleft()
 
     taken = set(pairs.values())
     for is_matched, run in groupby(range(len(new)), set(pairs).__contains__):
@@ -53,6 +55,7 @@ def _matched(old: list[Signature], new: list[Signature], loosely: bool) -> dict[
             while end < len(old) and end not in taken:
                 end += 1
             for i, j in zip(news, range(start, end), strict=False):
-                if loosely or (len(news) == end - start and not (new[i].label and old[j].label)):
+                differ = len({new[i].label, old[j].label} - {""}) > 1
+                if loosely or (len(news) == end - start and not differ):
                     pairs[i] = j
     return pairs

@@ -7,6 +7,7 @@ found, and drops those when it ends, so only one that was stopped leaves any.
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,10 +28,20 @@ def digest(*parts: str | bytes) -> str:
     return base64.b64encode(hashlib.blake2b(data.rstrip(b"\0"), digest_size=6).digest()).decode()
 
 
+def words_in(text: bytes) -> set[str]:
+    """Their digests. It needs no format and no encoding."""
+    return set(map(digest, set(re.findall(rb"[\w\x80-\xff]+", text.replace(b"\0", b"")))))
+
+
 class Header(NamedTuple):
     format: str = ""
-    file: str = ""  # the digest of the file of sources
     out: str = ""  # that of the output, as long as nobody else has had a hand in it
+    words: str = ""  # those in the output that it wrote itself
+    retired: Mapping[str, str] = {}  # its latest outputs whose source is gone, and that source
+    files: Mapping[str, str] = {}  # the digest of the file of sources, by part
+
+    def wrote(self, content: bytes) -> bool:
+        return self.out == digest(content)
 
 
 class Origin(NamedTuple):
@@ -47,6 +58,7 @@ class Row(NamedTuple):
     source: str
     copied: Sequence[str]  # the notes and targets that came with the sources
     origins: Mapping[str, Origin]  # by column
+    part: str = ""  # a table's sheet and column of sources
 
 
 class Record:

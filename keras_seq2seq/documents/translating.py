@@ -7,6 +7,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,33 +94,30 @@ def translate_file(
     job = dataclasses.replace(job, copies_numbers=generator.manifest.defaults.task == "translate")
     search = _Search(generator, record, batch_size, options.get("protect") is not False)
 
-    def is_untouched(earlier: Snapshot | None) -> bool:
-        return earlier is None or record.header.out == digest(earlier.content)
+    files, stray = (file, _earlier(out)), None
+    if record.header.format != format:  # a run that took it for something else may have left one
+        stray = files[1] if files[1] and record.header.wrote(files[1].content) else None
+        record.header, record.rows = Header(format), []
+    for attempt in itertools.count():  # someone may save one of the files meanwhile
+        with hushed() if attempt else nullcontext():
+            document = read_document(format, files[0], job)
+            plan = Plan(document, files[0], None if files[1] == stray else files[1], record)
+            search.run(plan, direction.options(file.name, plan.document, job))
+        report, notices = search.fill(plan)
+        content = plan.document.content()
+        header, rows = plan.record(content)
+        loses_work, before, files = plan.loses_work(content), files, (file.again(), _earlier(out))
+        if files == before:
+            break
 
-    def planned(file: Snapshot, earlier: Snapshot | None) -> Plan:
-        if record.header.format != format:  # as after a wrong guess at it
-            record.rows, earlier = [], None if is_untouched(earlier) else earlier
-        is_unchanged = record.header[:2] == (format, digest(file.content))
-        plan = Plan(read_document(format, file, job), earlier, record, is_unchanged)
-        search.run(plan, direction.options(file.name, plan.document, job))
-        return plan
-
-    files = file, _earlier(out)
-    plan = planned(*files)
-    while (now := (file.again(), _earlier(out))) != files:  # someone saved one of them meanwhile
-        with hushed():
-            files, plan = now, planned(*now)
-
-    report = search.fill(plan)
-    content = plan.document.content()
-    rows = plan.rows(content)
-    if plan.needs_backup:
-        _back_up(out)
+    if loses_work:
+        notices.append(f"Not all that was in {out} has a place now. It is kept as {_backup(out)}.")
     if files[1] is None or files[1].content != content:
         with atomic_path(out) as draft:
             draft.write_bytes(content)
-    untouched = digest(content) if is_untouched(files[1]) else ""
-    record.save(Header(format, digest(files[0].content), untouched), rows)
+    record.save(header, rows)
+    for notice in notices:
+        notify(notice)
     return report
 
 
@@ -127,13 +125,13 @@ def _earlier(out: Path) -> Snapshot | None:
     return Snapshot.of(out) if out.exists() and out.stat().st_size else None
 
 
-def _back_up(out: Path) -> None:
+def _backup(out: Path) -> Path:
     """Under a name that no program takes for a further locale."""
     names = (out.with_name(f"{out.name}.~{number}~") for number in itertools.count(1))
     backup = next(each for each in names if not each.exists())
     with atomic_path(backup) as draft:
         shutil.copy2(out, draft)
-    notify(f"The earlier {out}, with all its work, is now {backup}.")
+    return backup
 
 
 class _Search:
@@ -169,8 +167,8 @@ class _Search:
             for window in self._windows(sorted(texts, key=len)):
                 self._search({text: places[text] for text in window}, options, bar)
 
-    def fill(self, plan: Plan) -> Report:
-        translated, kept, failed = 0, 0, []
+    def fill(self, plan: Plan) -> tuple[Report, list[str]]:
+        translated, kept, failed, notices = 0, 0, [], []
         self._notices.report()
         for entry, slots in list(plan.tasks(self._author)):
             if not slots:
@@ -183,13 +181,13 @@ class _Search:
                 plan.succeed(entry, outputs, self._author)
                 translated += 1
             except Untranslatable as error:
-                plan.fail(entry)
+                plan.withdraw(entry)
                 failed.append(entry.place)
-                notify(f"{entry.place} is not translated. {error}")
-        for place in (stale := plan.stale()):
-            notify(f"{place} has changed since a person translated it. Review the translation.")
-        plan.notices.report("has")
-        return Report(translated, kept, failed, stale)
+                notices.append(f"{entry.place} is not translated. {error}")
+        stale = plan.stale()
+        notices += (f"{x} has changed since a person translated it. Review that." for x in stale)
+        notices += (f"{tally.name} has {tally}." for tally in plan.notices.tallies)
+        return Report(translated, kept, failed, stale), notices
 
     def _windows(self, texts: list[str]) -> Iterator[list[str]]:
         """A large one keeps all cores busy, and a small one loses little."""

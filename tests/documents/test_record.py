@@ -163,7 +163,7 @@ def test_a_person_s_translation_outlives_its_source(project):
     project.edit("ONE.", "Eins.")
     done = project.run({5: "three."})
     assert project.holds("Eins.") and "person's" in done.log
-    assert "IN 30 DAYS." not in project.texts() or project.suffix == "json"
+    assert "IN 30 DAYS." not in project.texts()
 
 
 def test_without_a_record_everything_is_a_person_s(project, model):
@@ -237,7 +237,7 @@ def test_no_history_loses_an_edit_or_keeps_an_old_output(translate, tmp_path, su
         assert project.run(sources).status == 0
         assert all(map(project.holds, edits))
         own = [text for text in project.texts() if text.isupper()]
-        assert suffix == "json" or set(own) <= {each.upper() for each in sources.values()}
+        assert set(own) <= {each.upper() for each in sources.values()}
         assert len(project.texts()) >= len(sources)
         if own:
             edits.append(f"Edit {len(edits)}.")
@@ -360,7 +360,7 @@ def test_a_table_keeps_other_languages_and_a_person_s_columns(translate, suffix)
     text = "".join(";".join(row) + "\n" for row in rows)
     done.path.write_bytes(workbook(rows) if suffix == "xlsx" else text.encode())
     changed = [["w", "new", "0"], ["x", "c", "1"], ["y", "b", "3"]]
-    assert "the column 'German' whose source has changed" in run(changed, "French").log
+    assert "a text for 'de' whose source has changed" in run(changed, "French").log
     assert cells(run(changed, "German").path) == [
         ["id", "English", "price", "German", "French", "note"],
         ["w", "new", "0", "NEW", "NEW", ""],

@@ -66,8 +66,12 @@ class Delimited(TableDocument):
         for column, name in self.columns.new_names.items():
             self.put(self.columns.header, column, name)
         last = max([self.columns.target, *(max(cells) for cells in self._cells.values())])
-        rows = ((x, row) for x, row in self._rows.items() if x >= self.columns.header)
-        edits = (x for number, row in rows for x in row.edits(self._cells.get(number, {}), last))
+        edits: list[Edit] = []
+        for number, row in self._rows.items():
+            cells = self._cells.get(number, {})
+            edits += row.edits(
+                cells, max(cells, default=0) if number < self.columns.header else last
+            )
         return self._original.edited(edits)
 
     def _records(self) -> Iterator[tuple[int, str, list[str]]]:

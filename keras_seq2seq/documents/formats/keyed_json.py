@@ -35,6 +35,7 @@ class KeyedJson(Document):
         self._escapes = text.isascii() and bool(re.search(r"\\u(?!00[0-7])", text))
         self._omitted: set[Value] = set()
         self._wholes: dict[Value, Value] = {}  # the member that goes if a message fails
+        self._parents: dict[Value, Value] = {}
         self._sources: dict[Value, str] = {}
         locale = root.by_key().get("@@locale")  # as an ARB file names it
         self.languages = locale.text if locale else "", ""
@@ -52,7 +53,9 @@ class KeyedJson(Document):
     def fill(self, entry: Entry, outputs: Mapping[int, str | None]) -> None:
         """A program falls back to another language for a missing key. An array can have no gap."""
         value, text = entry.node, outputs[0]
-        if text is None and value in self._wholes:
+        if text is None and self.job.in_place:
+            return
+        if text is None and value in self._wholes and entry.sources:
             self._omitted.add(self._wholes[value])
             text = ""
         self._set(value, (entry.source if entry.key[-1] == "*" else "") if text is None else text)
@@ -60,16 +63,27 @@ class KeyedJson(Document):
 
     def merged(self, earlier: Self, merge: Merge) -> Self:
         self.languages = self.languages[0], earlier.languages[0]
+        likes: dict[Value, Value] = {}  # for each of theirs
         for entry, work in merge.work.items():
+            likes |= dict(
+                zip(earlier.lineage(work.entry.node), self.lineage(entry.node), strict=True)
+            )
             if work.has_targets:
                 entry.node.raw, entry.node.text = self._fitted(work.entry.node.raw), ""
                 entry.targets, entry.state = work.entry.targets, work.entry.state
-        self._add_theirs(self.root, earlier.root, {each.node for each in merge.orphans}, False)
+        self._add_theirs(
+            self.root, earlier.root, {each.node for each in merge.orphans}, likes, merge
+        )
         leaves = set(self.root.leaves())
         self.homeless = [x for x in merge.orphans if x.node not in leaves and any(x.targets)]
         for entry in (each for each in self.entries if each.node not in leaves):
             entry.sources = ()
         return self
+
+    def lineage(self, value: Value) -> Iterator[Value]:
+        while value is not self.root:
+            yield value
+            value = self._parents[value]
 
     def content(self) -> bytes:
         self._prune(self.root)
@@ -119,16 +133,17 @@ class KeyedJson(Document):
             self._sources[form], self._wholes[form] = self._sources[other], form
             yield form
 
-    def _entries(self, parent: Value, path: str) -> Iterator[Entry]:
+    def _entries(self, parent: Value, path: str, label: str = "") -> Iterator[Entry]:
         """The items of an array share a key, as they may shift."""
+        if path.endswith("*") and (own := parent.by_key().get("id")) and own.kind != '"':
+            label = own.raw
         for value in parent.members:
             key = f"{path}\n{value.key}\n" if value.head else f"{path}*"
-            entry = Entry(
-                Place(self._original.name, "line", value.line), value, value.text, key=key
-            )
+            place, self._parents[value] = Place(self._original.name, "line", value.line), parent
             if value.kind in "{[":
-                yield from self._entries(value, key)
+                yield from self._entries(value, key, label)
                 continue
+            entry = Entry(place, value, value.text, key=key, label=label)
             if source := self._sources.get(value):
                 entry.source, entry.sources = source, [source]
                 entry.targets = [value.text if value not in self._wholes and value.head else ""]
@@ -138,8 +153,15 @@ class KeyedJson(Document):
                 entry.source, entry.targets, entry.state = value.raw, [value.raw], "no text"
             yield entry
 
-    def _add_theirs(self, mine: Value, theirs: Value, orphans: set[Value], in_array: bool) -> None:
-        """Their comments, keys that only they have, and what a person has given another shape."""
+    def _add_theirs(
+        self,
+        mine: Value,
+        theirs: Value,
+        orphans: set[Value],
+        likes: Mapping[Value, Value],
+        merge: Merge,
+    ) -> None:
+        """A person's comments and keys, and what they have given another shape."""
 
         def is_a_persons(value: Value) -> bool:
             return any(leaf in orphans and leaf.kind != "n" for leaf in value.leaves())
@@ -151,18 +173,21 @@ class KeyedJson(Document):
             return value
 
         gaps = zip(mine.gaps, theirs.gaps, strict=True)
-        mine.gaps = [self._original.with_line_ends(y) if "/" in y else x for x, y in gaps]
+        mine.gaps = [self._original.with_line_ends(y) if merge.is_edited(y) else x for x, y in gaps]
         own = {member.key: i for i, member in enumerate(mine.members)}
-        in_array |= mine.kind == "["
         for value in theirs.members:
-            like = mine.members[own[value.key]] if value.key in own else None
-            if like is None and (not in_array or is_a_persons(value)):
+            like = (
+                mine.members[own[value.key]]
+                if value.head and value.key in own
+                else likes.get(value)
+            )
+            if like is None and is_a_persons(value):
                 if mine.members and "/" not in value.gaps[0]:
                     value.gaps[0] = _indent(mine.members[-1])
                 mine.members.append(fitted(value))
             elif like and (like.kind == value.kind or not {like.kind, value.kind} & {"{", "["}):
-                self._add_theirs(like, value, orphans, in_array)
-            elif like and is_a_persons(value):
+                self._add_theirs(like, value, orphans, likes, merge)
+            elif like and value.head and is_a_persons(value):
                 mine.members[own[value.key]] = fitted(value)
 
     def _prune(self, parent: Value) -> None:

@@ -140,7 +140,8 @@ class Po(Document):
         if "comment" in work.notes:
             lines["#"] = theirs["#"]
         if work.has_targets:
-            flags = [x.strip() for line in lines["#,"] for x in line[2:].split(",")]
+            own, added = (re.findall(r"[^\s,#][^,]*", ",".join(x["#,"])) for x in (lines, theirs))
+            flags = list(dict.fromkeys(own + [x for x in added if not x.endswith("-format")]))
             flags = ["fuzzy"] * bool(work.entry.state or work.is_stale) + [
                 each for each in flags if each not in ("fuzzy", "")
             ]

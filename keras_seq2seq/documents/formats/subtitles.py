@@ -48,6 +48,15 @@ class Subtitles(Text):
             text = re.sub(r"&(?!#?\w+;)", "&amp;", text)
         super().fill(entry, {0: text})
 
+    def content(self) -> bytes:
+        """Where both a person and the sources have numbered the cues anew, it does so too."""
+        names = [cue.notes["name"].strip() for cue in self.written]
+        is_merged = self.written is not self.entries and all(map(str.isdecimal, names))
+        if is_merged and any(int(one) >= int(other) for one, other in pairwise(names)):
+            for number, cue in enumerate(self.written, start=1):
+                cue.notes["name"] = f"{number}\n"
+        return super().content()
+
     def body(self, entry: Entry) -> str:
         return (text := super().body(entry)) and self.original.newline + text
 

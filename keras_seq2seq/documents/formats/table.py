@@ -1,9 +1,8 @@
 """What is the same for every table: its columns, its rows as entries, and merging them."""
 
-import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, Self
@@ -42,28 +41,20 @@ class Columns(NamedTuple):
     new_names: Mapping[int, str] = {}  # for the header
     language: str = ""  # that the target column's name gives
 
+    def spelling(self, column: int) -> str:
+        return self.new_names.get(column) or "".join(self.names[column : column + 1])
+
     def reference(self, column: int) -> Column:
         """Its name if that is clear, else its number from 1."""
-        name = self.new_names.get(column) or "".join(self.names[column : column + 1])
+        name = self.spelling(column)
         is_clear = name.strip() and named_columns(name, self.names) in ([], [column])
         return name if is_clear else column + 1
 
     def name(self, column: int) -> str:
-        reference = self.reference(column)
-        return reference.strip() if isinstance(reference, str) else f"#{reference}"
-
-    def indices(self, names: Iterable[str]) -> dict[str, int]:
-        found = {self.name(i): i for i in (*range(len(self.names)), *self.new_names)}
-        found |= {x: int(x[1:]) - 1 for x in names if x not in found and re.fullmatch(r"#\d+", x)}
-        return {name: found[name] for name in names if name in found}
-
-    def with_further(self, names: Sequence[str]) -> Self:
-        """With a column for each name. Its own new one takes its turn among them."""
-        old = self._replace(new_names={}).indices(names)
-        start = min(self.new_names, default=max([len(self.names), *(i + 1 for i in old.values())]))
-        new = dict(enumerate((name for name in names if name not in old), start))
-        target = next((i for i in new if new[i] == self.name(self.target)), self.target)
-        return self._replace(target=target, new_names=new)
+        """The same for "German" and "de", or for "Notes" and "notes"."""
+        if isinstance(name := self.reference(column), int):
+            return f"#{name}"
+        return language_tag(name) if named_language(name) else name.strip().casefold()
 
 
 class TableDocument(Document):
@@ -82,7 +73,11 @@ class TableDocument(Document):
     def settle_columns(self, table: Table) -> None:
         self.columns = columns = chosen_columns(table, self.job)
         self.languages, self.entries = ("", columns.language), []
-        self.column, self._name = columns.name(columns.target), cache(columns.name)
+        self.part, self.column = columns.name(columns.source), columns.name(columns.target)
+        self.indices = {columns.name(i): i for i in (*range(columns.width), columns.target)}
+        self._name = cache(columns.name)
+        # An id, a key or a context.
+        self._label = min({0, 1, 2} - {columns.source, columns.target})
 
     def add_row(self, place: Place, cells: Sequence[str]) -> Entry:
         columns, entry = self.columns, Entry(place, place.number, "")
@@ -90,8 +85,9 @@ class TableDocument(Document):
         if place.number > columns.header:
             entry.source, entry.targets = own.pop(columns.source, ""), [own.pop(columns.target, "")]
             entry.sources = [entry.source] * bool(entry.source)
-            entry.label = own.get(0, "") if columns.source else ""  # where an id would stand
+            entry.label = own.get(self._label, "")
         entry.notes = {self._name(i): cell for i, cell in own.items()}
+        self.indices |= {self._name(i): i for i in own}
         if place.number != columns.header and (own or entry.source or any(entry.targets)):
             self.entries.append(entry)
         return entry
@@ -113,24 +109,31 @@ class TableDocument(Document):
 
     def merged(self, earlier: Self, merge: Merge) -> Self:
         """Columns that only the earlier output has come last, in their order."""
-        cells: list[tuple[Entry, Entry, Iterable[tuple[str, str]]]] = []
-        for entry, work in merge.work.items():
-            target = [(earlier.column, work.entry.targets[0])] * work.has_targets
-            cells.append((entry, work.entry, [*work.notes.items(), *target]))
-        theirs = earlier.columns.indices(
-            {x for _, _, each in cells for x, _ in each} | {self.column}
+        columns, theirs = self.columns, earlier.indices
+        used = {name for entry in earlier.entries for name in entry.notes}
+        unused = {x for x, i in theirs.items() if x not in used and earlier.columns.spelling(i)}
+        wanted = {name for work in merge.work.values() for name in work.notes} | unused
+        mine = {name: i for name, i in self.indices.items() if i not in columns.new_names}
+        further = sorted(
+            (wanted | {earlier.column}) & theirs.keys() - mine.keys(), key=theirs.__getitem__
         )
-        self.columns = self.columns.with_further(sorted(theirs, key=theirs.__getitem__))
-        mine = self.columns.indices(theirs)
-        for entry, like, texts in cells:
-            for name, text in (each for each in texts if each[0] in mine):
+        if self.column in mine:
+            further = [name for name in further if name != earlier.column]
+        start = min(columns.new_names, default=max(mine.values()) + 1)
+        mine |= {name: i for i, name in enumerate(further, start)}
+        target = mine[earlier.column] = mine.get(
+            self.column, mine.get(earlier.column, columns.target)
+        )
+        names = {mine[name]: earlier.columns.spelling(theirs[name]) for name in further}
+        self.columns = columns._replace(target=target, new_names=names if columns.header else {})
+        for entry, (like, has_targets, notes, _) in merge.work.items():
+            for name, text in [*notes.items(), *[(earlier.column, like.targets[0])] * has_targets]:
                 try:
-                    self.take(entry.node, mine[name], text, earlier, (like.node, theirs[name]))
+                    if name in theirs:
+                        self.take(entry.node, mine[name], text, earlier, (like.node, theirs[name]))
                 except Untranslatable as error:
                     raise InputError(f"{like.place} cannot be merged. {error}") from None
         merged = self.read_back(self.content())
-        by_row = {entry.node: entry for entry in merged.entries}
-        merged.entries = [by_row[entry.node] for entry in self.entries]
         merged.homeless = merge.orphans
         return merged
 

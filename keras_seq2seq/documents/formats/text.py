@@ -26,11 +26,11 @@ class Text(Document):
         super().__init__(file, job)
         self.original = Original(file, TextFile(file, job.reading.encoding))
         self.head, self.tail = "", self.original.text
-        self._written = self.entries = list(self.read())
+        self.written = self.entries = list(self.read())
 
     def read(self) -> Iterator[Entry]:
         """Also sets `head` and `tail`, the text before the first entry and after the last."""
-        original, done, last = self.original, 0, len(self.original.text.rstrip())
+        original, done, last = self.original, 0, len(self.original.text)
         for number, line in original.numbered_lines():
             if original.start(number) < last:
                 block = Block(original.text[done : original.start(number)], line)
@@ -52,7 +52,13 @@ class Text(Document):
         """What a person has added stays behind the entry that it followed."""
         if self.job.overwrite or not earlier.entries:
             return self
-        self.original, self.head, self.tail = earlier.original, earlier.head, earlier.tail
+        self.original, ends = (
+            earlier.original,
+            ((self.head, earlier.head), (self.tail, earlier.tail)),
+        )
+        self.head, self.tail = (
+            self.original.with_line_ends(y if merge.is_edited(y) else x) for x, y in ends
+        )
         mine = {work.entry: entry for entry, work in merge.work.items()}
         orphans, last, added = (
             set(merge.orphans),
@@ -62,20 +68,20 @@ class Text(Document):
         for entry in earlier.entries:
             last = mine.get(entry, last)
             added[last] += [entry] * (entry in orphans)
-        self._written = added[None]
+        self.written = added[None]
         for entry in (each for each in self.entries if each not in merge.deleted):
             if work := merge.work.get(entry):
                 entry.notes |= work.notes
                 entry.targets = work.entry.targets if work.has_targets else entry.targets
-            self._written += entry, *added[entry]
+            self.written += entry, *added[entry]
         return self
 
     def content(self) -> bytes:
         parts = [self.head]
-        for i, entry in enumerate(self._written):
+        for i, entry in enumerate(self.written):
             gap = (entry.node.gap or self.separator) if i else ""
             head = gap + "".join(entry.notes.values())
-            is_spelt = self._written is self.entries and not entry.notes
+            is_spelt = self.written is self.entries and not entry.notes
             parts += head if is_spelt else self.original.with_line_ends(head), self.body(entry)
         return self.original.encoded("".join([*parts, self.tail]))
 

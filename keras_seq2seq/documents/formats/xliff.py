@@ -64,9 +64,6 @@ class Xliff(Document):
                 raise InputError(
                     f"{file.name} has no trgLang, as targets need. Give --target-language."
                 )
-        in_units = {note for entry in self.entries for note in _notes_of(entry.node.unit)}
-        notes = _notes(note for note in xml.root.iter("note") if note not in in_units)
-        self.entries.append(Entry(Place(file.name, "line", 1), None, "", notes=notes))
 
     def fill(self, entry: Entry, outputs: Mapping[int, str | None]) -> None:
         xml, holder = self.xml, entry.node
@@ -114,15 +111,18 @@ class Xliff(Document):
             contents = Contents(self.xml, self._original, inherited)
             is_wanted = inherited.get("translate") != "no" or asks_for_translation(unit)
             file = inherited.get("original")
-            for i, (node, _, target, progress, _) in enumerate(xliff.segments(unit)):
+            for i, (node, plain, target, progress, detail) in enumerate(xliff.segments(unit)):
                 *_, source = [None, *node.children("source", "seg-source")]
                 if source is None or not has_content(source):
                     continue
                 slots: list[tuple[Node | None, Masked]] = [(target, contents.masked(source))]
                 targets, state = [""], ""
-                if target is not None and not _is_to_do(
-                    source, target, progress or "initial" * self._is_new
-                ):
+                progress = (
+                    ""
+                    if detail == _SEGMENT_STATE["subState"]
+                    else progress or "initial" * self._is_new
+                )
+                if target is not None and not _is_to_do(source, target, progress):
                     own = {each.get("mid"): each for each in _marked_segments(source)}
                     marked = [x for x in _marked_segments(target) if x.get("mid") in own]
                     slots = [(x, contents.masked(own[x.get("mid")])) for x in marked] or slots
@@ -131,7 +131,7 @@ class Xliff(Document):
                 yield Entry(
                     Place(self._original.name, "line", node.line),
                     _Holder(node, unit, part, inherited, source, slots),
-                    _content(source),
+                    _content(source if plain is None else plain),
                     [masked.text for _, masked in slots] * (is_chosen and is_wanted),
                     targets,
                     state,
@@ -158,6 +158,10 @@ class Xliff(Document):
                 review["approved"] = review["approved"] and "no"
                 edits.append(their_xml.with_attributes(target, {"state": _TARGET_STATE["state"]}))
             text = raw(target, *edits)
+            if theirs.source.tag != mine.source.tag == "source" and not work.is_stale:
+                yield self._after(
+                    mine.source, raw(theirs.source)
+                )  # a tool has cut it into segments
             yield self.xml.with_attributes(mine.node, review)
             yield self._after(mine.source, text) if own is None else Edit(own.start, own.end, text)
             self._name_language(mine)

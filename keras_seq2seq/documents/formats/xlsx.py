@@ -27,10 +27,13 @@ from keras_seq2seq.errors import InputError, notify
 
 
 class Xlsx(TableDocument):
+    is_text = False
+
     def __init__(self, file: DataFile, job: Job) -> None:
         super().__init__(file, job)
         self._title, table = chosen_sheet(file, job.reading)
         self.settle_columns(table)
+        self.part += f"\0{self._title}"
         self._book = _Workbook(file, self._title)
         self.sheet, self._numbers = Worksheet(self._book.sheet), set[Entry]()
         sheet, source, target = self.sheet, self.columns.source, self.columns.target
@@ -75,7 +78,8 @@ class Xlsx(TableDocument):
     def take(self, row: int, column: int, text: str, earlier: Self, place: tuple[int, int]) -> None:
         if place[1] in earlier.sheet.formulas(place[0]):
             return  # its references would be wrong in another row
-        if (number := earlier.sheet.number(*place)) is not None:
+        is_formatted = isinstance(text, Reworded) and column != self.columns.target
+        if (number := earlier.sheet.number(*place)) is not None and not is_formatted:
             self.sheet.put_number(row, column, number, like=self.columns.source)
         else:
             self.put(row, column, text)
