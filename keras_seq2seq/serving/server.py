@@ -40,7 +40,13 @@ def url_of(listener: socket.socket) -> str:
 def make_server(app: FastAPI) -> uvicorn.Server:
     """It has no access log, since a client could put a text into a URL."""
     config = uvicorn.Config(
-        app, lifespan="off", ws="none", log_level="error", access_log=False, server_header=False
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,  # its own would close every handler of the process
+        log_level="error",
+        access_log=False,
+        server_header=False,
     )
     return uvicorn.Server(config)
 
