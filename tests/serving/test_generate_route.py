@@ -132,7 +132,7 @@ def test_openapi_and_the_manual_have_every_key(client):
 
 
 @pytest.mark.slow
-def test_languages_and_their_notice_in_a_keras_model(recwarn):
+def test_languages_in_a_keras_model(recwarn):
     import keras_seq2seq as ks
     from keras_seq2seq.models.generators import generator_of
     from tests.helpers import shake, small_transformer
@@ -142,9 +142,9 @@ def test_languages_and_their_notice_in_a_keras_model(recwarn):
     model = shake(small_transformer(tokenizer=tokenizer))
     with running(generator_of(model)) as client:
         answers = [client.generate("A dog", target_language=x).json for x in ("de", "fr", None)]
-        assert "no language tag" in client.generate("A dog", stream=True).lines[0]["notices"][0]
+        assert "will not guess" in client.generate("A dog", stream=True).lines[0]["error"]
         assert "no language 'xx'" in client.generate("A dog", target_language="xx").json["error"]
-    assert [len(answer["notices"]) for answer in answers] == [0, 0, 1]
+    assert [answer["results"][0]["status"] == 2 for answer in answers] == [False, False, True]
     assert not [each for each in recwarn if each.category is ks.errors.Notice]
     scores = [
         model.search(["A dog"], target_language=x)[0].hypotheses[0].score for x in ("de", "fr")
