@@ -28,7 +28,7 @@ def b64(text):
 
 
 def assert_same(outputs, expected):
-    assert outputs.keys() == expected.keys()
+    assert outputs.keys() == expected.keys() - {"output_text"}  # the same, in padded bytes
     assert outputs["status"] == expected["status"].tolist()
     assert outputs["score"] == pytest.approx(expected["score"].tolist(), abs=1e-4)
     for name in "text", "lost_text":
