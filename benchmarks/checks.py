@@ -18,7 +18,7 @@ import sacrebleu
 from cpu import cpu_name
 
 import keras_seq2seq as ks
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 
 UNCHECKED = {"protect": False, "repair": False}
 FRAMES = [

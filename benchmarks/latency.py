@@ -17,7 +17,7 @@ from keras_seq2seq.corpus.lines import read_lines
 def opened(path, threads):
     if Path(path).suffix != ".tflite":
         return ks.OnnxGenerator(path, threads=threads)
-    from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
+    from keras_seq2seq.runtime.engines.litert import LiteRtGenerator
 
     return LiteRtGenerator(path, threads=threads)
 

@@ -15,8 +15,7 @@ from cpu import cpu_name
 from generation.files import T5, T5_PREFIX
 
 import keras_seq2seq as ks
-from keras_seq2seq.backend.choice import start_keras
-from keras_seq2seq.backend.memory import keep_working_memory
+from keras_seq2seq.backend.choice import keep_working_memory, start_keras
 
 PAIRS, ROUNDS, LORA_RANK = 3000, 7, 8
 

@@ -13,7 +13,7 @@ _MODULES = {
     "Decoder": "models.contracts",
     "DecoderState": "search.contract",
     "Encoder": "models.contracts",
-    "OnnxGenerator": "runtime.onnx_generator",
+    "OnnxGenerator": "runtime.engines.onnx",
     "ParallelDecoder": "models.decoders.parallel",
     "RecurrentDecoder": "models.decoders.recurrent",
     "RecurrentEncoder": "models.encoders.recurrent",
@@ -72,8 +72,8 @@ if TYPE_CHECKING:
     from keras_seq2seq.objectives.schedule import WarmupSchedule as WarmupSchedule
     from keras_seq2seq.plotting.attention import plot_attention as plot_attention
     from keras_seq2seq.pretrained.loading import from_pretrained as from_pretrained
+    from keras_seq2seq.runtime.engines.onnx import OnnxGenerator as OnnxGenerator
     from keras_seq2seq.runtime.loading import load as load
-    from keras_seq2seq.runtime.onnx_generator import OnnxGenerator as OnnxGenerator
     from keras_seq2seq.search.contract import DecoderState as DecoderState
     from keras_seq2seq.text.tokenizer import Tokenizer as Tokenizer
     from keras_seq2seq.training.run import Run as Run

@@ -11,7 +11,7 @@ import numpy as np
 import keras_seq2seq as ks
 from keras_seq2seq.backend.current import backend
 from keras_seq2seq.models.greedy import GreedyGenerator
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
 
 PAD, BOS, EOS = 0, 1, 2
 ROOT = Path(__file__).parents[1]
@@ -114,7 +114,7 @@ def assert_search_matches_full_pass(model, sources, pad_id=PAD, eos_id=EOS, max_
 
 
 def assert_exports_agree(model, sources, folder, **options):
-    from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+    from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 
     ks.export_onnx(model, folder / "model.onnx", text=False)
     ks.export_saved_model(model, folder / "saved_model", text=False)

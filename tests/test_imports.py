@@ -142,7 +142,7 @@ def test_text_files_and_onnx_need_no_tensorflow():
     ]
     modules = {".".join(path.parts) for path in paths} - {
         "keras_seq2seq.data.dataset",
-        "keras_seq2seq.runtime.generators.saved_model",
+        "keras_seq2seq.runtime.engines.saved_model",
     }
     script = (
         f"import sys, {', '.join(modules)}; print({{'tensorflow', 'keras'}} & set(sys.modules))"

@@ -22,7 +22,7 @@ def saved_model(path, workers, threads):
     import tensorflow as tf
 
     tf.config.threading.set_intra_op_parallelism_threads(threads)
-    from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+    from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 
     return _ours(SavedModelGenerator(path, workers))
 

@@ -7,8 +7,7 @@ import numpy as np
 from timing import PAD, fit, read_job
 
 import keras_seq2seq as ks
-from keras_seq2seq.backend.choice import start_keras
-from keras_seq2seq.backend.memory import keep_working_memory
+from keras_seq2seq.backend.choice import keep_working_memory, start_keras
 
 keep_working_memory(os.environ["KERAS_BACKEND"])
 start_keras(os.environ["KERAS_BACKEND"])

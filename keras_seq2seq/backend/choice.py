@@ -1,15 +1,17 @@
 """Which Keras backends and devices there are here, and starting one. Importing this starts none."""
 
 import atexit
+import ctypes
 import gc
 import importlib
 import importlib.util
 import os
+import platform
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from keras_seq2seq.backend.quiet import native_logs_hidden
 from keras_seq2seq.errors import InputError, missing_part, notify
 
 # By the name under which each is imported, and which KERAS_BACKEND takes.
@@ -23,6 +25,13 @@ _FOR_A_GPU = {
     "TF_CPP_MIN_LOG_LEVEL=0 shows what it lacks.",
     "jax": 'pip install "jax[cuda12]" brings the libraries that it needs.',
     "torch": "Install a build of PyTorch for this machine's version of CUDA.",
+}
+
+# glibc's settings, by their variable: the number that `mallopt` takes, and the value.
+_MALLOC = {
+    "MALLOC_MMAP_MAX_": (-4, 0),
+    "MALLOC_TRIM_THRESHOLD_": (-1, 2**31 - 1),
+    "MALLOC_ARENA_MAX": (-8, 1),  # a thread's own arena maps large blocks all the same
 }
 
 
@@ -83,3 +92,25 @@ def check_backend(backend: str) -> None:
             f"Seq2Seq needs a Keras backend that can train, and this is {backend}. Set "
             "KERAS_BACKEND=tensorflow, jax or torch in the environment before Keras is imported."
         )
+
+
+@contextmanager
+def native_logs_hidden() -> Iterator[None]:
+    """Hides the lines that a library's C++ side prints whatever the log level."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+def keep_working_memory(backend: str) -> None:
+    """Else each step on a CPU gets it from the system anew. Call it before the backend starts."""
+    if backend == "tensorflow":
+        os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    elif platform.libc_ver()[0] == "glibc" and os.environ.keys().isdisjoint(_MALLOC):
+        for setting in _MALLOC.values():
+            ctypes.CDLL(None).mallopt(*setting)

@@ -11,7 +11,7 @@ backend: Backend
 # `OnDevices` is the mixin with which a model trains on several devices as it does on one.
 if TYPE_CHECKING or keras.backend.backend() == "tensorflow":
     from keras_seq2seq.backend.on_tensorflow import TensorFlow
-    from keras_seq2seq.backend.tensorflow_steps import TensorFlowSteps as OnDevices
+    from keras_seq2seq.backend.tensorflow_replicas import TensorFlowSteps as OnDevices
 
     backend = TensorFlow()
 elif keras.backend.backend() == "jax":

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_seq2seq.backend.quiet import native_logs_hidden
+from keras_seq2seq.backend.choice import native_logs_hidden
 
 
 def to_litert(function: Any, owner: tf.Module) -> bytes:

@@ -1,4 +1,4 @@
-"""Every workaround that Keras 3 needs for several devices to train exactly like one."""
+"""A training step on TensorFlow: traced once, and on several devices exactly as on one."""
 
 from collections.abc import Callable
 from functools import partial
@@ -86,3 +86,36 @@ def _sum_gradients_first(optimizer: Any) -> None:
 
 def _on_replicas(function: Callable[..., None], *args: Any) -> None:
     tf.distribute.get_strategy().run(lambda: function(*args))
+
+
+class TensorFlowSteps(Distributed):
+    """A mixin for a `keras.Model`, which traces a step once for a whole dataset.
+
+    Keras 3.16 traces it for the first batch's own shape, and again when another comes.
+    """
+
+    jit_compile: bool
+    run_eagerly: bool
+    steps_per_execution: int
+
+    def _make_function(self, step: Callable[[Any], Any]) -> Any:
+        stock = super()._make_function(step)
+        if self.run_eagerly or self.steps_per_execution > 1:
+            return stock
+        traced = tf.function(step, jit_compile=self.jit_compile, autograph=False)
+
+        def function(iterator: Any) -> Any:
+            on_one_device = isinstance(iterator, tf.data.Iterator)
+            suits = on_one_device and _lengths_vary(iterator.element_spec)
+            if not suits or tf.config.functions_run_eagerly():
+                return stock(iterator)
+            batch = next(iterator)
+            return traced.get_concrete_function(iterator.element_spec)(batch)
+
+        return function
+
+
+def _lengths_vary(specs: Any) -> bool:
+    parts = tf.nest.flatten(specs)
+    plain = all(isinstance(each, tf.TensorSpec) and each.shape.rank for each in parts)
+    return plain and any(None in each.shape[1:] for each in parts)

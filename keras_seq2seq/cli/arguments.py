@@ -7,8 +7,15 @@ from typing import Any
 from keras_seq2seq.atomic import local_path, output_file
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.file_names import EXPORT_SUFFIXES, MODEL_FILE
-from keras_seq2seq.runtime.option_kinds import Choice, Number, Option, Switch, Text
-from keras_seq2seq.runtime.options import OPTIONS, options_of_kind
+from keras_seq2seq.runtime.options import (
+    OPTIONS,
+    Choice,
+    Number,
+    Option,
+    Switch,
+    Text,
+    options_of_kind,
+)
 
 _ANY_MODEL = "a run folder, a .keras file, an export, or a checkpoint's folder or name on the Hub"
 

@@ -71,7 +71,7 @@ def _trained_model(pairs: Sequence[Pair], steps: int, status: Status) -> "ks.Seq
 
 def _saved_model_outputs(path: Path, sources: list[str]) -> list[str]:
     """Through the text signature, as a server would."""
-    from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+    from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 
     return [text.decode() for text in SavedModelGenerator(path).serve({"text": sources})["text"]]
 

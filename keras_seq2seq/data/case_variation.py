@@ -10,10 +10,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.text.capitals import in_small_letters
-from keras_seq2seq.text.characters import compiled
-from keras_seq2seq.text.special_tokens import any_of
+from keras_seq2seq.text.characters import compiled, in_small_letters
 from keras_seq2seq.text.tokenizer import sides_of
+from keras_seq2seq.text.vocabulary import any_of
 
 _Ids = tuple[np.ndarray, ...]
 

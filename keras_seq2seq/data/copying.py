@@ -23,9 +23,9 @@ from keras_seq2seq.text import stand_ins, terms
 from keras_seq2seq.text.characters import LETTER, is_in
 from keras_seq2seq.text.listed import WordVocabulary
 from keras_seq2seq.text.sides import Side
-from keras_seq2seq.text.special_tokens import any_of
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
+from keras_seq2seq.text.vocabulary import any_of
 
 _Ids = tuple[np.ndarray, ...]
 

@@ -20,8 +20,8 @@ from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources
 from keras_seq2seq.text.listed import ListedVocabulary
 from keras_seq2seq.text.sides import Side
-from keras_seq2seq.text.special_tokens import any_of
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
+from keras_seq2seq.text.vocabulary import any_of
 
 PlacedPairs = Iterable[tuple[Any, Any, Place]]
 _Index = tuple[np.ndarray, int]  # [pairs, 2] lengths, and the features of a vector, or else 0

@@ -5,7 +5,7 @@ from statistics import median
 from typing import NamedTuple
 
 from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.runtime.tasks import Task
+from keras_seq2seq.runtime.options import Task
 from keras_seq2seq.text import sentences
 from keras_seq2seq.text.characters import compiled
 from keras_seq2seq.text.languages import Languages

@@ -10,11 +10,10 @@ from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.documents.document import Document, Job
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.languages import language_tag, output_locale, same_language, subtags
-from keras_seq2seq.runtime.framing import with_framing
 from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.prompts import prefix_of, with_prompt
 from keras_seq2seq.runtime.provenance import Trained
 from keras_seq2seq.text.languages import Languages
-from keras_seq2seq.text.source_prefix import prefix_of
 
 _T5_TASK = re.compile(r"(?i)\s*translate (\w+) to (\w+)")
 _OPUS_PAIR = re.compile(r"(?:.*/)?opus-mt-(?:tc-\w+-)?([a-z]{2})-([a-z]{2})$")
@@ -25,7 +24,7 @@ class Direction:
 
     def __init__(self, manifest: Manifest, given: Mapping[str, Any]) -> None:
         self._manifest, self._given = manifest, dict(given)
-        tokenizer = with_framing(manifest.text_tokenizer(), {"prefix": given["prefix"]})
+        tokenizer = with_prompt(manifest.text_tokenizer(), {"prefix": given["prefix"]})
         self._tokens = Languages.of(tokenizer)
         self._task = _T5_TASK.match(prefix_of(tokenizer))
         self._own_source, self._own_target = map(language_tag, self._own_languages())

@@ -25,7 +25,7 @@ from keras_seq2seq.documents.plan import Plan
 from keras_seq2seq.documents.record import Header, Record, digest
 from keras_seq2seq.documents.segments import Segment, segments
 from keras_seq2seq.errors import InputError, check_choice, notify
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.notices import FAULTS, LineNotices
 from keras_seq2seq.runtime.options import OPTIONS

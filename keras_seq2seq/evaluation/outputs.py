@@ -12,7 +12,7 @@ from keras_seq2seq.corpus.pairs import Corpus, Place, Skipped
 from keras_seq2seq.corpus.parts import file_part, is_path
 from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.runtime.generating import Generating
+from keras_seq2seq.runtime.generator import Generating
 from keras_seq2seq.runtime.hub import is_on_hub, may_name_checkpoint
 from keras_seq2seq.runtime.loading import is_model
 from keras_seq2seq.runtime.metadata import is_litert

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 from keras_seq2seq.corpus.pairs import Corpus, Place, Skipped
 from keras_seq2seq.errors import notify
-from keras_seq2seq.runtime.framing import FRAMING
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.jobs import score_job
-from keras_seq2seq.runtime.options import NO_SCORE
+from keras_seq2seq.runtime.options import NO_SCORE, Task
+from keras_seq2seq.runtime.prompts import PROMPT
 from keras_seq2seq.runtime.results import Result
-from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text.coverage import Coverage
 from keras_seq2seq.text.tokenizer import sides_of
 
@@ -30,7 +29,7 @@ class PairScorer:
 
     def __init__(self, generator: Generator, task: str | None, **options: Any) -> None:
         self._generator, self._options = generator, options
-        framing = {name: options[name] for name in FRAMING if name in options}
+        framing = {name: options[name] for name in PROMPT if name in options}
         self._translates = (
             generator.manifest.options(framing | {"task": task}).task == Task.TRANSLATE
         )

@@ -13,7 +13,7 @@ from keras_seq2seq.errors import InputError, check_choice, notify
 from keras_seq2seq.evaluation.metrics import Measurements, corpus_scores, measure
 from keras_seq2seq.evaluation.outputs import holds_outputs, read_outputs
 from keras_seq2seq.evaluation.scores import SCORES
-from keras_seq2seq.runtime.generators.base import SourceError
+from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.notices import LineNotices
 from keras_seq2seq.runtime.options import OPTIONS

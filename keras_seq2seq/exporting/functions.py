@@ -8,10 +8,9 @@ from typing import Any, Unpack
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.backend.current import backend
 from keras_seq2seq.exporting.formats import FORMATS
-from keras_seq2seq.models.mirror import Mirror
+from keras_seq2seq.models.generators import Mirror
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.runtime.option_help import takes_options
-from keras_seq2seq.runtime.options import Options
+from keras_seq2seq.runtime.options import Options, takes_options
 
 
 @takes_options()

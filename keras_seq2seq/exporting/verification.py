@@ -15,11 +15,11 @@ from keras_seq2seq.models.copying import merged
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import manifest_of, network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.runtime.framing import with_framing
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.jobs import Source
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, SearchOptions, Status
+from keras_seq2seq.runtime.prompts import with_prompt
 from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.runtime.rows import Row, RowMaker
 from keras_seq2seq.runtime.sources import pad
@@ -70,7 +70,7 @@ class Probes:
         if tokenizer:
             if manifest.needs_language:
                 self.language = {"target_language": Languages.of(tokenizer).codes[0]}
-            sides = sides_of(with_framing(tokenizer, self.language))
+            sides = sides_of(with_prompt(tokenizer, self.language))
             self.source_start, self.output_start = (side.prefix_ids for side in sides.both)
         self._maker = RowMaker(manifest, manifest.options(self.language))
         self.sources = self._sources()

@@ -20,7 +20,7 @@ class TargetTokens(NamedTuple):
     ids: SpecialIds
 
 
-class Half(Layer):
+class Stack(Layer):
     """An encoder or a decoder."""
 
     def __init__(self, hidden_dim: int, **kwargs: Any) -> None:
@@ -30,7 +30,7 @@ class Half(Layer):
         self.max_length: int | None = None
 
     def default_schedule(self) -> WarmupSchedule:
-        """Returns a learning rate that trains this half. The model takes the gentler of the two.
+        """Returns a learning rate that trains this stack. The model takes the gentler of the two.
 
         >>> import keras_seq2seq as ks
         >>> ks.Encoder(hidden_dim=64).default_schedule().warmup_steps
@@ -39,7 +39,7 @@ class Half(Layer):
         return WarmupSchedule(peak=5e-3, warmup_steps=200)
 
 
-class Encoder(Half):
+class Encoder(Stack):
     """The base class of encoders. A subclass writes `call`, which returns the memory.
 
     It maps embeddings [batch, length, hidden_dim] to [batch, length, any width]. One that changes
@@ -66,7 +66,7 @@ class Encoder(Half):
         raise NotImplementedError
 
 
-class Decoder(Half):
+class Decoder(Stack):
     """The base class of decoders. A subclass writes `call`, `initial_state` and `step`.
 
     Teacher forcing, the loss, beam search and the exports then work with it. This one sees only

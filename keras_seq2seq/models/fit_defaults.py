@@ -19,7 +19,7 @@ from keras_seq2seq.models.task import learn_task
 from keras_seq2seq.models.transformer_stack import TransformerStack
 from keras_seq2seq.objectives.optimizers import make_optimizer
 from keras_seq2seq.objectives.schedule import WarmupSchedule, muon_schedule
-from keras_seq2seq.runtime.generators.base import SourceError
+from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.text.subwords import SubwordVocabulary
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import sides_of

@@ -12,7 +12,7 @@ import numpy as np
 
 from keras_seq2seq.backend.base import BatchCallback
 from keras_seq2seq.backend.current import backend
-from keras_seq2seq.backend.keras_models import check_compiled
+from keras_seq2seq.backend.keras_layers import check_compiled
 from keras_seq2seq.backend.keras_optimizers import inner_optimizer
 from keras_seq2seq.corpus.pairs import file_names, placed_pairs
 from keras_seq2seq.data.batches import Batches, BatchOptions
@@ -20,9 +20,9 @@ from keras_seq2seq.data.dataset import BatchStream, origins_of
 from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.models import fit_defaults
-from keras_seq2seq.models.array_checks import check_arrays
 from keras_seq2seq.models.given_texts import is_texts, text_pairs
 from keras_seq2seq.models.interface import manifest_of, network_of, record_training
+from keras_seq2seq.models.network import check_arrays
 from keras_seq2seq.models.stock_callbacks import fitted_callbacks, listed_callbacks
 from keras_seq2seq.objectives.optimizers import AveragingAdam
 from keras_seq2seq.runtime.provenance import Trained

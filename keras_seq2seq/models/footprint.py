@@ -1,15 +1,19 @@
-"""A model's `Footprint`, from the sizes of its layers."""
+"""Measuring a model: its size, and the memory that its search takes."""
+
+import math
+from numbers import Integral
+from typing import Any
 
 import keras
 
 from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.layers.attention import MultiHeadAttention
-from keras_seq2seq.layers.recurrent_attention import AdditiveAttention
+from keras_seq2seq.layers.recurrent import AdditiveAttention
 from keras_seq2seq.models.contracts import Decoder, Encoder
 from keras_seq2seq.models.decoders.parallel import ParallelDecoder
 from keras_seq2seq.models.network import Network
 from keras_seq2seq.models.wrapped import WholeModel
-from keras_seq2seq.runtime.footprint import Footprint
+from keras_seq2seq.runtime.manifest import Footprint
 
 # Bytes for each number: four for each copy of it that a runtime holds at once.
 # `benchmarks/memory.py` compares the result with what ONNX Runtime and TensorFlow take.
@@ -52,15 +56,15 @@ def footprint_of(network: Network) -> Footprint:
     )
 
 
-def _widest(half: Encoder | Decoder, but: int = 0) -> int:
+def _widest(stack: Encoder | Decoder, but: int = 0) -> int:
     """The most features that any of its layers gives for a position."""
-    widths = {weight.shape[-1] for weight in half.weights if weight.shape}
-    return int(max(widths - {but} | {half.hidden_dim}))
+    widths = {weight.shape[-1] for weight in stack.weights if weight.shape}
+    return int(max(widths - {but} | {stack.hidden_dim}))
 
 
-def _heads(half: keras.layers.Layer) -> int:
+def _heads(stack: keras.layers.Layer) -> int:
     """At least 1, since a layer of a user's own may attend under any name."""
-    heads = (getattr(layer, "num_heads", 1) for layer in all_layers(half))
+    heads = (getattr(layer, "num_heads", 1) for layer in all_layers(stack))
     return max(each if isinstance(each, int) else 1 for each in heads)
 
 
@@ -69,3 +73,18 @@ def _cache_width(decoder: Decoder, cross: bool) -> int:
     layers = [each for each in all_layers(decoder) if isinstance(each, MultiHeadAttention)]
     inner = sum(each.inner_dim for each in layers if each.cross == cross and each.built)
     return 2 * (inner or decoder.hidden_dim)
+
+
+def sizes_of(network: Network) -> dict[str, Any]:
+    """An encoder or a decoder of a user's own may not say how many layers it has."""
+
+    def described(stack: Any) -> dict[str, Any]:
+        layers = getattr(stack, "num_layers", None)
+        layers = int(layers) if isinstance(layers, Integral) else None
+        return {"kind": type(stack).__name__, "layers": layers, "width": int(stack.hidden_dim)}
+
+    return {
+        "parameters": sum(math.prod(weight.shape) for weight in network.weights),
+        "encoder": described(network.encoder),
+        "decoder": described(network.decoder),
+    }

@@ -1,6 +1,8 @@
 """Generating with a model in memory: here on TensorFlow, and in a child process otherwise."""
 
-from collections.abc import Mapping, Sequence
+import json
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +10,14 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_seq2seq.backend.choice import require_tensorflow
 from keras_seq2seq.backend.current import backend
+from keras_seq2seq.backend.keras_layers import all_layers
+from keras_seq2seq.backend.tensorflow_process import TensorFlowProcess
+from keras_seq2seq.models import lora
+from keras_seq2seq.models.copying import check_not_quantized
 from keras_seq2seq.models.interface import manifest_of, network_of
-from keras_seq2seq.models.mirror import Mirror
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.tensors import Tensor
@@ -53,7 +59,7 @@ def traced_generator(
 
 
 class _MirroredGenerator(Generator):
-    def __init__(self, mirror: Mirror, manifest: Manifest) -> None:
+    def __init__(self, mirror: "Mirror", manifest: Manifest) -> None:
         super().__init__(manifest)
         self._mirror = mirror
 
@@ -63,3 +69,58 @@ class _MirroredGenerator(Generator):
 
 def _run(model: keras.Model, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
     return traced_generator(model).run(inputs)
+
+
+class Mirror:
+    """A model's copy in a TensorFlow process, which searches and exports for the other backends.
+
+    It has the model's layers and settings as they were at first, with LoRA merged.
+    """
+
+    def __init__(self, model: keras.Model, purpose: str) -> None:
+        require_tensorflow(purpose)
+        if lora.is_enabled(model):
+            check_not_quantized(model)
+        self.process = TensorFlowProcess()
+        self._checksums: dict[int, int] = {}
+        config = model.get_config()
+        self.process.call(_build, type(model), config, _custom_objects(model, config))
+
+    def update(self, model: keras.Model) -> None:
+        """Sends the weights that have changed, one at a time."""
+        backend.attach_state(model)
+        for index, (_, value) in enumerate(lora.merged_weights(model)):
+            checksum = zlib.crc32(np.ascontiguousarray(value).ravel().view(np.uint8).data)
+            if self._checksums.get(index) != checksum:
+                self.process.call(_assign, index, value)
+                self._checksums[index] = checksum
+
+    def call(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Returns `function(copy, *args)`."""
+        return self.process.call(_apply, function, args)
+
+
+def _custom_objects(model: keras.Model, config: dict[str, Any]) -> dict[str, Any]:
+    """Those that the other process may be unable to import, as from a script or a notebook."""
+    described = json.dumps(config, default=str)
+    registered = keras.saving.get_custom_objects().items()
+    named = {name: each for name, each in registered if json.dumps(name) in described}
+    classes = {type(layer) for layer in all_layers(model)}
+    named |= {keras.saving.get_registered_name(each): each for each in classes}
+    stock = ("keras", "keras_seq2seq")
+    return {name: x for name, x in named.items() if x.__module__.split(".")[0] not in stock}
+
+
+def _build(state: dict[str, Any], cls: Any, config: Any, custom_objects: dict[str, Any]) -> None:
+    keras.config.enable_unsafe_deserialization()  # the config is a live model's, not a file's
+    keras.saving.get_custom_objects().update(custom_objects)
+    state["model"] = cls.from_config(config)
+    state["weights"] = state["model"].weights
+
+
+def _assign(state: dict[str, Any], index: int, value: np.ndarray) -> None:
+    state["weights"][index].assign(value)
+
+
+def _apply(state: dict[str, Any], function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    return function(state["model"], *args)

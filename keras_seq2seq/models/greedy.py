@@ -21,7 +21,7 @@ from keras_seq2seq.models.decoders.decoding import Autoregressive, NonAutoregres
 from keras_seq2seq.models.decoders.transformer import TransformerDecoder
 from keras_seq2seq.models.generators import generator_of
 from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, MEMORY_ROUNDING, NO_SCORE, Status
 from keras_seq2seq.runtime.results import OUTPUTS
 from keras_seq2seq.runtime.rows import Row, RowMaker

@@ -1,13 +1,34 @@
 """All that the rest of the package reads of a `Seq2Seq`, beside its public members."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import keras
 
 from keras_seq2seq.models.network import Network
-from keras_seq2seq.models.settings import Settings
-from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.options import MAX_LENGTH
-from keras_seq2seq.runtime.provenance import Trained
+from keras_seq2seq.runtime.manifest import Footprint, Manifest
+from keras_seq2seq.runtime.options import MAX_LENGTH, SearchOptions
+from keras_seq2seq.runtime.provenance import Provenance, Trained
+from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import sides_of
+
+
+@dataclass
+class Settings:
+    """What a model remembers beside its layers."""
+
+    arguments: dict[str, Any]  # those of `Seq2Seq` that are plain values
+    footprint: Footprint  # taken as the layers were built, before LoRA or `quantize` changes them
+    sizes: dict[str, Any]  # likewise
+    search_defaults: SearchOptions
+    set_by_user: frozenset[str] = frozenset()  # those of them that training must leave alone
+    term_style: TermStyle = TermStyle.FORCED
+    folds_capitals: bool = False  # it has learnt to read them in small letters
+    window: int | None = None  # the most source tokens that its checkpoint was trained on
+    needs_language: bool = False  # it has several target languages, and nobody has chosen one
+    fine_tuning_rate: float | None = None  # a pretrained model's
+    has_new_tokens: bool = False
+    provenance: Provenance = Provenance()
 
 
 def network_of(model: keras.Model) -> Network:

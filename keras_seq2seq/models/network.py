@@ -6,18 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 import keras
+from keras import ops
 
+from keras_seq2seq.backend.current import backend
 from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.layers.embeddings import TiedProjection, TokenEmbedding
-from keras_seq2seq.layers.recurrent import without_cudnn
+from keras_seq2seq.layers.recurrent import cudnn_layers, without_cudnn
 from keras_seq2seq.models.contracts import Decoder, Encoder, TargetTokens
 from keras_seq2seq.models.decoders.decoding import decoding_for
+from keras_seq2seq.models.decoders.recurrent import RecurrentDecoder
 from keras_seq2seq.models.decoders.transformer import TransformerDecoder
+from keras_seq2seq.models.encoders.recurrent import RecurrentEncoder
 from keras_seq2seq.models.encoders.transformer import TransformerEncoder, encode_unpadded, is_stock
-from keras_seq2seq.models.token_space import TokenSpace
-from keras_seq2seq.models.tying import outer_layers
-from keras_seq2seq.runtime.sources import Sources
+from keras_seq2seq.models.tying import TokenSpace, outer_layers
+from keras_seq2seq.runtime.sources import Sources, TokenSources
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.tensors import Tensor
 
@@ -104,8 +107,8 @@ class Network:
     @property
     def can_pack(self) -> bool:
         """A subclass might mix a row's pairs in a way that no mask prevents."""
-        halves = type(self.encoder), type(self.decoder)
-        return self.space.sources.tokenized and halves == (TransformerEncoder, TransformerDecoder)
+        stacks = type(self.encoder), type(self.decoder)
+        return self.space.sources.tokenized and stacks == (TransformerEncoder, TransformerDecoder)
 
     def check_can_pack(self) -> None:
         if not self.can_pack:
@@ -127,3 +130,37 @@ def _in_float32(outermost: keras.layers.Layer) -> Iterator[None]:
     finally:
         for layer, policy in mixed:
             layer.dtype_policy = policy
+
+
+def trouble_cudnn(network: Network) -> bool:
+    """Whether rows of padding would trouble a user's own LSTM or GRU. Ours take any mask."""
+    both = network.encoder, network.decoder
+    own = [each for each in both if type(each) not in (RecurrentEncoder, RecurrentDecoder)]
+    return any(map(cudnn_layers, own))
+
+
+def without_empty_rows(inputs: list[Tensor], space: TokenSpace) -> list[Tensor]:
+    """Gives each empty source and target one token. `y` keeps its padding, so the loss stays."""
+    *source, target = inputs
+    targets = TokenSources(space.vocab_size, space.ids.pad)
+    return [*space.sources.not_empty(*source), *targets.not_empty(target)]
+
+
+def check_arrays(network: Network, x: Any, y: Tensor) -> None:
+    """Stops the training at two mistakes that would train well and then generate nonsense."""
+    *source, target = network.in_order(x)
+    real, pad_id = network.space.sources.mask(*source), network.space.ids.pad
+    backend.check(
+        ops.all(ops.cast(target, "int32") == ops.cast(y, "int32")),
+        "y must repeat the target: fit((source, target), target). The model shifts it itself.",
+    )
+    backend.check(
+        ~(_padded_on_the_left(real) | _padded_on_the_left(ops.not_equal(target, pad_id))),
+        "Pad on the right, as keras.utils.pad_sequences does with padding='post'.",
+    )
+
+
+def _padded_on_the_left(real: Tensor) -> Tensor:
+    """A stray padding id is merely masked, so this asks for the pattern in a whole batch."""
+    late_starts = ops.sum(ops.cast(~real[:, 0] & real[:, -1], "int32"))
+    return (late_starts >= 2) & ~ops.any(real[:, :-1] & ~real[:, 1:])

@@ -13,24 +13,24 @@ from keras_seq2seq.models.decoders.transformer import TransformerDecoder
 from keras_seq2seq.models.encoders.recurrent import RecurrentEncoder
 from keras_seq2seq.models.encoders.transformer import TransformerEncoder
 
-Sizes = dict[str, dict[str, Any]]
+Presets = dict[str, dict[str, Any]]
 
-TRANSFORMER_SIZES: Sizes = {
+TRANSFORMER_SIZES: Presets = {
     "tiny": {"num_layers": 4, "hidden_dim": 128, "num_heads": 4, "intermediate_dim": 256},
     "small": {"num_layers": 6, "hidden_dim": 256, "num_heads": 4, "intermediate_dim": 1024},
     "base": {"num_layers": 6, "hidden_dim": 512, "num_heads": 8, "intermediate_dim": 2048},
 }
-RECURRENT_SIZES: Sizes = {
+RECURRENT_SIZES: Presets = {
     "tiny": {"num_layers": 2, "hidden_dim": 192},
     "small": {"num_layers": 2, "hidden_dim": 512},
     "base": {"num_layers": 4, "hidden_dim": 1024},
 }
 
-ENCODERS: dict[str, tuple[Callable[..., Encoder], Sizes]] = {
+ENCODERS: dict[str, tuple[Callable[..., Encoder], Presets]] = {
     "transformer": (TransformerEncoder, TRANSFORMER_SIZES),
     **{cell: (partial(RecurrentEncoder, cell), RECURRENT_SIZES) for cell in CELLS},
 }
-DECODERS: dict[str, tuple[Callable[..., Decoder], Sizes]] = {
+DECODERS: dict[str, tuple[Callable[..., Decoder], Presets]] = {
     "transformer": (TransformerDecoder, TRANSFORMER_SIZES),
     **{cell: (partial(RecurrentDecoder, cell), RECURRENT_SIZES) for cell in CELLS},
     "parallel": (ParallelDecoder, TRANSFORMER_SIZES),
@@ -38,7 +38,7 @@ DECODERS: dict[str, tuple[Callable[..., Decoder], Sizes]] = {
 DROPOUT = 0.1
 
 
-def preset_halves(
+def preset_stacks(
     preset: str, encoder: str, decoder: str, dropout: float = DROPOUT, **decoder_options: Any
 ) -> tuple[Encoder, Decoder]:
     check_choice("preset", preset, TRANSFORMER_SIZES)

@@ -11,7 +11,8 @@ from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.backend.keras_optimizers import for_any_backend
 from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.layers.recurrent import without_cudnn
-from keras_seq2seq.models import lora, quantized
+from keras_seq2seq.models import lora
+from keras_seq2seq.models.copying import quantize_like, quantized_layers
 from keras_seq2seq.models.interface import network_of, settings_of
 from keras_seq2seq.runtime.options import SearchOptions
 from keras_seq2seq.runtime.provenance import Provenance
@@ -86,7 +87,7 @@ class Saving(keras.Model):
             "decoder": keras.saving.serialize_keras_object(self.decoder),
             **settings.arguments,
             "frozen_weights": [] if lora.is_enabled(self) else frozen,
-            "quantized_layers": quantized.describe(self),
+            "quantized_layers": quantized_layers(self),
             **{name: getattr(settings, name) for name in _PLAIN_SETTINGS},
             "term_style": str(settings.term_style),
             "search_defaults": json.dumps(settings.search_defaults.describe()),
@@ -102,10 +103,10 @@ class Saving(keras.Model):
         if config["format_version"] < FORMAT_VERSION:
             config = upgraded_config(config, tokenizer)
         arguments = {name: value for name, value in config.items() if name not in _NO_ARGUMENTS}
-        for half in ("encoder", "decoder"):
-            arguments[half] = keras.saving.deserialize_keras_object(config[half], custom_objects)
+        for stack in ("encoder", "decoder"):
+            arguments[stack] = keras.saving.deserialize_keras_object(config[stack], custom_objects)
         model = cls(**arguments | {"tokenizer": tokenizer})
-        quantized.restore(model, config["quantized_layers"])
+        quantize_like(model, config["quantized_layers"])
 
         settings = settings_of(model)
         vars(settings).update({name: config[name] for name in _PLAIN_SETTINGS})

@@ -10,36 +10,31 @@ from keras import ops
 
 from keras_seq2seq.backend.choice import check_backend
 from keras_seq2seq.backend.current import OnDevices, backend
-from keras_seq2seq.backend.keras_models import ModelHooks
+from keras_seq2seq.backend.keras_layers import ModelHooks
 from keras_seq2seq.data.batches import PackedRows
 from keras_seq2seq.data.dataset import equal_share
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.layers.base import register
-from keras_seq2seq.models import cloning, copying, filler_rows, lora, trimming
-from keras_seq2seq.models.array_checks import check_arrays
+from keras_seq2seq.models import copying, lora
 from keras_seq2seq.models.attention_map import attention_map
 from keras_seq2seq.models.contracts import Decoder, Encoder
 from keras_seq2seq.models.decoders.decoding import Autoregressive
 from keras_seq2seq.models.fit_defaults import default_optimizer
 from keras_seq2seq.models.fitting import Fitting
-from keras_seq2seq.models.footprint import footprint_of
+from keras_seq2seq.models.footprint import footprint_of, sizes_of
 from keras_seq2seq.models.generators import generator_of
+from keras_seq2seq.models.interface import Settings
 from keras_seq2seq.models.length_statistics import LengthStatistics, packed_lengths
-from keras_seq2seq.models.network import Network
-from keras_seq2seq.models.presets import preset_halves
+from keras_seq2seq.models.network import Network, check_arrays, trouble_cudnn, without_empty_rows
+from keras_seq2seq.models.presets import preset_stacks
 from keras_seq2seq.models.saving import Saving
-from keras_seq2seq.models.settings import Settings
-from keras_seq2seq.models.sizes import sizes_of
 from keras_seq2seq.models.task import FOLLOW_THE_PAIRS, set_defaults
-from keras_seq2seq.models.token_space import TokenSpace
+from keras_seq2seq.models.tying import TokenSpace
 from keras_seq2seq.models.wrapped import UnchangedSource, WholeModel
 from keras_seq2seq.objectives.losses import checked_loss, token_weights
 from keras_seq2seq.objectives.schedule import WarmupSchedule, fine_tuning_schedule
-from keras_seq2seq.runtime.generating import Generating
-from keras_seq2seq.runtime.generators.base import Generator
-from keras_seq2seq.runtime.option_help import takes_options
-from keras_seq2seq.runtime.options import Options, SearchOptions
-from keras_seq2seq.runtime.tasks import Task
+from keras_seq2seq.runtime.generator import Generating, Generator
+from keras_seq2seq.runtime.options import Options, SearchOptions, Task, takes_options
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.languages import lacks_language
 from keras_seq2seq.text.tokenizer import Tokenizer
@@ -183,7 +178,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
             decoder: One of those, or "parallel".
             **kwargs: Further arguments of `Seq2Seq`.
         """
-        return cls(*preset_halves(preset, encoder, decoder), tokenizer, **kwargs)
+        return cls(*preset_stacks(preset, encoder, decoder), tokenizer, **kwargs)
 
     @classmethod
     def from_model(
@@ -218,8 +213,8 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
             self._network.check_can_pack()
             rows = PackedRows(*(ops.cast(each, "int32") for each in inputs))
             return self._network.logits([rows.source_ids], *rows[1:], training)
-        if filler_rows.trouble_cudnn(self._network):
-            inputs = filler_rows.not_empty(self._inputs_as_list(inputs), self._network.space)
+        if trouble_cudnn(self._network):
+            inputs = without_empty_rows(self._inputs_as_list(inputs), self._network.space)
         return super().call(inputs, training=training, mask=mask)
 
     def compile(self, optimizer: Any = None, loss: Any = None, *args: Any, **kwargs: Any) -> None:
@@ -278,9 +273,9 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         """
         if rate := self._settings.fine_tuning_rate:
             return fine_tuning_schedule(rate, lora=lora.is_enabled(self))
-        halves = self.encoder.default_schedule(), self.decoder.default_schedule()
+        stacks = self.encoder.default_schedule(), self.decoder.default_schedule()
         return WarmupSchedule(
-            min(half.peak for half in halves), max(half.warmup_steps for half in halves)
+            min(stack.peak for stack in stacks), max(stack.warmup_steps for stack in stacks)
         )
 
     def enable_lora(self, rank: int) -> None:
@@ -331,7 +326,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         Args:
             pairs: (source, target) pairs like those that the model will meet.
         """
-        return trimming.trimmed(self, pairs)
+        return copying.trimmed_copy(self, pairs)
 
     @takes_options()
     def set_search_defaults(self, **options: Unpack[Options]) -> None:
@@ -380,7 +375,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         return equal_share(data, self._network.space.ids.pad, replicas, total)
 
     def _while_cloned(self) -> AbstractContextManager[None]:
-        return cloning.advised()
+        return copying.cloning_advised()
 
     def _check_inputs(self, inputs: Any, keras_check: Callable[[Any], None]) -> None:
         self._check_both_sides(inputs)

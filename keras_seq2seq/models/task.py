@@ -9,7 +9,7 @@ from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.data.pair_sample import PairSample
 from keras_seq2seq.errors import InputError, first_few
 from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
-from keras_seq2seq.runtime.tasks import Task
+from keras_seq2seq.runtime.options import Task
 from keras_seq2seq.text.languages import Languages, lacks_language
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 

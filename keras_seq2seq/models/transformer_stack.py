@@ -16,7 +16,7 @@ from keras_seq2seq.layers.positions import (
     RelativePositions,
 )
 from keras_seq2seq.layers.transformer_block import PART_ARGUMENTS, TransformerBlock
-from keras_seq2seq.models.contracts import Half
+from keras_seq2seq.models.contracts import Stack
 from keras_seq2seq.objectives.schedule import WarmupSchedule, transformer_schedule
 from keras_seq2seq.tensors import Shape, Tensor
 
@@ -34,7 +34,7 @@ STACK_ARGUMENTS = (
 )
 
 
-class TransformerStack(Half):
+class TransformerStack(Stack):
     """Positions and dropout, then the blocks, then a last normalisation if they are pre-norm."""
 
     _causal = False

@@ -1,4 +1,4 @@
-"""A user's own model, from (source ids, shifted target ids) to logits, dressed as two halves."""
+"""A user's own model, from (source ids, shifted target ids) to logits, dressed as two stacks."""
 
 from typing import Any, Self
 

@@ -19,7 +19,7 @@ from keras_seq2seq.pretrained.vocabularies import (
     marian_tokenizer,
     pegasus_tokenizer,
 )
-from keras_seq2seq.runtime.tasks import Task
+from keras_seq2seq.runtime.options import Task
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 _BIAS = "final_logits_bias"

@@ -9,7 +9,7 @@ import numpy as np
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
-from keras_seq2seq.runtime.tasks import Task
+from keras_seq2seq.runtime.options import Task
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 _EMBEDDINGS = ("shared", "encoder.embed_tokens", "decoder.embed_tokens", "lm_head")

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.backend.keras_variables import with_blank_weights
+from keras_seq2seq.backend.keras_layers import with_blank_weights
 from keras_seq2seq.errors import InputError, first_few
 from keras_seq2seq.models.interface import network_of, settings_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
@@ -16,12 +16,17 @@ from keras_seq2seq.models.task import set_defaults
 from keras_seq2seq.pretrained.bart import BART, MARIAN, PEGASUS
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family, Link
-from keras_seq2seq.pretrained.framing import as_imported, needs_language
-from keras_seq2seq.pretrained.generation import follow_settings
+from keras_seq2seq.pretrained.generation import (
+    as_imported,
+    beam_for,
+    follow_settings,
+    needs_language,
+    task_of,
+    window_of,
+)
 from keras_seq2seq.pretrained.multilingual import M2M100, MBART
 from keras_seq2seq.pretrained.origin import origin_of
 from keras_seq2seq.pretrained.t5 import T5
-from keras_seq2seq.pretrained.task import beam_for, task_of, window_of
 from keras_seq2seq.runtime.provenance import Provenance
 from keras_seq2seq.text.terms import TermStyle
 

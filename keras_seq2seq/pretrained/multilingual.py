@@ -15,7 +15,7 @@ from keras_seq2seq.pretrained.tokenizer_files import (
     tokenizer_settings,
     vocabulary_of,
 )
-from keras_seq2seq.runtime.tasks import Task
+from keras_seq2seq.runtime.options import Task
 from keras_seq2seq.text.languages import FORCED_TOKEN
 from keras_seq2seq.text.sides import Side, Sides
 from keras_seq2seq.text.tokenizer import Tokenizer

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from keras_seq2seq.corpus.in_memory import checked_pairs
 from keras_seq2seq.errors import InputError, check_positive, notify
-from keras_seq2seq.runtime.framing import FRAMING
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.notices import framing_notices
+from keras_seq2seq.runtime.notices import prompt_notices
 from keras_seq2seq.runtime.options import GREEDY, SearchOptions
+from keras_seq2seq.runtime.prompts import PROMPT
 from keras_seq2seq.runtime.results import Result, join_results
 from keras_seq2seq.runtime.rows import Row, RowMaker
 from keras_seq2seq.text.tokenizer import sides_of
@@ -65,7 +65,7 @@ def search_job(
     for name in ("glossary", "protect"):
         if options.get(name) and not all(isinstance(source, str) for source in sources):
             raise InputError(f"{name} needs sources that are texts. Give constraints instead.")
-    for notice in framing_notices(manifest, maker.options):
+    for notice in prompt_notices(manifest, maker.options):
         notify(notice, stacklevel=4)
     given = zip(
         sources,
@@ -91,7 +91,7 @@ def score_job(
     if not manifest.autoregressive:
         raise InputError("This model's decoder cannot score a given target.")
     own = vars(manifest.options(given))
-    kept = {name: own[name] for name in ("max_memory", *FRAMING)}
+    kept = {name: own[name] for name in ("max_memory", *PROMPT)}
     maker = RowMaker(manifest, SearchOptions(**GREEDY, length_penalty=length_penalty, **kept))
 
     def rows(source: Any, target: Any) -> list[Row]:

@@ -10,17 +10,16 @@ from keras_seq2seq.backend.choice import choose_backend, start_keras
 from keras_seq2seq.errors import InputError, check_positive, explaining_missing
 from keras_seq2seq.file_names import CARD_FILE, EXPORT_SUFFIXES, MODEL_FILE, ONNX_FILE, RUN_RECORD
 from keras_seq2seq.runtime import hub, metadata
-from keras_seq2seq.runtime.generating import Generating, generator_of
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generating, Generator, generator_of
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.summary import summary_of
 
 # What opens each format.
 _MODELS = {"keras": "models.loading:load_model", "checkpoint": "pretrained.loading:from_pretrained"}
 _EXPORTS = {
-    "onnx": "runtime.generators.onnx:OnnxFileGenerator",
-    "litert": "runtime.generators.litert:LiteRtGenerator",
-    "saved_model": "runtime.generators.saved_model:SavedModelGenerator",
+    "onnx": "runtime.engines.onnx:OnnxFileGenerator",
+    "litert": "runtime.engines.litert:LiteRtGenerator",
+    "saved_model": "runtime.engines.saved_model:SavedModelGenerator",
 }
 
 

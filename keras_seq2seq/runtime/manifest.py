@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,19 +13,26 @@ import numpy as np
 
 from keras_seq2seq.corpus.glossary import read_glossary
 from keras_seq2seq.errors import InputError, check_format_version
-from keras_seq2seq.runtime import framing
-from keras_seq2seq.runtime.footprint import Footprint
-from keras_seq2seq.runtime.option_kinds import Number, SearchSwitch, Switch
 from keras_seq2seq.runtime.options import (
     MAX_SUPPRESSED,
+    Number,
     SearchOptions,
+    SearchSwitch,
+    Switch,
+    Task,
     check_names,
     options_of_kind,
 )
+from keras_seq2seq.runtime.prompts import (
+    PROMPT,
+    checked_prompt,
+    described_prompt,
+    prompt_inputs,
+    with_prompt,
+    without_own,
+)
 from keras_seq2seq.runtime.provenance import Provenance
-from keras_seq2seq.runtime.sizes import Sizes
 from keras_seq2seq.runtime.sources import Sources
-from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.runtime.upgrade import upgraded_metadata
 from keras_seq2seq.text.rewriting import Rewriter
 from keras_seq2seq.text.terms import Glossary, TermStyle
@@ -35,6 +42,8 @@ from keras_seq2seq.text.tokenizer import (
     sides_of,
     tokenizer_from_description,
 )
+
+GIB = 2**30
 
 FORMAT_VERSION = 3
 
@@ -51,6 +60,34 @@ _SEARCH_INPUTS = options_of_kind(Number, SearchSwitch)
 _INPUT_TYPES: dict[object, type] = {int: np.int64, float: np.float32, bool: np.bool_}
 
 _rewriter = lru_cache(8)(Rewriter)  # its tables outlive a call
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """A search's memory beside the weights: a row's bytes for each thing that the names say."""
+
+    source_position: int
+    source_pair: int  # of positions, in self-attention
+    hypothesis: int = 0
+    sample: int = 0  # more for a hypothesis that is sampled
+    output_token: int = 0  # of a hypothesis
+    attended_position: int = 0  # of the source, by a hypothesis
+    rerun_pair: int = 0  # of positions, if each hypothesis runs the whole model at each step
+
+    def gib(
+        self, source: Any, beam: Any, output: Any, sampled: Any, maximum: Callable[..., Any] = max
+    ) -> Any:
+        """Takes a row's sizes and 1 or 0, as numbers or, with their `maximum`, as float tensors."""
+        hypothesis = (
+            self.hypothesis
+            + self.sample * sampled
+            + self.output_token * output
+            + self.attended_position * source
+            + self.rerun_pair * (source * source + output * output)
+        )
+        # The search starts once the encoder has freed its attention scores.
+        passing = maximum(self.source_pair * source * source, beam * hypothesis)
+        return (self.source_position * source + passing) / float(GIB)
 
 
 class LengthRule(NamedTuple):
@@ -74,7 +111,7 @@ class Manifest:
     fixed_options: tuple[str, ...]  # those that cannot apply to this model's decoder
     term_style: TermStyle = TermStyle.FORCED
     footprint: Footprint = Footprint(0, 0)
-    sizes: Sizes | None = None
+    sizes: dict[str, Any] | None = None  # its `parameters`, `encoder` and `decoder`
     provenance: Provenance = Provenance()
     frozen: bool = False  # the file follows its defaults, and has no inputs for others
     graph_tokenizes: bool = False  # the file takes no ids, so a row's source is its UTF-8
@@ -116,14 +153,14 @@ class Manifest:
         if "glossary" in given:
             given["glossary"] = self._glossary(given["glossary"])
         if self.frozen and self.tokenizer:
-            given = framing.without_own(self.tokenizer, given)
+            given = without_own(self.tokenizer, given)
         for name, value in given.items():
             if name in self.fixed_options and value != getattr(self.defaults, name):
                 raise InputError(
                     f"{name}={value!r:.40} cannot apply to this model's decoder. Leave {name} out."
                 )
             if self.frozen and value != (own := getattr(self.defaults, name)):
-                has = f"another {name}" if name in framing.FRAMING else f"{name}={own!r:.40}"
+                has = f"another {name}" if name in PROMPT else f"{name}={own!r:.40}"
                 raise InputError(
                     f"A LiteRT file's options are fixed, and this one has {has}. "
                     f"For {value!r:.40}, export the model again with that."
@@ -133,7 +170,7 @@ class Manifest:
                     f"This file is older than the option {name}, and cannot follow "
                     f"{name}={value!r:.40}. Export the model again."
                 )
-        given |= framing.checked(self.tokenizer, given, self.sources.tokenized)
+        given |= checked_prompt(self.tokenizer, given, self.sources.tokenized)
         options = self.defaults.replace(**given)
         if options.task == self.defaults.task:
             return options
@@ -144,17 +181,17 @@ class Manifest:
     def with_defaults(self, given: Mapping[str, Any]) -> Self:
         """The languages and the prefix go into the tokenizer, and so are never among them."""
         options = self.options(given)
-        defaults = options.replace(**dict.fromkeys(framing.FRAMING))
+        defaults = options.replace(**dict.fromkeys(PROMPT))
         needs_language = self.needs_language and not options.target_language
         manifest = dataclasses.replace(self, defaults=defaults, needs_language=needs_language)
         if self.tokenizer is None or defaults == options:
             return manifest
-        return manifest.with_tokenizer(framing.with_framing(self.tokenizer, vars(options)))
+        return manifest.with_tokenizer(with_prompt(self.tokenizer, vars(options)))
 
     def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
         """Takes one that differs from its own only in how it frames a text."""
         return dataclasses.replace(
-            self, tokenizer=tokenizer, sources=self.sources.framed_by(tokenizer)
+            self, tokenizer=tokenizer, sources=self.sources.with_tokenizer(tokenizer)
         )
 
     def option_inputs(self, options: SearchOptions) -> dict[str, np.ndarray]:
@@ -168,7 +205,7 @@ class Manifest:
             inputs |= {name: np.zeros([0] * n, np.int64) for name, n in ARRAY_INPUTS.items()}
             inputs["suppress_ids"] = np.array(options.suppress_tokens, np.int64)
         if self.tokenizer:
-            inputs |= framing.graph_inputs(self.tokenizer, options, self.sources.tokenized)
+            inputs |= prompt_inputs(self.tokenizer, options, self.sources.tokenized)
         return inputs
 
     def switch_inputs(self) -> dict[str, np.ndarray]:
@@ -230,7 +267,7 @@ class Manifest:
             "defaults": self.defaults.describe(),
             "term_style": self.term_style,
             "fixed_options": self.fixed_options,
-            **framing.described(self.tokenizer),  # only for clients
+            **described_prompt(self.tokenizer),  # only for clients
             "tokenizer": self.tokenizer and describe_tokenizer(self.tokenizer),
         }
         return {key: json.dumps(value) for key, value in values.items()}
@@ -259,7 +296,7 @@ class Manifest:
         return cls(
             tokenizer=tokenizer,
             term_style=TermStyle(stored["term_style"]),
-            newer_options=tuple(x for x in (*_SEARCH_INPUTS, *framing.FRAMING) if x not in known),
+            newer_options=tuple(x for x in (*_SEARCH_INPUTS, *PROMPT) if x not in known),
             spaces_stand_ins=stored.get("spaces_stand_ins", False),
             sources=Sources.from_description(stored["sources"]),
             footprint=Footprint(**stored["footprint"]),

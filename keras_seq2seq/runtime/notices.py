@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from keras_seq2seq.corpus.places import Place, Skipped
 from keras_seq2seq.errors import first_few, notify
-from keras_seq2seq.runtime.framing import with_framing
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import SearchOptions, Status
+from keras_seq2seq.runtime.prompts import with_prompt
 from keras_seq2seq.runtime.results import Result
 
 _MOST_LISTED = 10  # sources that get a notice of their own
@@ -74,11 +74,11 @@ def _shown(lost_text: str) -> str:
     return first_few([repr(run[:20]) for run in dict.fromkeys(lost_text.split(" "))])
 
 
-def framing_notices(manifest: Manifest, options: SearchOptions) -> Iterator[str]:
+def prompt_notices(manifest: Manifest, options: SearchOptions) -> Iterator[str]:
     """Where a model may well answer in another language, or do another task, than is meant."""
     if (tokenizer := manifest.source_tokenizer) is None:
         return
-    if manifest.provenance.trimmed and with_framing(tokenizer, vars(options)) != tokenizer:
+    if manifest.provenance.trimmed and with_prompt(tokenizer, vars(options)) != tokenizer:
         yield (
             "This model was trimmed, and may lack the tokens for another language or prefix than "
             "its own. Read its outputs, or trim the whole model on data of this kind."

@@ -1,23 +1,16 @@
 """Search options, under the names that they have in Python, in commands and in exported files."""
 
+import inspect
+import numbers
 import os
-from collections.abc import Iterable, Mapping
-from enum import IntEnum
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from enum import IntEnum, StrEnum
 from types import SimpleNamespace
-from typing import Annotated, Any, NoReturn, Self, TypedDict, get_type_hints
+from typing import Annotated, Any, NoReturn, Self, TypedDict, TypeVar, get_type_hints
 
-from keras_seq2seq.errors import InputError
-from keras_seq2seq.runtime.option_kinds import (
-    Choice,
-    Level,
-    Number,
-    Option,
-    Processor,
-    SearchSwitch,
-    Switch,
-    Text,
-)
-from keras_seq2seq.runtime.tasks import Task
+from keras_seq2seq.docstrings import filled
+from keras_seq2seq.errors import InputError, check_choice
 from keras_seq2seq.text.terms import Glossary
 
 NO_SCORE = -1e9  # of an n-best place that no output fills; finite, since JSON has no infinity
@@ -33,6 +26,111 @@ MAX_TERM_TOKENS = 128  # in all of them together
 MAX_SUPPRESSED = 1024
 MAX_TEXT_BYTES = 100_000  # of one text that an exported file is given
 MAX_SENTENCES = 1000  # likewise
+
+
+class Task(StrEnum):
+    """What a model is for. That decides how its text is handled, and what its outputs must hold."""
+
+    TRANSLATE = "translate"  # its output says everything in its source
+    SUMMARIZE = "summarize"  # its output says some of it
+    TRANSCRIBE = "transcribe"  # its sources are vectors
+    MAP = "map"  # any other string to a string, such as a date or a spelling
+
+    @property
+    def defaults(self) -> dict[str, bool]:
+        """The search options that follow from it, unless they are given."""
+        return {
+            "split_sentences": self == Task.TRANSLATE,
+            "protect": self in (Task.TRANSLATE, Task.SUMMARIZE),
+        }
+
+
+PREFIX_STARTS = {Task.TRANSLATE: "translate", Task.SUMMARIZE: "summar"}
+
+
+def task_of_prefix(prefix: str) -> Task:
+    """What a prefix asks of T5."""
+    asked = prefix.lower().lstrip()
+    return next((task for task, x in PREFIX_STARTS.items() if asked.startswith(x)), Task.MAP)
+
+
+class Option:
+    """One that needs the tokenizer to be checked, which `Manifest.options` has."""
+
+    def __init__(self, default: Any, help: str) -> None:
+        self.default, self.help = default, help
+
+    def checked(self, name: str, value: Any) -> Any:
+        return value
+
+
+class Number(Option):
+    """From `low` to `high`, and whole if its default is. It is an input of the search's graph."""
+
+    def __init__(self, default: float, low: float, high: float, help: str) -> None:
+        super().__init__(default, help)
+        self.low, self.high, self.whole = low, high, isinstance(default, int)
+
+    def checked(self, name: str, value: Any) -> float:
+        typed = isinstance(value, numbers.Integral if self.whole else numbers.Real)
+        if not typed or isinstance(value, bool) or not self.low <= value <= self.high:
+            raise InputError(
+                f"{name} must be a {'whole ' if self.whole else ''}number from {self.low} to "
+                f"{self.high}; got {value!r}."
+            )
+        return int(value) if self.whole else float(value)
+
+
+class Level(Number):
+    """A number for whose 0 and 1 False and True may stand."""
+
+    def checked(self, name: str, value: Any) -> float:
+        return super().checked(name, int(value) if isinstance(value, bool) else value)
+
+
+class Processor(Number):
+    """A number for `search/processors/<its name>.py`, which runs unless it is at its default."""
+
+
+class Text(Option):
+    """One that frames the source. By default the tokenizer's own stays."""
+
+    def __init__(self, metavar: str, help: str) -> None:
+        super().__init__(None, help)
+        self.metavar = metavar
+
+    def checked(self, name: str, value: Any) -> str | None:
+        if not isinstance(value, str | None):
+            raise InputError(f"{name} must be a text; got {value!r:.80}.")
+        return value
+
+
+class Choice(Option):
+    """A member of its default's enumeration, or the name of one."""
+
+    @property
+    def choices(self) -> list[str]:
+        return [str(each) for each in self.default.__class__]
+
+    def checked(self, name: str, value: Any) -> StrEnum:
+        check_choice(name, value, self.choices)
+        return self.default.__class__(value)
+
+
+class Switch(Option):
+    """It concerns the text round the search."""
+
+    def __init__(self, help: str, default: bool = False) -> None:
+        super().__init__(default, help)
+
+    def checked(self, name: str, value: Any) -> bool:
+        if not isinstance(value, bool):
+            raise InputError(f"{name} must be True or False; got {value!r}.")
+        return value
+
+
+class SearchSwitch(Switch):
+    """A switch that is an input of the search's graph."""
 
 
 class Status(IntEnum):
@@ -193,3 +291,37 @@ def check_names(names: Iterable[str]) -> None:
     for name in names:
         if name not in OPTIONS:
             raise InputError(f"{name} is not a search option. They are: {', '.join(OPTIONS)}.")
+
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def takes_options(like: Callable[..., Any] | None = None) -> Callable[[F], F]:
+    """Lists the options at the docstring's `{options}`, and in the signature in place of `**`.
+
+    A function that hands its arguments on to `like` shows that one's parameters, but for the first.
+    """
+
+    def decorate(function: F) -> F:
+        first, *_ = inspect.signature(function).parameters.values()
+        _, *own, _ = inspect.signature(like or function).parameters.values()
+        kind = inspect.Parameter.KEYWORD_ONLY
+        options = [inspect.Parameter(name, kind, default=None) for name in OPTIONS]
+        signature = inspect.signature(function).replace(parameters=[first, *own, *options])
+        function.__signature__ = signature  # type: ignore[attr-defined]
+        return filled(options=_SECTION)(function)
+
+    return decorate
+
+
+def _entry(name: str, option: Option) -> str:
+    text = f"{name}: {option.help[0].upper()}{option.help[1:]}."
+    if isinstance(option, Number):
+        text += f" From {option.low:,} to {option.high:,}; {option.default} for a new model."
+    return textwrap.fill(text, 88, initial_indent=" " * 4, subsequent_indent=" " * 8)
+
+
+_SECTION = "\n".join(
+    ["", "Search options, each of which is the model's default if left out:"]
+    + [_entry(name, option) for name, option in OPTIONS.items()]
+)

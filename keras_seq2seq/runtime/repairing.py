@@ -7,10 +7,9 @@ from functools import reduce
 from typing import NamedTuple
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.runtime.options import Status
+from keras_seq2seq.runtime.options import Status, Task
 from keras_seq2seq.runtime.results import Result, join_results, status_of
 from keras_seq2seq.runtime.rows import Passage, Row, RowMaker
-from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text import checks
 from keras_seq2seq.text.characters import blanked, compiled, is_in
 from keras_seq2seq.text.checks import Failure

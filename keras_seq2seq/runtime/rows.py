@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_seq2seq.errors import InputError, first_few
-from keras_seq2seq.runtime import framing
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import (
     MAX_BATCH_WORK,
@@ -19,16 +18,17 @@ from keras_seq2seq.runtime.options import (
     MAX_TERMS,
     MEMORY_ROUNDING,
     SearchOptions,
+    Task,
 )
+from keras_seq2seq.runtime.prompts import added_length
 from keras_seq2seq.runtime.sources import pad
-from keras_seq2seq.runtime.tasks import Task
 from keras_seq2seq.text import checks, sentences, terms
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.readable import core_of, readable
 from keras_seq2seq.text.rewriting import Rewritten, Rules
-from keras_seq2seq.text.sides import checked_text
 from keras_seq2seq.text.stand_ins import ConstraintKind
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
+from keras_seq2seq.text.vocabulary import checked_text
 
 _MAX_BATCH_TOKENS = 8192  # more is no faster
 _TOKEN_BYTES = 4  # about
@@ -271,7 +271,7 @@ class RowMaker:
     def _added(self) -> int:
         """The tokens that the search may add to a source."""
         tokenizer = self.manifest.source_tokenizer
-        return framing.added_length(tokenizer, self.options) if tokenizer else 0
+        return added_length(tokenizer, self.options) if tokenizer else 0
 
     @property
     def _longest_source(self) -> int:

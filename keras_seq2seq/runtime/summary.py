@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from keras_seq2seq.errors import printable
-from keras_seq2seq.runtime.framing import FRAMING, described
 from keras_seq2seq.runtime.manifest import Manifest
+from keras_seq2seq.runtime.prompts import PROMPT, described_prompt
 from keras_seq2seq.runtime.provenance import Provenance
 
 _LABEL_WIDTH, _TEXT_WIDTH = 19, 81
@@ -16,7 +16,7 @@ _NO_SIZES = {"parameters": None, "encoder": None, "decoder": None}
 def summary_of(manifest: Manifest) -> dict[str, Any]:
     """As JSON values, with None for what an older file does not say."""
     tokenizer, sources = manifest.tokenizer, manifest.sources
-    left_out = (*manifest.fixed_options, "task", *FRAMING)  # the tokenizer has the last
+    left_out = (*manifest.fixed_options, "task", *PROMPT)  # the tokenizer has the last
     return {
         "task": manifest.defaults.task,
         "provenance": manifest.provenance.describe(),
@@ -26,7 +26,7 @@ def summary_of(manifest: Manifest) -> dict[str, Any]:
         "max_source_length": manifest.max_source_length,
         "max_target_length": manifest.max_target_length,
         "window": manifest.window,
-        **described(tokenizer),
+        **described_prompt(tokenizer),
         "defaults": {k: v for k, v in manifest.defaults.describe().items() if k not in left_out},
     }
 
@@ -52,8 +52,8 @@ def _rows(summary: Mapping[str, Any]) -> dict[str, list[str]]:
         "task": [summary["task"]],
         "provenance": Provenance.from_description(summary["provenance"], "The model").lines(),
         "parameters": [f"{parameters:,}" if parameters else "unknown"],
-        "encoder": [_half(summary["encoder"])],
-        "decoder": [_half(summary["decoder"])],
+        "encoder": [_stack(summary["encoder"])],
+        "decoder": [_stack(summary["decoder"])],
         "vocabularies": [both("source_vocab_size", "target_vocab_size")],
         "length limits": [both("max_source_length", "max_target_length")],
         "window": [f"{summary['window']:,} source tokens"] if summary["window"] else [],
@@ -65,11 +65,11 @@ def _rows(summary: Mapping[str, Any]) -> dict[str, list[str]]:
     }
 
 
-def _half(half: Mapping[str, Any] | None) -> str:
-    if not half:
+def _stack(stack: Mapping[str, Any] | None) -> str:
+    if not stack:
         return "unknown"
-    sizes = (f"{name} {half[name]:,}" for name in ("layers", "width") if half[name])
-    return ", ".join([half["kind"], *sizes])
+    sizes = (f"{name} {stack[name]:,}" for name in ("layers", "width") if stack[name])
+    return ", ".join([stack["kind"], *sizes])
 
 
 def _short(value: object) -> str:

@@ -5,10 +5,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from keras_seq2seq.runtime.options import MAX_MEMORY
-from keras_seq2seq.runtime.tasks import Task, task_of_prefix
+from keras_seq2seq.runtime.options import MAX_MEMORY, Task, task_of_prefix
+from keras_seq2seq.runtime.prompts import prefix_of
 from keras_seq2seq.text.languages import Languages, lacks_language
-from keras_seq2seq.text.source_prefix import prefix_of
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import Tokenizer
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_seq2seq.runtime.generators.base import Generator
-from keras_seq2seq.runtime.generators.saved_model import on_a_cpu
+from keras_seq2seq.runtime.engines.saved_model import on_a_cpu
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.options import NO_SCORE, Status
 from keras_seq2seq.runtime.results import OUTPUTS

@@ -8,11 +8,11 @@ import tensorflow as tf
 
 from keras_seq2seq.runtime import options as table
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
-from keras_seq2seq.runtime.option_kinds import Number, SearchSwitch
+from keras_seq2seq.runtime.options import Number, SearchSwitch
 from keras_seq2seq.runtime.sources.base import CheckedSources
 from keras_seq2seq.search.contract import Request
-from keras_seq2seq.search.framing import forced_tokens
 from keras_seq2seq.search.ops import count, not_empty
+from keras_seq2seq.search.prompts import forced_tokens
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.characters import continues_a_word
 from keras_seq2seq.text.stand_ins import ConstraintKind

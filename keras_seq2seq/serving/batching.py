@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.runtime.rows import Row, RowMaker
-from keras_seq2seq.runtime.stopping import Stopper
+from keras_seq2seq.runtime.threads import Stopper
 from keras_seq2seq.serving.metrics import Metrics
 
 Outcome = asyncio.Future[Result | Exception]

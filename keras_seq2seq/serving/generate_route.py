@@ -11,8 +11,7 @@ from pydantic import BaseModel, Field, create_model
 
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime.notices import FAULTS
-from keras_seq2seq.runtime.option_kinds import Choice, Level, Number, Switch, Text
-from keras_seq2seq.runtime.options import OPTIONS
+from keras_seq2seq.runtime.options import OPTIONS, Choice, Level, Number, Switch, Text
 from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.serving.bodies import Body, documented, read
 from keras_seq2seq.serving.jobs import Job, JobMaker

@@ -8,11 +8,11 @@ from typing import Any
 from fastapi import HTTPException
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.runtime.framing import described, with_framing
 from keras_seq2seq.runtime.jobs import Source
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.notices import framing_notices
+from keras_seq2seq.runtime.notices import prompt_notices
 from keras_seq2seq.runtime.options import MAX_SENTENCES, MAX_TEXT_BYTES, SearchOptions
+from keras_seq2seq.runtime.prompts import described_prompt, with_prompt
 from keras_seq2seq.runtime.rows import Row, RowMaker
 from keras_seq2seq.serving.limits import (
     MAX_REQUEST_SENTENCES,
@@ -42,7 +42,7 @@ class JobMaker:
         checked = vars(self.defaults) | {"glossary": self.defaults.glossary or {}}
         self._given = {name: checked[name] for name, x in defaults.items() if x is not None}
         tokenizer = manifest.source_tokenizer
-        self.framing = described(tokenizer and with_framing(tokenizer, vars(self.defaults)))
+        self.framing = described_prompt(tokenizer and with_prompt(tokenizer, vars(self.defaults)))
 
     def job(
         self, texts: Sequence[str | bytes], options: Mapping[str, Any], truncate: bool = False
@@ -62,7 +62,7 @@ class JobMaker:
             count += len(source.rows)
             work += sum(maker.shape(row).work for row in source.rows)
             _check_size(count, work)
-        return Job(maker, sources, list(framing_notices(self.manifest, maker.options)))
+        return Job(maker, sources, list(prompt_notices(self.manifest, maker.options)))
 
     def _options(self, given: Mapping[str, Any]) -> SearchOptions:
         if not given:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.serving.batching import Batcher, Outcome
 from keras_seq2seq.serving.jobs import Job, JobMaker

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.text.special_tokens import any_of
 from keras_seq2seq.text.vocabulary import (
     LANGUAGE_TAG,
     SPECIAL_TOKENS,
     UNKNOWN_ID,
     UNKNOWN_MARK,
     Vocabulary,
+    any_of,
 )
 
 

@@ -4,16 +4,25 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.text.capitals import in_capitals, in_small_letters, into_capitals
-from keras_seq2seq.text.characters import LETTER, UNSPACED, WHITE, blanked, compiled, is_in
+from keras_seq2seq.text.characters import (
+    LETTER,
+    UNSPACED,
+    WHITE,
+    blanked,
+    compiled,
+    in_capitals,
+    in_small_letters,
+    into_capitals,
+    is_in,
+)
 from keras_seq2seq.text.coverage import Coverage
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.listed import WordVocabulary
 from keras_seq2seq.text.spans import SpanKind, span_kinds
-from keras_seq2seq.text.special_tokens import any_of
 from keras_seq2seq.text.stand_ins import MOST, ConstraintKind, Span, StandIns
 from keras_seq2seq.text.terms import Glossary, TermStyle, folded, term_ids, written
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
+from keras_seq2seq.text.vocabulary import any_of
 
 NO_TERM = "\uffef"  # a word of its own that no term has
 NO_SPAN = "\n"  # it ends any span but a tag with attributes

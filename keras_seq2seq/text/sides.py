@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_seq2seq.errors import InputError, check_choice
-from keras_seq2seq.text.vocabulary import Vocabulary
+from keras_seq2seq.errors import check_choice
+from keras_seq2seq.text.vocabulary import Vocabulary, checked_text
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,3 @@ class Sides:
     def named(self, name: str) -> Side:
         check_choice("side", name, ("source", "target"))
         return self.source if name == "source" else self.target
-
-
-def checked_text(text: object) -> str:
-    if not isinstance(text, str):
-        raise InputError(f"Expected a str; got {type(text).__name__}: {text!r:.80}.")
-    try:
-        text.encode("utf-8")
-    except UnicodeEncodeError as error:
-        raise InputError(f"{text!r:.80} is not valid Unicode: {error.reason}.") from error
-    return text

@@ -12,10 +12,16 @@ from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.corpus.in_memory import checked_pairs
 from keras_seq2seq.errors import InputError, check_choice, check_format_version, first_few, notify
 from keras_seq2seq.text.listed import CharacterVocabulary, WordVocabulary
-from keras_seq2seq.text.sides import Side, Sides, checked_text
-from keras_seq2seq.text.special_tokens import checked_tokens
+from keras_seq2seq.text.sides import Side, Sides
 from keras_seq2seq.text.subwords import BytePairVocabulary, SubwordVocabulary
-from keras_seq2seq.text.vocabulary import BOS_ID, EOS_ID, PAD_ID, Vocabulary
+from keras_seq2seq.text.vocabulary import (
+    BOS_ID,
+    EOS_ID,
+    PAD_ID,
+    Vocabulary,
+    checked_text,
+    checked_tokens,
+)
 
 FORMAT_VERSION = 2  # of one with special tokens; any other is still written as 1
 

@@ -1,8 +1,13 @@
-"""What every kind of vocabulary offers."""
+"""What every kind of vocabulary offers, and the special tokens that it never cuts."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, Self
+
+from keras_seq2seq.errors import InputError
+from keras_seq2seq.text.characters import WHITE, compiled
 
 # Every vocabulary trained here starts with these tokens. Code elsewhere asks the tokenizer for
 # its ids, since vocabularies from other sources place them differently.
@@ -10,6 +15,11 @@ SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
 PAD_ID, BOS_ID, EOS_ID, UNKNOWN_ID = range(len(SPECIAL_TOKENS))
 LANGUAGE_TAG = r">>.+?<<|<2[a-zA-Z][^<>\s]*>"
 UNKNOWN_MARK = "\ufdd4"  # the unknown token as a stand-in; Unicode keeps this for such inner use
+
+_BUILT_IN = "|".join([*SPECIAL_TOKENS, "<0x[0-9A-F]{2}>"])
+# SentencePiece writes a space as U+2581. Stand-ins and terms use controls and noncharacters.
+_UNFIT = rf"[{WHITE}\p{{Cc}}▁\ufdd0-\ufdef]"
+_LONGEST = 100
 
 
 class Vocabulary(ABC):
@@ -58,3 +68,34 @@ class Vocabulary(ABC):
     def unknown_characters(self, text: str) -> set[str]:
         """Those for which a token could be added, in the form that the vocabulary sees."""
         return set()
+
+
+def checked_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"Expected a str; got {type(text).__name__}: {text!r:.80}.")
+    try:
+        text.encode("utf-8")
+    except UnicodeEncodeError as error:
+        raise InputError(f"{text!r:.80} is not valid Unicode: {error.reason}.") from error
+    return text
+
+
+def checked_tokens(tokens: Iterable[str], lowercase: bool) -> tuple[str, ...]:
+    """A user's own special tokens, such as `<2de>`: each once, as the vocabulary will see it."""
+    given = map(checked_text, [tokens] if isinstance(tokens, str) else tokens)
+    checked = tuple(dict.fromkeys(map(str.lower, given) if lowercase else given))
+    for token in checked:
+        if not 0 < len(token) <= _LONGEST or compiled(_UNFIT).search(token):
+            raise InputError(
+                f"A special token has 1 to {_LONGEST} characters, and no space or control "
+                f"character; got {token!r:.80}. Give each token on its own."
+            )
+        if re.fullmatch(_BUILT_IN, token):
+            raise InputError(f"{token} is built in, and no text spells it. Choose another token.")
+    return checked
+
+
+@lru_cache(8)
+def any_of(tokens: tuple[str, ...]) -> re.Pattern[str]:
+    """Matches the longest, as SentencePiece and a trie do. Of no tokens it matches nothing."""
+    return re.compile("|".join(map(re.escape, sorted(tokens, key=len, reverse=True))) or "(?!)")

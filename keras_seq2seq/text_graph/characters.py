@@ -7,8 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.tensors import Tensor
-from keras_seq2seq.text.capitals import CAPITAL, FEWEST_CAPITALS, MORE_FOR_EACH_OTHER, OTHER_LETTER
-from keras_seq2seq.text.characters import compiled
+from keras_seq2seq.text.characters import (
+    CAPITAL,
+    FEWEST_CAPITALS,
+    MORE_FOR_EACH_OTHER,
+    OTHER_LETTER,
+    compiled,
+)
 from keras_seq2seq.text_graph import arrays
 from keras_seq2seq.text_graph.arrays import Ranges
 from keras_seq2seq.text_graph.stream import END, Stream

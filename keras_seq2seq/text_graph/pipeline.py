@@ -1,20 +1,31 @@
-"""From texts, through the search, to texts: `runtime/generators/base.py` inside a graph."""
+"""From texts, through the search, to texts: `runtime/generator.py` inside a graph."""
 
 from collections.abc import Callable
 
 import tensorflow as tf
 
-from keras_seq2seq.runtime import framing
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.options import MAX_SENTENCES, MAX_TEXT_BYTES, NO_SCORE, Status
+from keras_seq2seq.runtime.options import (
+    MAX_SENTENCES,
+    MAX_TEXT_BYTES,
+    NO_SCORE,
+    PREFIX_STARTS,
+    Status,
+    Task,
+    task_of_prefix,
+)
+from keras_seq2seq.runtime.prompts import (
+    MAX_PREFIX_TOKENS,
+    TEXT_INPUTS,
+    prefix_of,
+    spaces_every_text,
+)
 from keras_seq2seq.runtime.repairing import NARROWEST_BEAM
 from keras_seq2seq.runtime.results import STATUSES, status_of
 from keras_seq2seq.runtime.rows import SEED_STEP
-from keras_seq2seq.runtime.tasks import PREFIX_STARTS, Task, task_of_prefix
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.characters import WHITE
 from keras_seq2seq.text.checks import Failure, banned_ngram_size
-from keras_seq2seq.text.source_prefix import MAX_PREFIX_TOKENS, prefix_of, spaces_every_text
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.text_graph import arrays, checks, readable, sentences, tokenizer, utf8
 from keras_seq2seq.text_graph.arrays import Ranges, earlier, indices, ints, later, places_of
@@ -69,7 +80,7 @@ class Pipeline:
             x: inputs.get(x, tf.constant(getattr(manifest.defaults, x))) for x in _OPTIONS
         }
         rewriter = GraphRewriter(manifest.rewriter, manifest.defaults.glossary)
-        prefix = inputs.get("source_prefix", framing.TEXT_INPUTS["source_prefix"])
+        prefix = inputs.get("source_prefix", TEXT_INPUTS["source_prefix"])
         read, valid = self._read_with_prefix(texts, ints(prefix))
         free, self._prefix_ids = texts.lengths >= 0, None
         if prefixes is not None:
@@ -221,7 +232,7 @@ class Pipeline:
         return Stream(read.symbols[end + 1 :]), valid[1:] & valid[0]
 
     def _prefix_input(self, ids: Ranges) -> Tensor:
-        """As `runtime.framing.graph_inputs` makes it. The search refuses a negative id."""
+        """As `runtime.prompts.prompt_inputs` makes it. The search refuses a negative id."""
         manifest = self._manifest
         unknown_id = sides_of(self._tokenizer).source.vocabulary.unknown_id
         never_empty = ids._replace(lengths=tf.maximum(ids.lengths, 1))

@@ -20,10 +20,9 @@ import numpy as np
 
 from keras_seq2seq.atomic import atomic_path, discard
 from keras_seq2seq.backend.current import backend
-from keras_seq2seq.backend.keras_layers import all_layers
+from keras_seq2seq.backend.keras_layers import all_layers, own_statistics
 from keras_seq2seq.backend.keras_muon import LeanMuon
 from keras_seq2seq.backend.keras_optimizers import inner_optimizer
-from keras_seq2seq.backend.keras_variables import own_statistics
 from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.layers import positions
 from keras_seq2seq.models.seq2seq import Seq2Seq

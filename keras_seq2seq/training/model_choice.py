@@ -27,14 +27,14 @@ from keras_seq2seq.models.presets import (
     DROPOUT,
     ENCODERS,
     TRANSFORMER_SIZES,
-    preset_halves,
+    preset_stacks,
 )
 from keras_seq2seq.models.saving import options_set_by_user
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.models.task import check_language
 from keras_seq2seq.pretrained.loading import from_pretrained
-from keras_seq2seq.runtime.framing import FRAMING
 from keras_seq2seq.runtime.hub import is_on_hub
+from keras_seq2seq.runtime.prompts import PROMPT
 from keras_seq2seq.text.listed import ListedVocabulary
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 from keras_seq2seq.training.folder import RunFolder
@@ -62,8 +62,8 @@ def new_model(
     options = {"upsampling": upsampling_for(pairs, tokenizer)} if kinds[1] == "parallel" else {}
 
     def make(dropout: float) -> Seq2Seq:
-        halves = preset_halves(given.get("preset", "tiny"), *kinds, dropout, **options)
-        return Seq2Seq(*halves, tokenizer)
+        stacks = preset_stacks(given.get("preset", "tiny"), *kinds, dropout, **options)
+        return Seq2Seq(*stacks, tokenizer)
 
     model = make(given.get("dropout", DROPOUT))
     noise = regularization_for(model, pairs, recipe, given.get("batch_tokens", BATCH_TOKENS))
@@ -75,7 +75,7 @@ def new_model(
 
 def recorded_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq2Seq:
     """Whatever the presets and defaults are today. Options that say otherwise are refused."""
-    halves: list[Any] = []
+    stacks: list[Any] = []
     record, preset = folder.record, given.get("preset")
     check_choice("preset", preset or "tiny", TRANSFORMER_SIZES)
     for side, kinds in zip(SIDES, (ENCODERS, DECODERS), strict=True):
@@ -91,14 +91,14 @@ def recorded_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq
             "dropout": given.get("dropout", own["dropout"]),
         }
         folder.require(**{f"{side}.{name}": value for name, value in asked.items()})
-        halves.append(make(**own))
+        stacks.append(make(**own))
     outer = {name: record[name] for name in OUTER_ARGUMENTS}
-    return Seq2Seq(halves[0], halves[1], _tokenizer(folder, pairs, given), **outer)
+    return Seq2Seq(stacks[0], stacks[1], _tokenizer(folder, pairs, given), **outer)
 
 
 def trained_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq2Seq:
     start, revision = given["from_"], given.get("revision")
-    path, framing = Path(start), {name: given[name] for name in FRAMING if name in given}
+    path, framing = Path(start), {name: given[name] for name in PROMPT if name in given}
     if not (is_on_hub(path) or path.suffix == ".keras" or (path / MODEL_FILE).exists()):
         model = from_pretrained(start, revision=revision, **framing)
     elif revision:

@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from keras_seq2seq.backend.current import backend
-from keras_seq2seq.backend.keras_models import replace_optimizer
+from keras_seq2seq.backend.keras_layers import replace_optimizer
 from keras_seq2seq.backend.keras_muon import LeanMuon
 from keras_seq2seq.backend.keras_optimizers import inner_optimizer
 from keras_seq2seq.data.batches import Batches

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.backend import choice
-from keras_seq2seq.backend.memory import keep_working_memory
+from keras_seq2seq.backend.choice import keep_working_memory
 from keras_seq2seq.corpus.pairs import Corpus, read_pairs
 from keras_seq2seq.errors import InputError, check_choice, check_positive
-from keras_seq2seq.runtime.framing import FRAMING
+from keras_seq2seq.runtime.prompts import PROMPT
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.progress import monitored_log
 from keras_seq2seq.training.status import Status
@@ -26,7 +26,7 @@ _FEW_PAIRS = 10_000
 # The options, by what they are passed on to.
 _READING = ("source", "target", "delimiter", "encoding", "header", "quotes", "sheet", "format")
 _NEW_MODEL = ("preset", "encoder", "decoder", "dropout")
-_START = ("from_", "lora", "revision", *FRAMING)
+_START = ("from_", "lora", "revision", *PROMPT)
 _TASK = ("task", "split_sentences")
 _RECIPE = ("epochs", "steps", "max_minutes", "learning_rate", "accumulate")
 _SIZES = ("batch_tokens", "max_source_length", "max_target_length")

@@ -17,7 +17,7 @@ from keras_seq2seq.evaluation.scores import SCORES
 from keras_seq2seq.models.greedy import BATCH_SIZE, greedy_outputs, memory_for
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.runtime.generators.base import SourceError
+from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.runtime.options import MAX_MEMORY
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.training.divergence import NOT_FINITE, Diverged

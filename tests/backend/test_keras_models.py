@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_seq2seq.backend.keras_models import ModelHooks, check_compiled
+from keras_seq2seq.backend.keras_layers import ModelHooks, check_compiled
 
 ONES = np.ones((1, 2), "float32")
 

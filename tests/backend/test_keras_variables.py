@@ -1,6 +1,6 @@
 import keras
 
-from keras_seq2seq.backend.keras_variables import own_statistics, with_blank_weights
+from keras_seq2seq.backend.keras_layers import own_statistics, with_blank_weights
 
 
 def test_a_new_initializer_takes_effect_until_the_scope_ends():

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from keras_seq2seq.backend.tensorflow_steps import TensorFlowSteps
+from keras_seq2seq.backend.tensorflow_replicas import TensorFlowSteps
 
 
 @pytest.mark.parametrize("jit_compile", [False, True])

@@ -6,9 +6,9 @@ from dataclasses import replace
 import onnxruntime
 import pytest
 
-from keras_seq2seq.runtime import cores
-from keras_seq2seq.runtime.footprint import Footprint
+from keras_seq2seq.runtime import threads as cores
 from keras_seq2seq.runtime.loading import open_generator
+from keras_seq2seq.runtime.manifest import Footprint
 from tests.helpers import ROOT
 
 SAMPLE = ROOT / "tests/samples/format-2/model.onnx"

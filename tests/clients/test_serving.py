@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from keras_seq2seq.runtime.framing import LANGUAGES
+from keras_seq2seq.runtime.prompts import LANGUAGES
 from tests.clients.examples import EXPORT, STATUSES, WARNINGS, needs_installed, needs_program, run
 
 SERVING = EXPORT / "serving"
@@ -39,7 +39,7 @@ def servable(mock, saved_model):
 @pytest.fixture(scope="module")
 def expected(mock, saved_model):
     """The lines that Python's own text handling gives with the same file."""
-    from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+    from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 
     generate = SavedModelGenerator(saved_model).generate
     return lambda **options: "".join(f"{text}\n" for text in generate(TEXTS, **options))
@@ -97,7 +97,7 @@ def test_each_status_has_its_words_and_only_a_refusal_fails(protocol, mock, clie
 def test_rest_sends_a_language_to_either_server(mock, languages_saved_model, client):
     from google.protobuf.json_format import ParseDict
 
-    from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+    from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
     from tests.serving.servers import PREDICT, running
 
     servable = mock.Servable(languages_saved_model)

@@ -9,10 +9,10 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.languages import language_tag, output_locale, same_language
+from keras_seq2seq.runtime.prompts import with_prefix
 from keras_seq2seq.runtime.provenance import Imported, Provenance, Trained
 from keras_seq2seq.text.listed import WordVocabulary
 from keras_seq2seq.text.sides import Side, Sides
-from keras_seq2seq.text.source_prefix import with_prefix
 from keras_seq2seq.text.vocabulary import SPECIAL_TOKENS
 
 TEMPLATE = 'msgid "a"\nmsgstr ""\n'

@@ -13,8 +13,8 @@ from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes
 from keras_seq2seq.exporting.saved_model import export as saved_model
 from keras_seq2seq.exporting.verification import prepared
 from keras_seq2seq.models.interface import record_training
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
-from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.runtime.provenance import Trained
 from keras_seq2seq.search.graph import TracedGenerator

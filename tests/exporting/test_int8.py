@@ -5,7 +5,7 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.verification import verify_scores
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
 from tests.helpers import make_half, shake, small_transformer, token_log_probs
 
 SOURCES = [list(range(3 + 50 * n, 3 + 51 * n)) for n in range(1, 20)]

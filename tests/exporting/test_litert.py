@@ -17,7 +17,7 @@ from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.exporting.litert import export as litert_export
 from keras_seq2seq.exporting.litert.export import builtin_graph
 from keras_seq2seq.models.interface import manifest_of
-from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
+from keras_seq2seq.runtime.engines.litert import LiteRtGenerator
 from keras_seq2seq.runtime.options import MAX_LENGTH, MAX_TEXT_BYTES
 from keras_seq2seq.runtime.results import OUTPUTS
 from tests.helpers import (

@@ -19,8 +19,8 @@ import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes
 from keras_seq2seq.models.interface import settings_of
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
-from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 from keras_seq2seq.text.terms import TermStyle
 from tests.helpers import (
     ROOT,

@@ -195,7 +195,7 @@ def test_a_glossary_that_was_stored_as_ids_keeps_its_outputs(tmp_path):
     assert settings_of(model).search_defaults.glossary.terms == {"hot dog": "Würstchen"}
     assert_outputs(model, SAMPLES / "glossary.json")
     pytest.importorskip("tensorflow_text")
-    from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+    from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 
     assert_outputs(SavedModelGenerator(released_saved_model(tmp_path)), SAMPLES / "glossary.json")
 

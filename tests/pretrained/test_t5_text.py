@@ -10,9 +10,9 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
-from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+from keras_seq2seq.runtime.engines.litert import LiteRtGenerator
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 from tests import verbatim
 from tests.doc_examples import code_blocks
 

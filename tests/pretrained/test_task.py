@@ -4,8 +4,8 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
+from keras_seq2seq.pretrained.generation import beam_for, task_of, window_of
 from keras_seq2seq.pretrained.loading import FAMILIES
-from keras_seq2seq.pretrained.task import beam_for, task_of, window_of
 
 TOKENIZER = ks.Tokenizer.train([("a", "b")], source_tokens="char", target_tokens="char")
 UNTUNED = {"task_specific_params": {"summarization": {"min_length": 30}}}

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import keras_seq2seq as ks
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
-from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 from tests.helpers import EOS, make_half, shake, small_transformer, token_log_probs
 from tests.search.plain_search import plain_search, sampling_probabilities
 

@@ -6,9 +6,9 @@ import tensorflow as tf
 
 import keras_seq2seq as ks
 from keras_seq2seq.cli import main
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
-from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
-from keras_seq2seq.search.framing import language_of
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
+from keras_seq2seq.search.prompts import language_of
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.listed import WordVocabulary
 from keras_seq2seq.text.sides import Side, Sides

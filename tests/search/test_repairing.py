@@ -11,7 +11,7 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.options import SearchOptions, Status
 from keras_seq2seq.runtime.sources import TokenSources, pad

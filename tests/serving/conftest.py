@@ -1,6 +1,6 @@
 import pytest
 
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
 from tests.serving.servers import MODEL, Gated, running
 
 

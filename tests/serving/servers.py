@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
 from keras_seq2seq.serving.app import make_app
 from keras_seq2seq.serving.server import listen, make_server
 from keras_seq2seq.serving.service import Service

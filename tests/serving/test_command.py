@@ -15,7 +15,7 @@ SCRIPT = """
 import sys, threading
 sys.modules.update(dict.fromkeys(["tensorflow", "keras", "onnx", *sys.argv.pop(1).split()]))
 from keras_seq2seq.cli import main
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
 
 def run(self, inputs, usual=OnnxFileGenerator.run):
     if threading.current_thread() is not threading.main_thread():

@@ -113,7 +113,7 @@ def test_a_saved_model_has_the_same_signature_and_answers(tmp_path):
     from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
     import keras_seq2seq as ks
-    from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+    from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 
     model = ks.load_model(ROOT / "tests/samples/format-2/model.keras")
     generator = SavedModelGenerator(ks.export_saved_model(model, tmp_path / "1", temperature=1.0))

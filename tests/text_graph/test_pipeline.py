@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from keras_seq2seq.exporting import text_io
 from keras_seq2seq.exporting.litert.editing import write_litert
 from keras_seq2seq.exporting.litert.export import builtin_graph
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.options import SearchOptions
 from keras_seq2seq.runtime.sources import TokenSources, from_byte_rows, pad
-from keras_seq2seq.search.framing import with_typed_tag
 from keras_seq2seq.search.graph import input_specs
+from keras_seq2seq.search.prompts import with_typed_tag
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.text_graph.arrays import Ranges

@@ -11,7 +11,7 @@ from keras_seq2seq.layers.attention import KeysValues
 from keras_seq2seq.models import greedy
 from keras_seq2seq.models.decoders.decoding import Autoregressive
 from keras_seq2seq.models.greedy import GreedyGenerator
-from keras_seq2seq.runtime.generators.base import SourceError
+from keras_seq2seq.runtime.generator import SourceError
 from tests.helpers import EOS, ROOT, make_half, shake
 from tests.training.small_runs import TOKENIZER, VALID
 

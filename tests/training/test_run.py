@@ -19,7 +19,7 @@ from keras_seq2seq.backend.current import backend
 from keras_seq2seq.data.batches import PackedRows
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.models.interface import settings_of
-from keras_seq2seq.runtime.footprint import GIB, Footprint
+from keras_seq2seq.runtime.manifest import GIB, Footprint
 from keras_seq2seq.training.recipe import Recipe
 from tests.helpers import ROOT, greedy_texts, run_python
 from tests.training.drive import watch_trash

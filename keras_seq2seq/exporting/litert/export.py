@@ -26,7 +26,7 @@ from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.network import Network
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.runtime.generators.litert import LiteRtGenerator
+from keras_seq2seq.runtime.engines.litert import LiteRtGenerator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.search.graph import generate, input_specs

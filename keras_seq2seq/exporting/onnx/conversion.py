@@ -17,9 +17,9 @@ from keras_seq2seq.exporting.onnx.passes.graphs import Weights
 from keras_seq2seq.exporting.onnx.passes.norms import norms_marked
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.runtime.framing import TEXT_INPUTS
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import OPTIONS
+from keras_seq2seq.runtime.prompts import TEXT_INPUTS
 from keras_seq2seq.search.graph import generate, input_specs, specs_of
 from keras_seq2seq.search.ops import not_empty
 from keras_seq2seq.tensors import Tensor

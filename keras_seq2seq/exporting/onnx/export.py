@@ -24,7 +24,7 @@ from keras_seq2seq.exporting.verification import (
 )
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.runtime.generators.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
 from keras_seq2seq.runtime.metadata import data_files
 from keras_seq2seq.version import __version__
 

@@ -17,10 +17,10 @@ from keras_seq2seq.exporting.verification import exact_products, prepared, verif
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.runtime.framing import LANGUAGES, TEXT_INPUTS
-from keras_seq2seq.runtime.generators.saved_model import SavedModelGenerator
+from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import METADATA_FILE
+from keras_seq2seq.runtime.prompts import LANGUAGES, TEXT_INPUTS
 from keras_seq2seq.search.graph import generate, input_specs, specs_of
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.languages import Languages

@@ -7,15 +7,14 @@ import keras
 from keras import ops
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.layers.shift import ShiftRight
+from keras_seq2seq.layers.embeddings import ShiftRight
 from keras_seq2seq.models.contracts import Decoder, TargetTokens
-from keras_seq2seq.models.decoders.glancing import Glancing
-from keras_seq2seq.models.decoders.parallel import ParallelDecoder, upsampled
+from keras_seq2seq.models.decoders.parallel import Glancing, ParallelDecoder, upsampled
 from keras_seq2seq.models.wrapped import WholeModel
 from keras_seq2seq.objectives.ctc import CtcLoss, UnfitPairs, align
 from keras_seq2seq.objectives.losses import SmoothedCrossentropy, TokenAccuracy
-from keras_seq2seq.runtime.framing import FRAMING
 from keras_seq2seq.runtime.options import GREEDY, SearchOptions
+from keras_seq2seq.runtime.prompts import PROMPT
 from keras_seq2seq.search.contract import DecoderState, Hypotheses, Request
 from keras_seq2seq.tensors import Tensor
 
@@ -73,7 +72,7 @@ class NonAutoregressive:
     fixed_options: ClassVar[Mapping[str, Any]] = {
         name: value
         for name, value in vars(SearchOptions(**GREEDY)).items()
-        if name not in ("max_length", "max_memory", "allow_unknown", *FRAMING)
+        if name not in ("max_length", "max_memory", "allow_unknown", *PROMPT)
         and name not in ("task", "split_sentences", "repair")
     }
 

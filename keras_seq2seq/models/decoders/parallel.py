@@ -1,4 +1,4 @@
-"""A non-autoregressive decoder: the whole output comes from one pass."""
+"""A decoder whose whole output comes from one pass, trained by glancing (Qian et al., 2021)."""
 
 from typing import Any, Self
 
@@ -7,10 +7,11 @@ from keras import ops
 
 from keras_seq2seq.docstrings import filled
 from keras_seq2seq.errors import InputError, check_positive
-from keras_seq2seq.layers.base import register
+from keras_seq2seq.layers.base import Layer, register
 from keras_seq2seq.layers.transformer_decoder_block import TransformerDecoderBlock
-from keras_seq2seq.models.contracts import Decoder
+from keras_seq2seq.models.contracts import Decoder, TargetTokens
 from keras_seq2seq.models.transformer_stack import STACK_ARGUMENTS, TransformerStack
+from keras_seq2seq.objectives.ctc import align, blank_padding
 from keras_seq2seq.tensors import Shape, Tensor
 
 
@@ -95,3 +96,60 @@ def upsampled(
     batch = ops.shape(memory)[0]
     mask = ops.reshape(ops.stack([memory_mask] * decoder.upsampling, axis=2), (batch, -1))
     return ops.reshape(decoder.upsample(memory), (batch, -1, decoder.hidden_dim)), mask
+
+
+class Glancing(Layer):
+    """Returns the logits of each frame. Outside training it does not read the target.
+
+    In training a first pass finds how many frames are wrong. The worse it is, the more frames get
+    their right token as input for the second pass, which is the one that learns.
+    """
+
+    def __init__(self, decoder: ParallelDecoder, tokens: TargetTokens, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.decoder = decoder
+        self.embed, self.project, self.blank_id = tokens.embed, tokens.project, tokens.ids.pad
+        self.seed_generator = keras.random.SeedGenerator()
+
+    def build(self, target_shape: Shape, memory_shape: Shape) -> None:
+        frames_shape = (None, None, self.decoder.hidden_dim)
+        if not self.decoder.built:
+            self.decoder.build(frames_shape, memory_shape)
+        if not self.project.built:
+            self.project.build(frames_shape)
+
+    def call(
+        self, target: Tensor, memory: Tensor, memory_mask: Tensor, training: bool | None = None
+    ) -> Tensor:
+        frames, mask = upsampled(self.decoder, memory, memory_mask)
+
+        def run(frames: Tensor, training: bool | None) -> Tensor:
+            features = self.decoder(
+                frames, memory, memory_mask, inputs_mask=mask, training=training
+            )
+            return blank_padding(self.project(features), mask, self.blank_id)
+
+        if training and self.decoder.glancing:
+            right, shown = self._glance(ops.stop_gradient(run(frames, False)), target, mask)
+            frames = ops.where(shown[:, :, None], self.embed(right), frames)
+        return run(frames, training)
+
+    def _glance(self, logits: Tensor, target: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns each frame's token on the likeliest right path, and which frames to show it."""
+        states, _, through, fits = align(logits, target, self.blank_id, best_only=True)
+        right = ops.take_along_axis(states, ops.argmax(through, axis=2), axis=1)
+        wrong = mask & fits[:, None] & (ops.argmax(logits, axis=2) != right)
+        mistakes, frames = (
+            ops.sum(ops.cast(x, "float32"), 1, keepdims=True) for x in (wrong, mask)
+        )
+        draws = keras.random.uniform(ops.shape(mask), dtype="float32", seed=self.seed_generator)
+        return right, draws * frames < self.decoder.glancing * mistakes
+
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None) -> None:
+        return None
+
+    def compute_output_spec(
+        self, target: Tensor, memory: Tensor, memory_mask: Tensor, training: bool | None = None
+    ) -> Tensor:
+        shape = self.project.compute_output_shape((None, None, self.decoder.hidden_dim))
+        return keras.KerasTensor(shape, "float32")

@@ -9,8 +9,7 @@ from keras import ops
 from keras_seq2seq.errors import check_choice, check_positive
 from keras_seq2seq.layers.base import register
 from keras_seq2seq.layers.dropout import Dropout
-from keras_seq2seq.layers.recurrent import recurrent_class
-from keras_seq2seq.layers.recurrent_attention import ATTENTIONS, summarise
+from keras_seq2seq.layers.recurrent import ATTENTIONS, recurrent_class, summarise
 from keras_seq2seq.models.contracts import Decoder
 from keras_seq2seq.objectives.schedule import WarmupSchedule, recurrent_schedule
 from keras_seq2seq.search.contract import DecoderState

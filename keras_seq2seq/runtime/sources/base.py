@@ -89,7 +89,7 @@ class Sources:
         """From `graph_inputs` to `inputs`. ONNX cannot raise, so it flags and disarms bad rows."""
         raise NotImplementedError
 
-    def framed_by(self, tokenizer: Tokenizer) -> Self:
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
         """For a tokenizer with another prefix or language than before."""
         return self
 

@@ -34,7 +34,7 @@ class TokenSources(Sources):
         spaces.discard(side.vocabulary.unknown_id)
         return cls(tokenizer.source_vocab_size, tokenizer.pad_id, added, sorted(spaces))
 
-    def framed_by(self, tokenizer: Tokenizer) -> Self:
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
         return self.of(tokenizer)
 
     @property
@@ -85,8 +85,8 @@ class TokenSources(Sources):
     def check(self, inputs: Mapping[str, Tensor], manifest: Any) -> CheckedSources:
         import tensorflow as tf
 
-        from keras_seq2seq.search.framing import names_a_language, reframed, with_typed_tag
         from keras_seq2seq.search.ops import count, not_empty
+        from keras_seq2seq.search.prompts import names_a_language, reframed, with_typed_tag
 
         def extents_of(ids: Tensor) -> Tensor:
             return tf.reduce_max(tf.where(ids != self.pad_id, tf.range(tf.shape(ids)[1]) + 1, 0), 1)

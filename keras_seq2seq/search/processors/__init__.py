@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_seq2seq.runtime.option_kinds import Processor
-from keras_seq2seq.runtime.options import NO_SCORE, options_of_kind
+from keras_seq2seq.runtime.options import NO_SCORE, Processor, options_of_kind
 from keras_seq2seq.search.constraints import Terms, next_tokens
 from keras_seq2seq.search.contract import Request, SpecialIds
 from keras_seq2seq.search.hypotheses import Beams

@@ -11,14 +11,16 @@ import onnxruntime
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.errors import InputError, check_positive
-from keras_seq2seq.runtime.cores import threads_for
-from keras_seq2seq.runtime.framing import TEXT_INPUTS
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.file_names import ONNX_FILE
+from keras_seq2seq.runtime.generator import Generating, Generator
+from keras_seq2seq.runtime.hub import locate
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import onnx_metadata
+from keras_seq2seq.runtime.prompts import TEXT_INPUTS
 from keras_seq2seq.runtime.results import OUTPUTS, with_texts
 from keras_seq2seq.runtime.sources import to_byte_rows
-from keras_seq2seq.runtime.stopping import before_run
+from keras_seq2seq.runtime.threads import before_run, threads_for
+from keras_seq2seq.text.tokenizer import Tokenizer
 
 ON_CPU = ("CPUExecutionProvider",)
 _MANY_SCORES = 2**20  # in one head's attention
@@ -106,3 +108,40 @@ def _identity_of(path: PathLike) -> tuple[int, int] | None:
         status = Path(path).stat()
         return status.st_size, status.st_mtime_ns
     return None
+
+
+class OnnxGenerator(Generating):
+    """Has `generate`, `search` and `score`, like the model that was exported.
+
+    It needs no TensorFlow, and threads can share it.
+
+    >>> import keras_seq2seq as ks
+    >>> generator = ks.OnnxGenerator("model.onnx")  # from the example in help(ks.export_onnx)
+    >>> generator.generate(["cat"])
+    ['Katze']
+
+    Args:
+        path: A file written by `export_onnx`, or "hf://owner/name" for model.onnx on the Hub.
+        workers: How many of a call's batches are searched at once. For many sources, one for each
+            core is fastest.
+        threads: Threads for one batch. By default one for each core, or 1 with several workers.
+        providers: ONNX Runtime's execution providers.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        workers: int = 1,
+        threads: int | None = None,
+        providers: Sequence[str] = ON_CPU,
+    ) -> None:
+        self._file = OnnxFileGenerator(locate(path, ONNX_FILE), workers, threads, providers)
+
+    @property
+    def tokenizer(self) -> Tokenizer | None:
+        """The file's tokenizer, or None if its model had none."""
+        return self._file.tokenizer
+
+    def _generator(self, workers: int | None = 1) -> OnnxFileGenerator:
+        return self._file

@@ -1,4 +1,4 @@
-"""Generating with an exported SavedModel, as the commands and the export's own check do."""
+"""Generating with an exported SavedModel, in TensorFlow."""
 
 from collections.abc import Mapping
 
@@ -7,10 +7,10 @@ import tensorflow as tf
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.runtime.framing import LANGUAGES
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import saved_model_metadata
+from keras_seq2seq.runtime.prompts import LANGUAGES
 from keras_seq2seq.runtime.upgrade import import_older_ops
 
 

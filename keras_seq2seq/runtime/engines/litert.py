@@ -9,10 +9,9 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.backend.quiet import native_logs_hidden
+from keras_seq2seq.backend.choice import native_logs_hidden
 from keras_seq2seq.errors import InputError, first_line
-from keras_seq2seq.runtime.cores import core_count
-from keras_seq2seq.runtime.generators.base import Generator
+from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.jobs import Source
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import litert_metadata
@@ -20,6 +19,7 @@ from keras_seq2seq.runtime.options import Status
 from keras_seq2seq.runtime.results import Hypothesis, Result, with_texts
 from keras_seq2seq.runtime.rows import OR_TRUNCATE, Row, RowMaker
 from keras_seq2seq.runtime.sources import to_byte_rows
+from keras_seq2seq.runtime.threads import core_count
 from keras_seq2seq.text.tokenizer import sides_of
 
 

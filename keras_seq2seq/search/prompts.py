@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from keras_seq2seq.runtime.prompts import MAX_PREFIX_TOKENS, prefix_start
 from keras_seq2seq.search.ops import count, gather_each, not_empty
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.languages import Languages
-from keras_seq2seq.text.source_prefix import MAX_PREFIX_TOKENS, prefix_start
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
 

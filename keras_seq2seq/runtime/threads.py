@@ -1,10 +1,36 @@
-"""Ending a search from another thread, as the server does when nobody waits for it any more."""
+"""Sharing the processor's cores between batches, and stopping a search."""
 
+import math
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeVar
 
+_ROWS_FOR_A_WORKER = 4  # with fewer, reading the weights takes most of its time
+_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # a container's: "200000 100000" for two cores
+
 T = TypeVar("T")
+
+
+def core_count() -> int:
+    """Those that this process may use."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):  # it is absent, or says "max"
+        time, period = map(int, _QUOTA.read_text().split())
+        return min(count or 1, math.ceil(time / period))
+    return count or 1
+
+
+def workers_for(rows: int) -> int:
+    """A batch on each core is faster than all cores on one batch, if there is enough to share."""
+    return max(min(core_count(), rows // _ROWS_FOR_A_WORKER), 1)
+
+
+def threads_for(workers: int) -> int:
+    """For ONNX Runtime, which counts one caller and the threads that help all callers."""
+    return max(core_count() - workers + 1, 1) if workers > 1 else 0  # 0 leaves it to choose
 
 
 class Stopped(Exception):
@@ -14,6 +40,8 @@ class Stopped(Exception):
 
 
 class Stopper:
+    """Ends a search from another thread, as the server does when nobody waits for it any more."""
+
     def __init__(self) -> None:
         self.stopped = False
         self.interrupt: Callable[[], object] | None = None  # ends the run in progress

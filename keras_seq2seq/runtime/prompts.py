@@ -1,35 +1,75 @@
-"""The options that frame a source, in Python: the languages and the prefix.
+"""The prompt: the languages, and the prefix that goes before every source, such as T5's task.
 
-A tokenizer frames every text with its own. The search then swaps in those that a call asks for, in
-`search/framing.py`, so they work alike on texts and on ids, in every runtime.
+A tokenizer has its own in its sides' `prefix_ids`: a start token or a language, and then the
+prefix. `search/prompts.py` swaps in what a call asks for, so that works on texts and on ids alike.
 """
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.runtime.options import SearchOptions
-from keras_seq2seq.runtime.tasks import task_of_prefix
+from keras_seq2seq.runtime.options import SearchOptions, task_of_prefix
 from keras_seq2seq.text.languages import Languages
-from keras_seq2seq.text.source_prefix import (
-    encode_prefix,
-    prefix_of,
-    prefix_start,
-    with_prefix,
-)
-from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
-from keras_seq2seq.text.vocabulary import LANGUAGE_TAG
+from keras_seq2seq.text.listed import WordVocabulary
+from keras_seq2seq.text.sides import Side
+from keras_seq2seq.text.subwords import SubwordVocabulary
+from keras_seq2seq.text.tokenizer import Tokenizer, sides_of, with_sides
+from keras_seq2seq.text.vocabulary import BOS_ID, LANGUAGE_TAG, SPECIAL_TOKENS
+
+MAX_PREFIX_TOKENS = 1024
 
 LANGUAGES = ("source_language", "target_language")
-FRAMING = (*LANGUAGES, "prefix")
+PROMPT = (*LANGUAGES, "prefix")
 # A graph that takes text takes the prefix as text too. There, a space asks for none.
 TEXT_INPUTS = {"source_prefix": np.zeros([0], np.uint8)}
 
 
-def checked(
+def prefix_start(tokenizer: Tokenizer) -> int:
+    """How many of the source's `prefix_ids` come before the prefix."""
+    side = sides_of(tokenizer).source
+    languages = Languages.of(tokenizer).ids if side.prefix_ids else ()
+    ends = (
+        place + 1
+        for place, i in enumerate(side.prefix_ids)
+        # `tokenizer.bos_id` starts the output, and may be another token.
+        if i in languages or side.vocabulary.token(i) == SPECIAL_TOKENS[BOS_ID]
+    )
+    return max(ends, default=0)
+
+
+def spaces_every_text(side: Side) -> bool:
+    """Then a space at the end of a prefix would be doubled."""
+    return side.vocabulary.kind in (SubwordVocabulary.kind, WordVocabulary.kind)
+
+
+def encode_prefix(tokenizer: Tokenizer, prefix: str) -> list[int]:
+    side = sides_of(tokenizer).source
+    text = prefix.rstrip() if spaces_every_text(side) or prefix.isspace() else prefix
+    ids = side.encode_bare(text)
+    if side.vocabulary.unknown_id in ids:
+        raise InputError(f"The vocabulary cannot spell the prefix {prefix!r:.80}.")
+    if len(ids) > MAX_PREFIX_TOKENS:
+        raise InputError(f"The prefix has {len(ids):,} tokens; {MAX_PREFIX_TOKENS:,} are allowed.")
+    return ids
+
+
+def with_prefix(tokenizer: Tokenizer, prefix: str) -> Tokenizer:
+    """A copy with that prefix in the place of its own."""
+    source, target = sides_of(tokenizer).both
+    ids = (*source.prefix_ids[: prefix_start(tokenizer)], *encode_prefix(tokenizer, prefix))
+    return with_sides(tokenizer, replace(source, prefix_ids=ids), target)
+
+
+def prefix_of(tokenizer: Tokenizer) -> str:
+    ids = sides_of(tokenizer).source.prefix_ids
+    return tokenizer.decode(ids[prefix_start(tokenizer) :], "source")
+
+
+def checked_prompt(
     tokenizer: Tokenizer | None, given: Mapping[str, Any], tokenized: bool = True
 ) -> dict[str, Any]:
     """Those three among `given`, with the model's own code for each language.
@@ -37,7 +77,7 @@ def checked(
     A prefix that asks T5 for another task than its own sets that too, unless `given` has one.
     Unless the sources are `tokenized`, only a language that starts the output can be asked for.
     """
-    own = {name: given[name] for name in FRAMING if isinstance(given.get(name), str)}
+    own = {name: given[name] for name in PROMPT if isinstance(given.get(name), str)}
     unfit = [x for x in own if not (tokenizer and (tokenized or x in _languages(tokenizer, False)))]
     if unfit:
         raise InputError(f"{unfit[0]} needs a model with a tokenizer for its sources.")
@@ -67,9 +107,9 @@ def _tag_apart(own: dict[str, Any], languages: Languages) -> dict[str, Any]:
     return own | {"target_language": language, "prefix": own["prefix"][tag.end() :]}
 
 
-def with_framing(tokenizer: Tokenizer, given: Mapping[str, Any]) -> Tokenizer:
+def with_prompt(tokenizer: Tokenizer, given: Mapping[str, Any]) -> Tokenizer:
     """A copy of the tokenizer that has the options in `given` for its own."""
-    own = checked(tokenizer, given)
+    own = checked_prompt(tokenizer, given)
     if "prefix" in own:
         tokenizer = with_prefix(tokenizer, own["prefix"])
     if any(own.get(name) for name in LANGUAGES):
@@ -86,12 +126,11 @@ def without_own(tokenizer: Tokenizer, given: Mapping[str, Any]) -> dict[str, Any
     return {
         name: value
         for name, value in given.items()
-        if name not in FRAMING
-        or frames(with_framing(tokenizer, {name: value})) != frames(tokenizer)
+        if name not in PROMPT or frames(with_prompt(tokenizer, {name: value})) != frames(tokenizer)
     }
 
 
-def graph_inputs(
+def prompt_inputs(
     tokenizer: Tokenizer, options: SearchOptions, tokenized: bool
 ) -> dict[str, np.ndarray]:
     """An empty input asks for the tokenizer's own. The end token alone asks for no prefix."""
@@ -124,7 +163,7 @@ def _utf8(text: str) -> np.ndarray:
     return np.array(list(text.encode()), np.uint8)
 
 
-def described(tokenizer: Tokenizer | None) -> dict[str, Any]:
+def described_prompt(tokenizer: Tokenizer | None) -> dict[str, Any]:
     """The tokenizer's own prefix and languages as JSON values, for `inspect` and the pages."""
     languages = None
     if tokenizer and (known := Languages.of(tokenizer)):

@@ -1,0 +1,1 @@
+"""A `Generator` for each kind of exported file."""

@@ -1,1 +1,0 @@
-"""A generator for each kind of exported file, on one pipeline round the search."""
