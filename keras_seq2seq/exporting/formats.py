@@ -4,6 +4,7 @@ It needs no TensorFlow, so a format imports what it needs inside `export`.
 """
 
 import argparse
+import pkgutil
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -49,8 +50,14 @@ class ExportFormat:
         FORMATS[cls.name] = cls()
 
     def export(self, model: "Seq2Seq", path: PathLike, **options: Any) -> PathLike:
-        """Takes its flags and the file's default search options. Returns where it wrote."""
-        raise NotImplementedError
+        """Takes its flags and the file's default search options. Returns where it wrote.
+
+        By default it calls `export_<name>` in `<name>/export.py`.
+        """
+        module = f"keras_seq2seq.exporting.{self.name}.export"
+        with explaining_missing(f"Exporting to {type(self).__name__}"):
+            export = pkgutil.resolve_name(f"{module}:export_{self.name}")
+        return export(model, path, **options) or path
 
 
 def format_of(path: PathLike) -> ExportFormat:
@@ -78,11 +85,6 @@ class SavedModel(ExportFormat):
         },
     }
 
-    def export(self, model: "Seq2Seq", path: PathLike, **options: Any) -> PathLike:
-        from keras_seq2seq.exporting.saved_model.export import export_saved_model
-
-        return export_saved_model(model, path, **options)
-
 
 class Onnx(ExportFormat):
     name, suffix = "onnx", ".onnx"
@@ -101,20 +103,7 @@ class Onnx(ExportFormat):
         },
     }
 
-    def export(self, model: "Seq2Seq", path: PathLike, **options: Any) -> PathLike:
-        from keras_seq2seq.exporting.onnx.export import export_onnx
 
-        export_onnx(model, path, **options)
-        return path
-
-
-class LiteRt(ExportFormat):
+class LiteRT(ExportFormat):
     name, suffix = "litert", ".tflite"
     flags = _FILE_FLAGS
-
-    def export(self, model: "Seq2Seq", path: PathLike, **options: Any) -> PathLike:
-        with explaining_missing("Exporting to LiteRT"):
-            from keras_seq2seq.exporting.litert.export import export_litert
-
-        export_litert(model, path, **options)
-        return path

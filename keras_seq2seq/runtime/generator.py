@@ -63,6 +63,7 @@ class Generating:
     """What a `Seq2Seq` and an opened export have in common."""
 
     def _generator(self, workers: int | None = 1) -> "Generator":
+        """An export keeps the workers with which it was opened."""
         raise NotImplementedError
 
     @takes_options(like=search_job)
@@ -154,18 +155,12 @@ class Generating:
             For each pair, the score that a search would give its target.
         """
         generator = self._generator()
-        given = dict(
-            source_language=source_language, target_language=target_language, prefix=prefix
-        )
-        job = score_job(
-            generator.manifest,
-            pairs,
-            length_penalty,
-            batch_size,
-            progress,
-            max_memory=max_memory,
-            **given,
-        )
+        given: dict[str, Any] = {
+            "source_language": source_language,
+            "target_language": target_language,
+        }
+        given |= {"prefix": prefix, "max_memory": max_memory}
+        job = score_job(generator.manifest, pairs, length_penalty, batch_size, progress, **given)
         return [result.hypotheses[0].score for result in _finish_or_raise(generator, job)]
 
 
@@ -179,11 +174,6 @@ def _finish_or_raise(generator: "Generator", job: Job) -> list[Result]:
         if result.error and not (source.error or any(row.forced for row in source.rows)):
             raise SourceError(index, result.error)
     return results
-
-
-def generator_of(model: Generating, workers: int | None = 1) -> "Generator":
-    """An export keeps the workers with which it was opened."""
-    return model._generator(workers)
 
 
 class Generator(Generating, ABC):

@@ -10,7 +10,7 @@ from keras_seq2seq.backend.choice import choose_backend, start_keras
 from keras_seq2seq.errors import InputError, check_positive, explaining_missing
 from keras_seq2seq.file_names import CARD_FILE, EXPORT_SUFFIXES, MODEL_FILE, ONNX_FILE, RUN_RECORD
 from keras_seq2seq.runtime import hub, metadata
-from keras_seq2seq.runtime.generator import Generating, Generator, generator_of
+from keras_seq2seq.runtime.generator import Generating, Generator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.summary import summary_of
 
@@ -38,37 +38,31 @@ def load(path: PathLike) -> Generating:
         An object with `generate`, `search`, `score` and `tokenizer`. For all but an export it is
         a `Seq2Seq`, not compiled.
     """
-    format, found = _find(path, MODEL_FILE, ONNX_FILE)
-    if format in _MODELS:
-        return _model(format, found)
-    return _imported(_EXPORTS[format])(found)
+    return _open(*_find(path, MODEL_FILE, ONNX_FILE))
 
 
 def open_model(name: PathLike, searches: bool = True) -> Any:
     """A `Seq2Seq`. One that `searches`, or is exported, opens on TensorFlow if no backend runs."""
     format, path = _find(name, MODEL_FILE)
-    if format in _EXPORTS and path.name.endswith(EXPORT_SUFFIXES) or format == "saved_model":
-        raise InputError(f"{name} is an export. Give the model that it was exported from.")
+    if format in _EXPORTS:
+        raise InputError(
+            f"{name} is not a .keras file. If it is an export, give the model that it was exported from."
+        )
     start_keras("tensorflow" if searches else choose_backend())
-    return _model(format, path)
+    return _open(format, path)
 
 
 def open_generator(model: PathLike | Generating, workers: int | None = 1) -> Generator:
     """That of a model or export from text to text, which is open or is named as for `load`."""
     check_positive(**{"--workers": workers})
-    generator: Generator
-    if isinstance(model, Generating):
-        generator = generator_of(model, workers)
-    else:
+    name = "This model" if isinstance(model, Generating) else model
+    if not isinstance(model, Generating):
         format, path = _find(model, MODEL_FILE, ONNX_FILE)
         if format in (*_MODELS, "saved_model"):
             start_keras("tensorflow")
-        if format in _MODELS:
-            generator = generator_of(_model(format, path), workers)
-        else:
-            generator = _imported(_EXPORTS[format])(path, workers)
+        model = _open(format, path, workers)
+    generator = model._generator(workers)
     if not generator.manifest.source_tokenizer:
-        name = "This model" if isinstance(model, Generating) else model
         raise InputError(f"{name} takes ids or vectors and not text. Call it from Python.")
     return generator
 
@@ -78,7 +72,7 @@ def summarize(name: PathLike) -> dict[str, Any]:
     format, path = _find(name, MODEL_FILE, ONNX_FILE)
     if format in _MODELS:
         start_keras(choose_backend())
-        manifest = _imported("models.interface:manifest_of")(_model(format, path))
+        manifest = _imported("models.interface:manifest_of")(_open(format, path))
         if format == "checkpoint":
             return summary_of(manifest)
         files = [path / MODEL_FILE if path.is_dir() else path]
@@ -119,10 +113,12 @@ def _find(name: PathLike, *usual_files: str) -> tuple[str, Path]:
     return "litert" if path.suffix == ".tflite" or metadata.is_litert(path) else "onnx", path
 
 
-def _model(format: str, path: Path) -> Any:
+def _open(format: str, path: Path, workers: int | None = 1) -> Generating:
+    if format in _EXPORTS:
+        return _imported(_EXPORTS[format])(path, workers)
     if format == "checkpoint":
         return _imported(_MODELS[format])(path.as_posix())
-    return _imported(_MODELS["keras"])(path, compile=False)
+    return _imported(_MODELS[format])(path, compile=False)
 
 
 def _imported(name: str) -> Any:

@@ -13,6 +13,7 @@ import numpy as np
 
 from keras_seq2seq.corpus.glossary import read_glossary
 from keras_seq2seq.errors import InputError, check_format_version
+from keras_seq2seq.runtime import prompts
 from keras_seq2seq.runtime.options import (
     MAX_SUPPRESSED,
     Number,
@@ -23,16 +24,9 @@ from keras_seq2seq.runtime.options import (
     check_names,
     options_of_kind,
 )
-from keras_seq2seq.runtime.prompts import (
-    PROMPT,
-    checked_prompt,
-    described_prompt,
-    prompt_inputs,
-    with_prompt,
-    without_own,
-)
 from keras_seq2seq.runtime.provenance import Provenance
 from keras_seq2seq.runtime.sources import Sources
+from keras_seq2seq.runtime.sources.tokens import checked_ids
 from keras_seq2seq.runtime.upgrade import upgraded_metadata
 from keras_seq2seq.text.rewriting import Rewriter
 from keras_seq2seq.text.terms import Glossary, TermStyle
@@ -44,7 +38,6 @@ from keras_seq2seq.text.tokenizer import (
 )
 
 GIB = 2**30
-
 FORMAT_VERSION = 3
 
 # The further inputs of a search from left to right, with their ranks. Empty ones ask for nothing.
@@ -153,24 +146,11 @@ class Manifest:
         if "glossary" in given:
             given["glossary"] = self._glossary(given["glossary"])
         if self.frozen and self.tokenizer:
-            given = without_own(self.tokenizer, given)
+            given = prompts.without_own(self.tokenizer, given)
         for name, value in given.items():
-            if name in self.fixed_options and value != getattr(self.defaults, name):
-                raise InputError(
-                    f"{name}={value!r:.40} cannot apply to this model's decoder. Leave {name} out."
-                )
-            if self.frozen and value != (own := getattr(self.defaults, name)):
-                has = f"another {name}" if name in PROMPT else f"{name}={own!r:.40}"
-                raise InputError(
-                    f"A LiteRT file's options are fixed, and this one has {has}. "
-                    f"For {value!r:.40}, export the model again with that."
-                )
-            if name in self.newer_options and value != getattr(self.defaults, name):
-                raise InputError(
-                    f"This file is older than the option {name}, and cannot follow "
-                    f"{name}={value!r:.40}. Export the model again."
-                )
-        given |= checked_prompt(self.tokenizer, given, self.sources.tokenized)
+            if value != getattr(self.defaults, name):
+                self._check_can_change(name, value)
+        given |= prompts.checked_prompt(self.tokenizer, given, self.sources.tokenized)
         options = self.defaults.replace(**given)
         if options.task == self.defaults.task:
             return options
@@ -178,21 +158,37 @@ class Manifest:
         following = Task(options.task).defaults.items()
         return options.replace(**{name: x for name, x in following if name not in settled})
 
+    def _check_can_change(self, name: str, value: Any) -> None:
+        asked = f"{name}={value!r:.40}"
+        if name in self.fixed_options:
+            raise InputError(f"{asked} cannot apply to this model's decoder. Leave {name} out.")
+        if self.frozen:
+            own = getattr(self.defaults, name)
+            has = f"another {name}" if name in prompts.PROMPT else f"{name}={own!r:.40}"
+            raise InputError(
+                f"A LiteRT file's options are fixed, and this one has {has}. "
+                f"For {value!r:.40}, export the model again with that."
+            )
+        if name in self.newer_options:
+            raise InputError(
+                f"This file is older than the option {name}, and cannot follow {asked}. "
+                "Export the model again."
+            )
+
     def with_defaults(self, given: Mapping[str, Any]) -> Self:
         """The languages and the prefix go into the tokenizer, and so are never among them."""
         options = self.options(given)
-        defaults = options.replace(**dict.fromkeys(PROMPT))
+        defaults = options.replace(**dict.fromkeys(prompts.PROMPT))
         needs_language = self.needs_language and not options.target_language
         manifest = dataclasses.replace(self, defaults=defaults, needs_language=needs_language)
         if self.tokenizer is None or defaults == options:
             return manifest
-        return manifest.with_tokenizer(with_prompt(self.tokenizer, vars(options)))
+        return manifest.with_tokenizer(prompts.with_prompt(self.tokenizer, vars(options)))
 
     def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
         """Takes one that differs from its own only in how it frames a text."""
-        return dataclasses.replace(
-            self, tokenizer=tokenizer, sources=self.sources.with_tokenizer(tokenizer)
-        )
+        sources = self.sources.with_tokenizer(tokenizer)
+        return dataclasses.replace(self, tokenizer=tokenizer, sources=sources)
 
     def option_inputs(self, options: SearchOptions) -> dict[str, np.ndarray]:
         """Returns a value for each optional input of the graph."""
@@ -205,7 +201,7 @@ class Manifest:
             inputs |= {name: np.zeros([0] * n, np.int64) for name, n in ARRAY_INPUTS.items()}
             inputs["suppress_ids"] = np.array(options.suppress_tokens, np.int64)
         if self.tokenizer:
-            inputs |= prompt_inputs(self.tokenizer, options, self.sources.tokenized)
+            inputs |= prompts.prompt_inputs(self.tokenizer, options, self.sources.tokenized)
         return inputs
 
     def switch_inputs(self) -> dict[str, np.ndarray]:
@@ -216,13 +212,7 @@ class Manifest:
 
     def target_ids(self, ids: Iterable[Any]) -> tuple[int, ...]:
         """Checks ids that a caller gives for the output."""
-        array = np.array(list(ids))
-        if array.ndim != 1 or array.size and array.dtype.kind not in "iu":
-            raise InputError(f"Expected a str or a list of ids; got {ids!r:.80}.")
-        outside = array[(array < 0) | (array >= self.vocab_size)]
-        if outside.size:
-            raise InputError(f"Id {outside[0]} is outside the vocabulary of {self.vocab_size}.")
-        return tuple(array.tolist())
+        return tuple(checked_ids(list(ids), self.vocab_size).tolist())
 
     def text_tokenizer(self) -> Tokenizer:
         if self.tokenizer is None:
@@ -267,7 +257,7 @@ class Manifest:
             "defaults": self.defaults.describe(),
             "term_style": self.term_style,
             "fixed_options": self.fixed_options,
-            **described_prompt(self.tokenizer),  # only for clients
+            **prompts.described_prompt(self.tokenizer),  # only for clients
             "tokenizer": self.tokenizer and describe_tokenizer(self.tokenizer),
         }
         return {key: json.dumps(value) for key, value in values.items()}
@@ -296,7 +286,7 @@ class Manifest:
         return cls(
             tokenizer=tokenizer,
             term_style=TermStyle(stored["term_style"]),
-            newer_options=tuple(x for x in (*_SEARCH_INPUTS, *PROMPT) if x not in known),
+            newer_options=tuple(x for x in (*_SEARCH_INPUTS, *prompts.PROMPT) if x not in known),
             spaces_stand_ins=stored.get("spaces_stand_ins", False),
             sources=Sources.from_description(stored["sources"]),
             footprint=Footprint(**stored["footprint"]),

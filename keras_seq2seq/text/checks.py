@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from enum import IntEnum, IntFlag
 from typing import Any, NamedTuple
 
-from keras_seq2seq.text.characters import LETTER, SPACE, compiled, is_in
-from keras_seq2seq.text.patterns import Patterns, Rule
+from keras_seq2seq.text.characters import LETTER, SPACE, Patterns, Rule, compiled, is_in
 from keras_seq2seq.text.stand_ins import MOST
 
 

@@ -8,11 +8,12 @@ from keras_seq2seq.text.characters import (
     NEWLINE,
     SPACE,
     WHITE,
+    Patterns,
+    Rule,
     blanked,
     compiled,
     is_blank,
 )
-from keras_seq2seq.text.patterns import Patterns, Rule
 from keras_seq2seq.text.spans import SpanKind, span_kinds
 
 MERE_SPACE = f"[{SPACE}--\t]"  # a tab parts cells

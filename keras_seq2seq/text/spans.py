@@ -2,8 +2,7 @@
 
 from enum import IntEnum
 
-from keras_seq2seq.text.characters import LETTER, NEWLINE, SPACE, WHITE
-from keras_seq2seq.text.patterns import Patterns, Rule
+from keras_seq2seq.text.characters import LETTER, NEWLINE, SPACE, WHITE, Patterns, Rule
 
 
 class SpanKind(IntEnum):

@@ -9,7 +9,7 @@ import regex
 import tensorflow as tf
 
 from keras_seq2seq.tensors import Tensor
-from keras_seq2seq.text.patterns import Patterns
+from keras_seq2seq.text.characters import Patterns
 from keras_seq2seq.text.spans import SPANS, SpanKind
 from keras_seq2seq.text_graph.automaton import Automaton, Matches
 from keras_seq2seq.text_graph.characters import CharacterTable, members

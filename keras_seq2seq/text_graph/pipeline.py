@@ -29,10 +29,9 @@ from keras_seq2seq.text.checks import Failure, banned_ngram_size
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.text_graph import arrays, checks, readable, sentences, tokenizer, utf8
 from keras_seq2seq.text_graph.arrays import Ranges, earlier, indices, ints, later, places_of
-from keras_seq2seq.text_graph.attempt import Job, Passages
 from keras_seq2seq.text_graph.batching import Tensors
 from keras_seq2seq.text_graph.characters import is_in
-from keras_seq2seq.text_graph.repairing import Totals, search_and_repair
+from keras_seq2seq.text_graph.repairing import Job, Passages, Totals, search_and_repair
 from keras_seq2seq.text_graph.rewriting import GraphRewriter, Rules
 from keras_seq2seq.text_graph.stream import BLANK, END, Stream
 

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.characters import Patterns, Rule
 from keras_seq2seq.text.listed import CharacterVocabulary, WordVocabulary
-from keras_seq2seq.text.patterns import Patterns, Rule
 from keras_seq2seq.text.piece_schema import BPE, Model, PieceType
 from keras_seq2seq.text.sides import Side
 from keras_seq2seq.text.subwords import (
@@ -25,9 +25,15 @@ from keras_seq2seq.text_graph import arrays, patterns, utf8
 from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, later, look_up, places_of
 from keras_seq2seq.text_graph.automaton import Automaton
 from keras_seq2seq.text_graph.characters import is_in, lowered
-from keras_seq2seq.text_graph.normalizer import WORD_START, Normalizer, Replacements
 from keras_seq2seq.text_graph.stream import BLANK, END, Stream
-from keras_seq2seq.text_graph.subwords import Merging, Symbols, Unigram
+from keras_seq2seq.text_graph.subwords import (
+    WORD_START,
+    Merging,
+    Normalizer,
+    Replacements,
+    Symbols,
+    Unigram,
+)
 
 _UNKNOWN_PENALTY = 10  # below the lowest score of a piece
 _CONTRACTIONS = Patterns((Rule(CONTRACTION, not_before=r"[ [^\s\p{L}\p{N}]]"),))

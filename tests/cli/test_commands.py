@@ -121,7 +121,7 @@ def test_a_plot_shows_the_weights_and_says_when_a_font_is_missing(monkeypatch):
         ("generate model.onnx --n-best 2", b"", "Add --jsonl"),
         ("generate model.onnx", b"ok\n\xff\n", "stdin, line 2: byte 0xff"),
         ("evaluate model.onnx held-out-dates.tsv --metrics meteor", b"", "got 'meteor'"),
-        ("export model.onnx --format onnx --out x.onnx", b"", "is an export"),
+        ("export model.onnx --format onnx --out x.onnx", b"", "not a .keras file"),
         ("export . --quantize int8 --out x-1.2", b"", "--quantize is for --format onnx or litert"),
         ("export . --input seed --out x.TFLITE", b"", "--input is for --format onnx."),
         ("export . --out x.onx", b"", "x.onx names no format"),

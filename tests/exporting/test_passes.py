@@ -12,13 +12,17 @@ from keras import ops
 
 from keras_seq2seq.backend.tf2onnx_graphs import to_onnx
 from keras_seq2seq.errors import ExportError
-from keras_seq2seq.exporting.onnx.conversion import OPSET
+from keras_seq2seq.exporting.onnx.export import OPSET
 from keras_seq2seq.exporting.onnx.passes import tune
-from keras_seq2seq.exporting.onnx.passes.cleaning import clean, number_values
+from keras_seq2seq.exporting.onnx.passes.cleaning import (
+    clean,
+    hoist_invariants,
+    number_values,
+    stop_carrying_constants,
+)
+from keras_seq2seq.exporting.onnx.passes.fusing import fuse_norms, norms_marked
 from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes, subgraphs
 from keras_seq2seq.exporting.onnx.passes.int8 import quantize_rows
-from keras_seq2seq.exporting.onnx.passes.loops import hoist_invariants, stop_carrying_constants
-from keras_seq2seq.exporting.onnx.passes.norms import fuse_norms, norms_marked
 from keras_seq2seq.exporting.onnx.passes.simplifying import simplify
 from keras_seq2seq.layers.normalization import NORMS
 

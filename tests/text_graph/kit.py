@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import keras_seq2seq as ks
 from keras_seq2seq.backend.tf2onnx_graphs import to_onnx
-from keras_seq2seq.exporting.onnx.conversion import OPSET
+from keras_seq2seq.exporting.onnx.export import OPSET
 from keras_seq2seq.exporting.onnx.passes import tune
 from keras_seq2seq.text import piece_models
 from keras_seq2seq.text.sides import Side, Sides

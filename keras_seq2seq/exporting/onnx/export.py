@@ -1,18 +1,25 @@
-"""The ONNX export."""
+"""The ONNX export, through tf2onnx."""
 
 import hashlib
-from collections.abc import Iterable
+import threading
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import onnx
+import tensorflow as tf
 from onnx import numpy_helper
 
 from keras_seq2seq.atomic import PathLike, atomic_path
+from keras_seq2seq.backend.tf2onnx_graphs import to_onnx
 from keras_seq2seq.errors import ExportError, InputError, check_choice
-from keras_seq2seq.exporting.onnx.conversion import convert
+from keras_seq2seq.exporting import text_io
 from keras_seq2seq.exporting.onnx.passes import tune
+from keras_seq2seq.exporting.onnx.passes.fusing import norms_marked
 from keras_seq2seq.exporting.onnx.passes.graphs import Weights, way_to_weights
 from keras_seq2seq.exporting.verification import (
     check_file_name,
@@ -23,13 +30,44 @@ from keras_seq2seq.exporting.verification import (
     verify_text,
 )
 from keras_seq2seq.models.generators import traced_generator
+from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
+from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import data_files
+from keras_seq2seq.runtime.options import OPTIONS
+from keras_seq2seq.runtime.prompts import TEXT_INPUTS
+from keras_seq2seq.search.graph import generate, input_specs, specs_of
+from keras_seq2seq.search.ops import not_empty
+from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text_graph.arrays import indices
+from keras_seq2seq.text_graph.batching import Tensors
+from keras_seq2seq.text_graph.pipeline import Pipeline
 from keras_seq2seq.version import __version__
 
 _LARGEST_FILE = 2**31 - 2**20  # protobuf's limit
 _ALIGNMENT = 2**16  # lets a runtime map the weights into memory
+
+OPSET = 18
+_ONE_AT_A_TIME = threading.Lock()  # `_calls_inlined` and tf2onnx both have global state
+
+_AXES: dict[str, tuple[str, ...]] = {
+    "output_ids": ("batch", "n_best", "length"),
+    "token_scores": ("batch", "n_best", "length"),
+    "output_lengths": ("batch", "n_best"),
+    "scores": ("batch", "n_best"),
+}
+_BY_SOURCE = {
+    "output_text": ("batch", "output_bytes"),
+    "lost_text": ("batch", "lost_bytes"),
+    "score": ("batch",),
+    "status": ("batch",),
+}
+# Sizes of one name must be equal, and a text has a row of ids for each of its sentences.
+_TEXT_AXES = {name: ("rows", *axes[1:]) for name, axes in _AXES.items()} | {
+    "text": ("texts", "bytes"),
+    "source_ids": ("sources", "source_length"),
+}
 
 
 def export_onnx(
@@ -100,3 +138,124 @@ def _write_beside(path: Path, arrays: Iterable[tuple[str, np.ndarray]]) -> list[
     for tensor in tensors:
         tensor.external_data.add(key="location", value=final.name)
     return tensors
+
+
+def convert(
+    model: Seq2Seq, manifest: Manifest, text: bool, required: Iterable[str] = ()
+) -> tuple[onnx.ModelProto, Weights]:
+    """Returns the graph as it is before any pass, and the weights, which are among its inputs.
+
+    As constants they would be copied again and again: about 90 times their size in memory, and a
+    tied embedding twice in the file.
+    """
+    network = network_of(model)
+    variables = {f"weight_{i}": variable for i, variable in enumerate(network.weights)}
+    specs, optional = input_specs(manifest), manifest.option_inputs(manifest.defaults)
+    if takes_text := text and manifest.sources.tokenized:
+        optional |= manifest.switch_inputs() | TEXT_INPUTS
+        optional["source_ids"] = np.zeros([0, 0], np.int64)
+        specs = text_io.TEXT_SPEC | specs_of(optional)
+    required = _inputs_for(required, optional)
+    specs |= {name: tf.TensorSpec(v.shape, v.dtype, name) for name, v in variables.items()}
+
+    @tf.function(autograph=False)
+    def whole(*tensors: Tensor) -> dict[str, Tensor]:
+        inputs = dict(zip(specs, tensors, strict=True))
+        state = [(variable, inputs.pop(name)) for name, variable in variables.items()]
+        with keras.StatelessScope(state), _calls_inlined(), norms_marked():
+            search = partial(generate, network.search, manifest, rule=manifest.length_rule)
+            if takes_text:
+                return _from_text(search, manifest, inputs)
+            return text_io.with_best_text(manifest, search(inputs)) if text else search(inputs)
+
+    with _ONE_AT_A_TIME:
+        function = whole.get_concrete_function(*specs.values())
+    constants = {f"constant_{i}": tensor for i, tensor in enumerate(function.captured_inputs)}
+    if any(tensor.dtype == tf.resource for tensor in constants.values()):
+        raise ExportError("The model reads a variable or a table that is not among its weights.")
+    variables |= constants
+    with _ONE_AT_A_TIME:
+        proto = to_onnx(function, [*specs, *constants], OPSET)
+    first, *others = manifest.sources.graph_inputs
+    axes = _AXES | dict.fromkeys(others, ("batch",)) | {first: ("batch", "source_length")}
+    _name_axes(proto.graph, _BY_SOURCE | (_TEXT_AXES if takes_text else axes))
+    for name, value in optional.items():
+        if name not in required:  # an input that also has a stored value is optional
+            proto.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+    return proto, variables
+
+
+def _from_text(search: text_io.Search, manifest: Manifest, inputs: Tensors) -> Tensors:
+    """Given `source_ids`, the one search takes those in place of the texts. So `OnnxGenerator`
+    can do with this file all that it does with any other.
+    """
+    given_ids = tf.shape(inputs["source_ids"])[0] > 0
+    batch = tf.shape(inputs["text"])[0]
+    batch = tf.where(given_ids, tf.shape(inputs["source_ids"])[0], batch)
+    texts = text_io.unpadded(inputs["text"]).only(~given_ids)
+
+    def search_rows(made: Tensors, options: Tensors, rows: Tensor) -> Tensors:
+        made |= {"prefix_ids": tf.zeros([0, 0], tf.int64)} if manifest.autoregressive else {}
+        own = tf.cond(given_ids, lambda: _given(inputs, made, rows, manifest), lambda: made)
+        for name, each in own.items():
+            each.set_shape([None] * inputs[name].shape.rank)
+        return text_io.fitting(search, manifest)(own, options, rows)
+
+    texts, padding = texts.take(_first(texts.lengths, batch)), tf.shape(inputs["source_ids"])[1]
+    pipeline = Pipeline(manifest, search_rows, texts, inputs, padding=padding)
+    found, by_text = pipeline.found, text_io.best_texts(pipeline)
+    rows = tf.minimum(batch, 1) * tf.size(found["status"])  # no text at all still makes a row
+    found = {name: each[:rows] for name, each in found.items()}
+    return found | {name: each[:batch] for name, each in by_text.items()}
+
+
+def _first(values: Tensor, count: Tensor) -> Tensor:
+    """At least one index, and `count` of them, of which any spare ones repeat the last."""
+    return tf.minimum(tf.range(tf.maximum(count, 1)), indices(values)[-1])
+
+
+def _given(inputs: Tensors, made: Tensors, rows: Tensor, manifest: Manifest) -> Tensors:
+    """The caller's inputs for those rows. One that has a single row serves all."""
+    chosen = {}
+    for name in sorted(made.keys() - {"row_seeds"}):
+        fill = 0 if name == "constraint_kinds" else manifest.pad_id
+        given = not_empty(inputs[name], fill, axes=inputs[name].shape.rank)
+        chosen[name] = tf.gather(given, tf.minimum(rows, tf.shape(given)[0] - 1))
+    if manifest.autoregressive:
+        numbers = tf.cast(indices(inputs["source_ids"]), tf.int64)
+        chosen["row_seeds"] = tf.gather(tf.concat([inputs["row_seeds"], numbers], 0), rows)
+    return chosen
+
+
+def _inputs_for(options: Iterable[str], inputs: Collection[str]) -> set[str]:
+    """An option may be spelt as its flag is, or named by its input."""
+    prefix = "source_prefix" if "source_prefix" in inputs else "source_prefix_ids"
+    renamed = {"prefix": prefix, "suppress_tokens": "suppress_ids"}
+    known = {name: x for name in OPTIONS if (x := renamed.get(name, name)) in inputs}
+    chosen = set()
+    for option in [options] if isinstance(options, str) else options:
+        name = str(option).lstrip("-").replace("-", "_")
+        if name not in (*known, *known.values()):
+            raise InputError(
+                f"{option!r} cannot be an input of this file. These can: {', '.join(known)}."
+            )
+        chosen.add(known.get(name, name))
+    return chosen
+
+
+def _name_axes(graph: onnx.GraphProto, axes: dict[str, tuple[str, ...]]) -> None:
+    for value in (*graph.input, *graph.output):
+        dims = value.type.tensor_type.shape.dim
+        for axis, name in enumerate(axes.get(value.name, ())):
+            (dims[axis] if axis < len(dims) else dims.add()).dim_param = name
+
+
+@contextmanager
+def _calls_inlined() -> Iterator[None]:
+    """A `tf.function` in a user's layer would become a call, which tf2onnx cannot convert."""
+    before = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(True)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(before)

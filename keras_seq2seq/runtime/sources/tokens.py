@@ -49,12 +49,7 @@ class TokenSources(Sources):
             if sides_of(tokenizer).source.prefix_ids:
                 encoded = Languages.of(tokenizer).with_typed_tag(encoded)
             return np.array(encoded, np.int32)
-        ids = np.asarray(source)
-        if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
-            raise InputError(f"Expected a str or a list of ids; got {source!r:.80}.")
-        outside = ids[(ids < 0) | (ids >= self.vocab_size)]
-        if outside.size:
-            raise InputError(f"Id {outside[0]} is outside the vocabulary of {self.vocab_size}.")
+        ids = checked_ids(source, self.vocab_size)
         length = np.flatnonzero(ids != self.pad_id).max(initial=-1) + 1
         return ids[:length].astype(np.int32)
 
@@ -113,3 +108,13 @@ class TokenSources(Sources):
             if manifest.needs_language:
                 valid &= blank | names_a_language(ids, inputs, manifest.tokenizer)
         return CheckedSources([ids], count(ids != self.pad_id), extents, valid, blank)
+
+
+def checked_ids(given: Any, vocab_size: int) -> np.ndarray:
+    ids = np.asarray(given)
+    if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
+        raise InputError(f"Expected a str or a list of ids; got {given!r:.80}.")
+    outside = ids[(ids < 0) | (ids >= vocab_size)]
+    if outside.size:
+        raise InputError(f"Id {outside[0]} is outside the vocabulary of {vocab_size}.")
+    return ids

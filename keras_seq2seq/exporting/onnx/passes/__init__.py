@@ -3,7 +3,18 @@
 import onnx
 
 from keras_seq2seq.errors import ExportError
-from keras_seq2seq.exporting.onnx.passes.cleaning import clean, number_values
+from keras_seq2seq.exporting.onnx.passes.cleaning import (
+    clean,
+    hoist_invariants,
+    number_values,
+    stop_carrying_constants,
+)
+from keras_seq2seq.exporting.onnx.passes.fusing import (
+    RMS_NORM,
+    fold_factors,
+    fuse_norms,
+    merge_projections,
+)
 from keras_seq2seq.exporting.onnx.passes.graphs import (
     Weights,
     all_nodes,
@@ -11,9 +22,6 @@ from keras_seq2seq.exporting.onnx.passes.graphs import (
     names_read,
 )
 from keras_seq2seq.exporting.onnx.passes.int8 import quantize_products
-from keras_seq2seq.exporting.onnx.passes.loops import hoist_invariants, stop_carrying_constants
-from keras_seq2seq.exporting.onnx.passes.norms import RMS_NORM, fuse_norms
-from keras_seq2seq.exporting.onnx.passes.projections import fold_factors, merge_projections
 from keras_seq2seq.exporting.onnx.passes.simplifying import simplify
 
 

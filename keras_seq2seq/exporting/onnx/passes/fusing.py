@@ -1,22 +1,58 @@
-"""Fewer products with weights: factors go into the weights, and queries, keys and values share one.
-
-A factor that stayed would end up inside the product of queries and keys. ONNX Runtime then passes
-over its kernel for a single row, and takes twice as long.
-"""
+"""Fewer operators: one for each norm, and one product for a step's queries, keys and values."""
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import GraphProto, NodeProto
 
+from keras_seq2seq.backend.tf2onnx_graphs import LANDMARK, landmark
 from keras_seq2seq.exporting.onnx.passes.graphs import (
     Editor,
     Weights,
     all_graphs,
     all_nodes,
+    attribute,
     subgraphs,
 )
+from keras_seq2seq.layers.base import on_norm
+from keras_seq2seq.tensors import Tensor
+
+RMS_NORM = "SimplifiedLayerNormalization"  # ONNX Runtime's own, though in the standard domain
+
+
+def norms_marked() -> AbstractContextManager[None]:
+    """Each norm that is traced inside passes through a landmark that names its inputs.
+
+    TensorFlow spells a norm out in about ten operators, which depend on the version of Keras.
+    """
+
+    def marked(outputs: Tensor, inputs: Tensor, norm: Any) -> Tensor:
+        return landmark(norm.epsilon, outputs, inputs, *norm.weights)  # the gain and any shift
+
+    return on_norm.calling(marked)
+
+
+def fuse_norms(graph: GraphProto, for_onnxruntime: bool) -> None:
+    """Standard ONNX gets an RMS norm only in a later version than the export's. There it takes the
+    form that runtimes recognise, and fuse as they load the file.
+    """
+
+    def fuse(editor: Editor, node: NodeProto) -> list[str] | None:
+        if node.op_type != LANDMARK:
+            return None
+        (_, x, *weights), epsilon, add = node.input, attribute(node, "epsilon"), editor.add
+        centres = len(weights) == 2
+        if centres or for_onnxruntime:
+            operator = "LayerNormalization" if centres else RMS_NORM
+            return [add(operator, x, *weights, axis=-1, epsilon=epsilon)]
+        squares = add("Pow", x, editor.constant(2, np.float32))
+        mean = add("ReduceMean", squares, editor.constant([-1]))
+        root = add("Sqrt", add("Add", mean, editor.constant(epsilon, np.float32)))
+        return [add("Mul", add("Div", x, root), *weights)]
+
+    Editor(graph).replace(fuse)
 
 
 class Projection(NamedTuple):
@@ -29,6 +65,9 @@ class Projection(NamedTuple):
 
 
 def fold_factors(graph: GraphProto, weights: Weights) -> None:
+    """A factor that stayed would end up inside the product of queries and keys. ONNX Runtime then
+    passes over its kernel for a single row, and takes twice as long.
+    """
     reads = _reads(graph)
 
     def rule(editor: Editor, node: NodeProto) -> list[str] | None:
