@@ -45,9 +45,7 @@ def open_model(name: PathLike, searches: bool = True) -> Any:
     """A `Seq2Seq`. One that `searches`, or is exported, opens on TensorFlow if no backend runs."""
     format, path = _find(name, MODEL_FILE)
     if format in _EXPORTS:
-        raise InputError(
-            f"{name} is not a .keras file. If it is an export, give the model that it was exported from."
-        )
+        raise InputError(f"{name} is not a .keras file. For an export, give the model behind it.")
     start_keras("tensorflow" if searches else choose_backend())
     return _open(format, path)
 

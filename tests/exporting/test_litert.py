@@ -180,6 +180,17 @@ def test_the_stored_samples_keep_their_outputs(tmp_path, name):
     assert generator.generate(row["source"] for row in DATES) == [row["text"] for row in DATES]
 
 
+def test_python_leaves_the_tokens_to_a_file_that_takes_text(tmp_path, monkeypatch):
+    shutil.unpack_archive(SAMPLES / "format-2/litert.tar.xz", tmp_path, filter="data")
+    generator, source = ks.load(tmp_path / "text.tflite"), DATES[0]["source"]
+    with pytest.raises(ValueError, match=r"sources\[1\]: Its length is 5,0.*Split it\.$"):
+        generator.generate([source, "1 " * 2500], truncate=True)
+    with pytest.raises(ValueError, match="takes text. For ids, export it with text=False"):
+        generator.generate([[5, 6]])
+    monkeypatch.delattr(ks.Tokenizer, "encode")
+    assert generator.generate([source]) == [DATES[0]["text"]]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("quantize", [None, "int8"])
 def test_a_file_that_differs_from_its_model_is_not_kept(tmp_path, monkeypatch, quantize):
@@ -260,7 +271,8 @@ def test_a_file_that_takes_text_does_what_python_does(kind, options, tmp_path):
     model.set_search_defaults(max_length=16, **options)
     ks.export_litert(model, tmp_path / "model.tflite", text=True)
     (signature,) = Interpreter(str(tmp_path / "model.tflite")).get_signature_list().values()
-    assert signature == {"inputs": ["text"], "outputs": ["output_text", "score", "status"]}
+    outputs = ["lost_text", "output_text", "score", "status"]
+    assert signature == {"inputs": ["text"], "outputs": outputs}
     exported = LiteRtGenerator(tmp_path / "model.tflite")
 
     @settings(seeded, max_examples=40)
