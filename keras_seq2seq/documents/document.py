@@ -1,8 +1,9 @@
 """What the reader of each format is told, and what it gives back."""
 
+import re
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.documents.original import Original, Snapshot
+from keras_seq2seq.documents.record import digest
 from keras_seq2seq.errors import InputError, Notice
 
 
@@ -29,6 +31,13 @@ class Job:
     def language(self, declared: str = "") -> str:
         """The target language, given the one that the file declares. It is "" if none is known."""
         return self.asked_language or declared or self.likely_language
+
+    def check_keeps_sources(self, name: str) -> None:
+        """For a file in which a translation takes the place of its source."""
+        if self.in_place and not self.overwrite:
+            raise InputError(
+                f"{name} would lose its sources. Choose another --out, or add --overwrite."
+            )
 
 
 @dataclass(eq=False)
@@ -50,17 +59,27 @@ class Entry:
 class Work(NamedTuple):
     """What an entry takes over from its like in the earlier output."""
 
-    entry: Entry
+    like: Entry
     has_targets: bool
     notes: Mapping[str, str]
     is_stale: bool  # a person's translation, of another source
+
+    def is_lost(self, before: Entry, after: Entry) -> bool:
+        """Given the entry as it was before the merge, and as it is after it."""
+        is_missing = not any(after.targets) or after.targets == before.targets != self.like.targets
+        return (self.has_targets and is_missing) or not self.notes.items() <= after.notes.items()
 
 
 class Merge(NamedTuple):
     work: Mapping[Entry, Work]
     orphans: Sequence[Entry]  # of the earlier output: they hold a person's text, and have no like
+    placed: set[Entry]  # the format adds the orphans for which it finds a place
     deleted: set[Entry]  # a person took their translation out, and their source has not changed
-    is_edited: Callable[[str], bool]  # whether a text outside the entries has a person's words
+    own_words: set[str]
+
+    def chosen(self, own: str, earlier: str) -> str:
+        """Of a text outside the entries: the earlier one, if it has a person's words."""
+        return earlier if words_in(earlier.encode()) - self.own_words else own
 
 
 class Document(ABC):
@@ -72,7 +91,6 @@ class Document(ABC):
     part = column = ""  # of a table, which may have several with sources and with translations
     is_text = True
     entries: list[Entry]
-    homeless: Sequence[Entry] = ()  # the orphans for which a merge found no place
 
     def __init__(self, file: DataFile, job: Job) -> None:
         self.job = job
@@ -95,6 +113,11 @@ class Document(ABC):
     def read_back(self, content: bytes) -> Self:
         with hushed():
             return self.output(Snapshot(self.job.out, content))
+
+
+def words_in(text: bytes) -> set[str]:
+    """Their digests. It needs no format and no encoding."""
+    return set(map(digest, set(re.findall(rb"[\w\x80-\xff]+", text.replace(b"\0", b"")))))
 
 
 def hushed() -> AbstractContextManager[object]:

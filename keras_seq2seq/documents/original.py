@@ -11,6 +11,7 @@ from typing import IO, NamedTuple, Self
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.errors import InputError
 
 MAX_BYTES = 100_000_000  # it is held in memory, with all its entries
@@ -20,6 +21,10 @@ class Edit(NamedTuple):
     start: int
     end: int
     text: str
+
+    @classmethod
+    def at(cls, place: int, text: str) -> Self:
+        return cls(place, place, text)
 
 
 class Snapshot(DataFile):
@@ -69,6 +74,12 @@ class Original:
 
     def lines(self, first: int, last: int) -> tuple[int, int]:
         return self.start(first), self.end(last)
+
+    def line(self, number: int) -> str:
+        return self.text[self.start(number) : self.end(number)]
+
+    def place(self, line: int) -> Place:
+        return Place(self.name, "line", line)
 
     def numbered_lines(self) -> Iterable[tuple[int, str]]:
         return enumerate((self.text[start:end] for start, end in self._bounds), start=1)

@@ -7,7 +7,6 @@ found, and drops those when it ends, so only one that was stopped leaves any.
 import base64
 import hashlib
 import json
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +16,7 @@ from keras_seq2seq.atomic import atomic_path
 from keras_seq2seq.errors import InputError, check_format_version
 
 FORMAT_VERSION = 1
-PERSON = ""
+PERSON, COPY = "", "file"  # as authors; a copy is a translation that came with the sources
 
 
 def digest(*parts: str | bytes) -> str:
@@ -26,11 +25,6 @@ def digest(*parts: str | bytes) -> str:
         x if isinstance(x, bytes) else x.encode(errors="surrogatepass") for x in parts
     )
     return base64.b64encode(hashlib.blake2b(data.rstrip(b"\0"), digest_size=6).digest()).decode()
-
-
-def words_in(text: bytes) -> set[str]:
-    """Their digests. It needs no format and no encoding."""
-    return set(map(digest, set(re.findall(rb"[\w\x80-\xff]+", text.replace(b"\0", b"")))))
 
 
 class Header(NamedTuple):
@@ -49,7 +43,15 @@ class Origin(NamedTuple):
 
     source: str  # for which it was written
     text: str
-    author: str  # PERSON, or the model with its options
+    author: str  # PERSON, COPY, or the model with its options
+
+    @property
+    def is_ours(self) -> bool:
+        return self.author not in (PERSON, COPY)
+
+    @property
+    def is_a_persons(self) -> bool:
+        return self.author == PERSON and bool(self.text)
 
 
 class Row(NamedTuple):
@@ -57,7 +59,7 @@ class Row(NamedTuple):
     label: str
     source: str
     copied: Sequence[str]  # the notes and targets that came with the sources
-    origins: Mapping[str, Origin]  # by column
+    origins: dict[str, Origin]  # by column
     part: str = ""  # a table's sheet and column of sources
 
 

@@ -1,8 +1,10 @@
 """Cutting a message into the segments that a model translates, and what stays between them."""
 
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from operator import add
 from typing import NamedTuple
 
 from keras_seq2seq.documents import icu
@@ -37,6 +39,8 @@ _LEAD = r"(?:\{\\[^{}]*\}|[-–—•*] +|(?:[♪♫]|>>|&gt;&gt;) *|-(?=\p{Lu}(
 _ENCLOSED = rf"({_LEAD}(?:<\w[^<>]*> *+{_LEAD})++)((?:\s*+[^<>\s])++)((?: *</\w+>)++)"
 _LED = rf"(?s)({_LEAD})(.*)()"
 _BARE_AMPERSAND = r"&(?!#?\w+;)"
+_WORD_GAP = rf" +|(?<={UNSPACED}|[，。、])(?=[{UNSPACED}--\p{{P}}--\p{{Script=Hangul}}])"
+_COMMA_PULL = 8  # characters
 
 
 class _Syntax(NamedTuple):
@@ -81,7 +85,10 @@ class Segment:
             output = compiled(f"[\0\t{NEWLINE}]+").sub(" ", output)
         output = self._escaped(output)
         output = self._key.put_into(output) if self._key else output
-        return self._masked.restored(_wrapped(output, self._breaks))
+        if self._breaks:
+            first, *lines = shared_out(output, [1] * (len(self._breaks) + 1))
+            output = first + "".join(map(add, self._breaks, lines))
+        return self._masked.restored(output)
 
     def _escaped(self, output: str) -> str:
         if self._escapes_ampersands:
@@ -163,7 +170,8 @@ def _has_words(text: str) -> bool:
 def _check_spans(source: str, output: str) -> None:
     """Not every decoder can be made to keep them, and none is kept from making up markup."""
     source, kinds = readable(source, span_kinds(source))
-    spans = (source[start:end] for start, end, _ in SPANS.find(source) if kinds[start])
+    found = SPANS.find(source) if any(kinds) else ()
+    spans = (source[start:end] for start, end, _ in found if kinds[start])
     for span, count in Counter(spans).items():
         if output.count(span) < count:
             raise Untranslatable(f"Its output lacks {span!r:.40}.")
@@ -175,7 +183,7 @@ def _check_spans(source: str, output: str) -> None:
 def _with_filled_tags(source: str, output: str) -> str:
     """A model may leave a link's word outside it, mostly just before. Nobody could click that."""
     empty = compiled(r"(?P<tags><+) *(?P<ends>>+)")
-    if empty.search(_shape(source)):
+    if not compiled(r"</|\[/").search(output) or empty.search(_shape(source)):
         return output
     while empty.search(shape := _shape(output)):
         before = compiled(rf"(?P<word>\bw+) *{empty.pattern}").search(shape)
@@ -195,18 +203,18 @@ def _shape(text: str) -> str:
     return "".join(signs.get(SpanKind(kind), "w") if kind else own for kind, own in kinds)
 
 
-def _wrapped(text: str, breaks: list[str]) -> str:
-    """Puts the breaks back so that the lines are about equally long, as far as there are gaps."""
-    if not breaks:
-        return text
-    outside = blanked(text, span_kinds(text), "x")
-    gaps = compiled(rf" +|(?<={UNSPACED})(?=[{UNSPACED}--\p{{P}}--\p{{Script=Hangul}}])")
-    lines: list[str] = []
-    done = 0
-    for left, line_break in zip(range(len(breaks) + 1, 1, -1), breaks, strict=True):
-        aim = done + (len(text) - done) // left
-        near = gaps.finditer(outside, done + 1, 2 * aim - done + 20)
-        if gap := min(near, key=lambda gap: abs(gap.start() - aim), default=None):
-            lines += text[done : gap.start()], line_break
-            done = gap.end()
-    return "".join([*lines, text[done:]])
+def shared_out(text: str, weights: Sequence[int]) -> list[str]:
+    """Cuts it in those proportions, as far as it has gaps. A comma draws a cut to itself."""
+    gaps = list(compiled(_WORD_GAP).finditer(blanked(text, span_kinds(text), "x"), 1))
+    starts = [gap.start() for gap in gaps]
+    pulls = [_COMMA_PULL * (text[start - 1] in ",;:.!?，。、") for start in starts]
+    *ends, total = accumulate(weights)
+    shares, done, first = [], 0, 0
+    for cut, end in enumerate(ends[: len(gaps)]):
+        aim = len(text) * end / total
+        last = max(len(gaps) - len(ends) + cut, first)  # each further cut needs a gap too
+        last = min(last, max(bisect(starts, aim) + _COMMA_PULL, first))
+        best = min(range(first, last + 1), key=lambda i: abs(starts[i] - aim) - pulls[i])
+        shares.append(text[done : starts[best]])
+        done, first = gaps[best].end(), best + 1
+    return [*shares, text[done:]]

@@ -80,10 +80,8 @@ def translate_file(
         check_choice("An option", name, OPTIONS)
     if (options.get("n_best") or 1) > 1:
         raise InputError("A file holds one translation of each source. Leave --n-best out.")
-    inputs = model, options.get("glossary")
-    out = output_file(
-        "--out", out, [each for each in inputs if isinstance(each, str | os.PathLike)]
-    )
+    inputs = [x for x in (model, options.get("glossary")) if isinstance(x, str | os.PathLike)]
+    out = output_file("--out", out, inputs)
     file = Snapshot.of(path)
     job = Job(reading, out, overwrite, in_place=out.exists() and out.samefile(path))
     format, record = format_of(file, job), Record(out)
@@ -94,25 +92,26 @@ def translate_file(
     job = dataclasses.replace(job, copies_numbers=generator.manifest.defaults.task == "translate")
     search = _Search(generator, record, batch_size, options.get("protect") is not False)
 
-    files, stray = (file, _earlier(out)), None
+    earlier, stray = _earlier(out), None
     if record.header.format != format:  # a run that took it for something else may have left one
-        stray = files[1] if files[1] and record.header.wrote(files[1].content) else None
+        stray = earlier if earlier and record.header.wrote(earlier.content) else None
         record.header, record.rows = Header(format), []
     for attempt in itertools.count():  # someone may save one of the files meanwhile
         with hushed() if attempt else nullcontext():
-            document = read_document(format, files[0], job)
-            plan = Plan(document, files[0], None if files[1] == stray else files[1], record)
+            document = read_document(format, file, job)
+            plan = Plan(document, file, None if earlier == stray else earlier, record)
             search.run(plan, direction.options(file.name, plan.document, job))
         report, notices = search.fill(plan)
         content = plan.document.content()
         header, rows = plan.record(content)
-        loses_work, before, files = plan.loses_work(content), files, (file.again(), _earlier(out))
-        if files == before:
+        loses_work = plan.loses_work(content)
+        if (now := (file.again(), _earlier(out))) == (file, earlier):
             break
+        file, earlier = now
 
     if loses_work:
         notices.append(f"Not all that was in {out} has a place now. It is kept as {_backup(out)}.")
-    if files[1] is None or files[1].content != content:
+    if earlier is None or earlier.content != content:
         with atomic_path(out) as draft:
             draft.write_bytes(content)
     record.save(header, rows)
@@ -150,14 +149,7 @@ class _Search:
         """Finds the outputs that the plan needs, and that are not known yet."""
         shaping = {name: each for name, each in sorted(options.items()) if name != "max_memory"}
         self._author = digest(repr(self._generator.manifest.provenance), repr(shaping))
-        places: dict[str, Place] = {}  # the first of each segment
-        for entry, slots in plan.tasks(self._author):
-            for text in (entry.sources[i] for i in slots if not entry.fault):
-                if text not in self._segments:
-                    self._segments[text] = segments(text, plan.document.spoken)
-                for part in (x for x in self._segments[text] if isinstance(x, Segment)):
-                    places.setdefault(part.source, entry.place)
-        known = self._record.outputs
+        places, known = self._places(plan), self._record.outputs
         texts = [x for x in places if x not in self._faults and self._key(x) not in known]
         if done := len(places) - len(texts):
             notify(
@@ -184,10 +176,22 @@ class _Search:
                 plan.withdraw(entry)
                 failed.append(entry.place)
                 notices.append(f"{entry.place} is not translated. {error}")
-        stale = plan.stale()
+        stale = list(plan.stale())
         notices += (f"{x} has changed since a person translated it. Review that." for x in stale)
         notices += (f"{tally.name} has {tally}." for tally in plan.notices.tallies)
         return Report(translated, kept, failed, stale), notices
+
+    def _places(self, plan: Plan) -> dict[str, Place]:
+        """Each segment that is to be translated, and where it first stands."""
+        places: dict[str, Place] = {}
+        for entry, slots in plan.tasks(self._author):
+            for text in (entry.sources[i] for i in slots if not entry.fault):
+                if text not in self._segments:
+                    self._segments[text] = segments(text, plan.document.spoken)
+                for part in self._segments[text]:
+                    if isinstance(part, Segment):
+                        places.setdefault(part.source, entry.place)
+        return places
 
     def _windows(self, texts: list[str]) -> Iterator[list[str]]:
         """A large one keeps all cores busy, and a small one loses little."""
@@ -221,9 +225,11 @@ class _Search:
         return digest(self._author, text) + digest(text)  # longer, as a million may be held
 
     def _translated(self, text: str) -> str:
-        return "".join(x if isinstance(x, str) else self._output(x) for x in self._segments[text])
+        return "".join(map(self._output, self._segments[text]))
 
-    def _output(self, segment: Segment) -> str:
-        if segment.source in self._faults:
-            raise Untranslatable(self._faults[segment.source])
-        return segment.translation(self._record.outputs[self._key(segment.source)], self._protect)
+    def _output(self, part: str | Segment) -> str:
+        if isinstance(part, str):
+            return part
+        if part.source in self._faults:
+            raise Untranslatable(self._faults[part.source])
+        return part.translation(self._record.outputs[self._key(part.source)], self._protect)

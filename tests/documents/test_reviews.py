@@ -419,3 +419,38 @@ def test_a_changed_comment_of_json_arrives(translate):
 def test_a_workbook_with_only_a_header_takes_its_own_output(translate):
     translate("a.xlsx", workbook([("source", "target")]))
     assert translate("a.xlsx", workbook([("source", "target"), ["dog"]])).status == 0
+
+
+def test_an_emptied_row_does_not_shift_the_record(translate):
+    text = translate("a.csv", "source,target\ndog,\ncat,\nin 30 days,\n", out="a.csv").text
+    text = translate("a.csv", text.replace("dog", ""), out="a.csv").text
+    done = translate("a.csv", text.replace("in 30", "in 7"), out="a.csv")
+    assert cells(done.path)[1:] == [["", ""], ["cat", "CAT"], ["in 7 days", "IN 7 DAYS"]]
+
+
+@pytest.mark.parametrize("suffix", ["txt", "srt", "csv", "json", "xlf"])
+def test_overwrite_keeps_a_person_s_text_where_it_has_no_other(translate, tmp_path, suffix):
+    project = Project(suffix, translate, tmp_path)
+    project.run({1: "one.", 2: "FAIL."})
+    project.edit("ONE.", "Eins.")
+    done = project.run({1: "FAIL one.", 2: "two."}, "--overwrite")
+    assert project.holds("Eins.") and "Review" in done.log
+
+
+@pytest.mark.parametrize("suffix", ["txt", "srt"])
+def test_overwriting_its_own_output_needs_no_backup(translate, tmp_path, suffix):
+    project = Project(suffix, translate, tmp_path)
+    project.run({1: "one."})
+    assert "no place" not in project.run({1: "one."}, "--overwrite").log
+    assert not list(tmp_path.glob("*~"))
+
+
+def test_a_person_s_formula_over_a_translation_of_the_sources_is_not_lost(translate, tmp_path):
+    header = "source", "target"
+    done = translate("a.xlsx", workbook([header, ("dog", "Hund")]))
+    book = openpyxl.load_workbook(done.path)
+    book.active["B2"] = '="Der "&"Hund"'
+    book.save(done.path)
+    translate("a.xlsx", workbook([header, ("dog", "Hund")]))
+    translate("a.xlsx", workbook([header, ("dog", "Hund"), ["cat"]]))
+    assert Project("xlsx", translate, tmp_path).holds("Der ")

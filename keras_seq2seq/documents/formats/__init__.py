@@ -47,10 +47,8 @@ def format_of(file: DataFile, job: Job) -> str:
     differs = suffix != file.suffix and named != format
     if differs or suffix in (".gz", ".bz2", ".xz") or {suffix, file.suffix} == {".xlsx", ".xlsm"}:
         raise InputError(f"{job.out} would be plain {format}, as {file.name} is. Rename --out.")
-    if job.in_place and format in ("srt", "vtt", "text") and not job.overwrite:
-        raise InputError(
-            f"{file.name} would lose its sources. Choose another --out, or add --overwrite."
-        )
+    if format in ("srt", "vtt", "text"):
+        job.check_keeps_sources(file.name)
     return format
 
 

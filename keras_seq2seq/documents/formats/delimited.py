@@ -1,6 +1,5 @@
 """CSV and TSV. The `csv` module would quote every row anew, and mend or refuse malformed ones."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Self
 
@@ -8,7 +7,6 @@ from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.delimited import Dialect, dialect_of, table_of
 from keras_seq2seq.corpus.formats.quoting import QUOTED, quoted_records
 from keras_seq2seq.corpus.lines import TextFile
-from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.documents.document import Entry, Job, Untranslatable, encodable, hushed
 from keras_seq2seq.documents.formats.table import TableDocument
 from keras_seq2seq.documents.original import Edit, Original, Snapshot
@@ -26,23 +24,19 @@ class Delimited(TableDocument):
         self._dialect = dialect = dialect or dialect_of(file, decoded, job.reading)
         self.settle_columns(table_of(decoded, dialect))
         self._rows: dict[int, _Row] = {}
-        self._cells: dict[int, dict[int, str]] = defaultdict(
-            dict
-        )  # the new ones, as they are spelt
         for number, record, cells in self._records():
-            place = Place(file.name, "line", number)
-            row = _Row(self._original, dialect, number, record.count("\n")) if cells else None
-            if number <= dialect.hinted or (row and row.cells == [""]):
+            row = _Row(self._original, dialect, number, record.count("\n"))
+            if number <= dialect.hinted or cells == [""]:
                 continue
-            if row and (
-                dialect.delimiter == "\t" or not "".join(row.cells[self.columns.width :]).strip()
-            ):
+            surplus = "".join(row.cells[self.columns.width :]).strip()
+            if cells and (dialect.delimiter == "\t" or not surplus):
                 self._rows[number] = row
-                self.add_row(place, row.cells)
-            else:
-                self.entries.append(entry := Entry(place, number, record, notes={"row": record}))
-                if number > self.columns.header:
-                    entry.fault = _TOO_WIDE if row else _STRAY_QUOTE
+                self.add_row(self._original.place(number), row.cells)
+                continue
+            entry = Entry(self._original.place(number), number, record, notes={"row": record})
+            if number > self.columns.header:
+                entry.fault = _TOO_WIDE if cells else _STRAY_QUOTE
+            self.entries.append(entry)
 
     def read_back(self, content: bytes) -> Self:
         """What it wrote itself needs no guessing."""
@@ -60,18 +54,14 @@ class Delimited(TableDocument):
     def put(self, row: int, column: int, text: str) -> None:
         if row in self._rows:
             spelt = self._rows[row].spelt(text, like=self.columns.source)
-            self._cells[row][column] = encodable(spelt, self._original)
+            self._rows[row].new[column] = encodable(spelt, self._original)
 
     def content(self) -> bytes:
-        for column, name in self.columns.new_names.items():
-            self.put(self.columns.header, column, name)
-        last = max([self.columns.target, *(max(cells) for cells in self._cells.values())])
+        self.put_names()
+        last = max([self.columns.target, *(i for row in self._rows.values() for i in row.new)])
         edits: list[Edit] = []
         for number, row in self._rows.items():
-            cells = self._cells.get(number, {})
-            edits += row.edits(
-                cells, max(cells, default=0) if number < self.columns.header else last
-            )
+            edits += row.edits(max(row.new, default=0) if number < self.columns.header else last)
         return self._original.edited(edits)
 
     def _records(self) -> Iterator[tuple[int, str, list[str]]]:
@@ -87,6 +77,7 @@ class _Row:
         start, end = original.lines(line, line + breaks)
         self._original, self._dialect, self._end = original, dialect, end
         self.cells: list[str] = []
+        self.new: dict[int, str] = {}  # cells, as they are spelt
         self._bounds: list[tuple[int, int]] = []
         text, delimiter = original.text, dialect.delimiter
         while start <= end:
@@ -98,12 +89,12 @@ class _Row:
             self._bounds.append((start, stop))
             start = stop + len(delimiter)
 
-    def edits(self, cells: Mapping[int, str], last: int) -> Iterator[Edit]:
-        """Sets those cells, and widens the row to the column `last`."""
+    def edits(self, last: int) -> Iterator[Edit]:
+        """Sets the new cells, and widens the row to the column `last`."""
         delimiter, width = self._dialect.delimiter + " " * self._dialect.spaced, len(self.cells)
-        yield from (Edit(*self._bounds[i], text) for i, text in cells.items() if i < width)
-        added = "".join(delimiter + cells.get(i, "") for i in range(width, last + 1))
-        yield Edit(self._end, self._end, added)
+        yield from (Edit(*self._bounds[i], text) for i, text in self.new.items() if i < width)
+        added = "".join(delimiter + self.new.get(i, "") for i in range(width, last + 1))
+        yield Edit.at(self._end, added)
 
     def spelt(self, text: str, like: int) -> str:
         """It is quoted where it must be, or where the cell `like` is without need."""
@@ -112,14 +103,10 @@ class _Row:
                 raise Untranslatable("It has the delimiter, and no cell is quoted. See --quotes.")
             return text
         start, end = self._bounds[like] if like < len(self.cells) else (0, 0)
-        by_custom = '"' in self._original.text[start:end] and not self._needs_quotes(
-            self.cells[like]
-        )
-        return (
-            '"{}"'.format(text.replace('"', '""'))
-            if by_custom or self._needs_quotes(text)
-            else text
-        )
+        is_quoted = '"' in self._original.text[start:end]
+        if self._needs_quotes(text) or (is_quoted and not self._needs_quotes(self.cells[like])):
+            return '"{}"'.format(text.replace('"', '""'))
+        return text
 
     def _needs_quotes(self, text: str) -> bool:
         return any(each in text for each in (self._dialect.delimiter, '"', "\n", "\r"))

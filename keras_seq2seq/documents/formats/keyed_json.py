@@ -9,7 +9,6 @@ from typing import Self
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.messages import is_note, text_field
 from keras_seq2seq.corpus.lines import TextFile
-from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.documents.document import Document, Entry, Job, Merge
 from keras_seq2seq.documents.formats.json_tree import Value, parsed
 from keras_seq2seq.documents.original import Original
@@ -58,26 +57,26 @@ class KeyedJson(Document):
         if text is None and value in self._wholes and entry.sources:
             self._omitted.add(self._wholes[value])
             text = ""
-        self._set(value, (entry.source if entry.key[-1] == "*" else "") if text is None else text)
+        elif text is None:
+            text = entry.source if entry.key.endswith("*") else ""
+        self._set(value, text)
         entry.targets, entry.state = [value.text], ""
 
     def merged(self, earlier: Self, merge: Merge) -> Self:
         self.languages = self.languages[0], earlier.languages[0]
-        likes: dict[Value, Value] = {}  # for each of theirs
-        for entry, work in merge.work.items():
-            likes |= dict(
-                zip(earlier.lineage(work.entry.node), self.lineage(entry.node), strict=True)
-            )
-            if work.has_targets:
-                entry.node.raw, entry.node.text = self._fitted(work.entry.node.raw), ""
-                entry.targets, entry.state = work.entry.targets, work.entry.state
-        self._add_theirs(
-            self.root, earlier.root, {each.node for each in merge.orphans}, likes, merge
-        )
+        own: dict[Value, Value] = {}  # for each of theirs
+        for entry, (like, has_targets, _, _) in merge.work.items():
+            own.update(zip(earlier.lineage(like.node), self.lineage(entry.node), strict=True))
+            if has_targets:
+                entry.node.raw, entry.node.text = self._fitted(like.node.raw), ""
+                entry.targets, entry.state = like.targets, like.state
+        orphans = {orphan.node for orphan in merge.orphans if orphan.node.kind != "n"}
+        self._add_theirs(self.root, earlier.root, orphans, own, merge)
         leaves = set(self.root.leaves())
-        self.homeless = [x for x in merge.orphans if x.node not in leaves and any(x.targets)]
-        for entry in (each for each in self.entries if each.node not in leaves):
-            entry.sources = ()
+        merge.placed.update(x for x in merge.orphans if x.node in leaves or not any(x.targets))
+        for entry in self.entries:
+            if entry.node not in leaves:
+                entry.sources = ()
         return self
 
     def lineage(self, value: Value) -> Iterator[Value]:
@@ -94,11 +93,8 @@ class KeyedJson(Document):
         messages = [x for x in members if not is_note(x.key, {} if x.kind == "{" else None)]
         keys = [leaf.key for message in messages for leaf in message.leaves() if leaf.head]
         self._has_natural_keys = 2 * sum(map(_is_text, keys)) > len(keys) and " " in "".join(keys)
-        if self.job.in_place and not (self._has_natural_keys or self.job.overwrite):
-            raise InputError(
-                f"{self._original.name} would lose its sources. Choose another --out, or add "
-                "--overwrite."
-            )
+        if not self._has_natural_keys:
+            self.job.check_keeps_sources(self._original.name)
         if field := text_field([x.by_key() for x in messages]):
             self._wholes = {message.by_key()[field]: message for message in messages}
             self._sources = {value: value.text for value in self._wholes if value.text.strip()}
@@ -113,17 +109,18 @@ class KeyedJson(Document):
                 self._sources[value] = _PLURAL_SUFFIX.sub("", value.key)
             elif value.text.strip():
                 self._sources[value] = value.text
-                self._wholes |= {value: value} if value.head else {}
-        own, forms = parent.by_key(), dict[Value, list[Value]]()
-        for other in (x for x in members if x.key.endswith("_other") and x in self._sources):
-            stem = other.key.removesuffix("other")
-            if own.get(f"{stem}one") in self._sources and not stem.endswith("_ordinal_"):
-                forms[other] = list(self._plural_forms(stem, own))
-        parent.members = [x for member in parent.members for x in (*forms.get(member, ()), member)]
+                if value.head:
+                    self._wholes[value] = value
+        own = parent.by_key()
+        parent.members = [x for old in parent.members for x in (*self._new_forms(old, own), old)]
 
-    def _plural_forms(self, stem: str, own: Mapping[str, Value]) -> Iterator[Value]:
-        """Those that i18next needs for the language, and the sources lack."""
-        language, one, other = self.job.language(), own[f"{stem}one"], own[f"{stem}other"]
+    def _new_forms(self, other: Value, own: Mapping[str, Value]) -> Iterator[Value]:
+        """The plural forms that i18next needs before an `_other`, and that the sources lack."""
+        language, stem = self.job.language(), other.key.removesuffix("other")
+        if not other.key.endswith("_other") or stem.endswith("_ordinal_"):
+            return
+        if (one := own.get(f"{stem}one")) not in self._sources or other not in self._sources:
+            return
         counts_too = spans_in(self._sources[one]) == spans_in(self._sources[other])
         if one_serves_others(language) and not counts_too:  # "One file" would not do for 21
             self._sources[one] = self._sources[other]
@@ -139,11 +136,11 @@ class KeyedJson(Document):
             label = own.raw
         for value in parent.members:
             key = f"{path}\n{value.key}\n" if value.head else f"{path}*"
-            place, self._parents[value] = Place(self._original.name, "line", value.line), parent
+            self._parents[value] = parent
             if value.kind in "{[":
                 yield from self._entries(value, key, label)
                 continue
-            entry = Entry(place, value, value.text, key=key, label=label)
+            entry = Entry(self._original.place(value.line), value, value.text, key=key, label=label)
             if source := self._sources.get(value):
                 entry.source, entry.sources = source, [source]
                 entry.targets = [value.text if value not in self._wholes and value.head else ""]
@@ -154,54 +151,43 @@ class KeyedJson(Document):
             yield entry
 
     def _add_theirs(
-        self,
-        mine: Value,
-        theirs: Value,
-        orphans: set[Value],
-        likes: Mapping[Value, Value],
-        merge: Merge,
+        self, mine: Value, theirs: Value, orphans: set[Value], own: dict[Value, Value], merge: Merge
     ) -> None:
         """A person's comments and keys, and what they have given another shape."""
-
-        def is_a_persons(value: Value) -> bool:
-            return any(leaf in orphans and leaf.kind != "n" for leaf in value.leaves())
-
-        def fitted(value: Value) -> Value:
-            value.raw, value.head = self._fitted(value.raw), self._fitted(value.head)
-            value.gaps = list(map(self._original.with_line_ends, value.gaps))
-            value.members = list(map(fitted, value.members))
-            return value
-
-        gaps = zip(mine.gaps, theirs.gaps, strict=True)
-        mine.gaps = [self._original.with_line_ends(y) if merge.is_edited(y) else x for x, y in gaps]
-        own = {member.key: i for i, member in enumerate(mine.members)}
+        gaps = map(self._original.with_line_ends, theirs.gaps)
+        mine.gaps = list(map(merge.chosen, mine.gaps, gaps))
+        indices = {member.key: i for i, member in enumerate(mine.members)}
         for value in theirs.members:
-            like = (
-                mine.members[own[value.key]]
-                if value.head and value.key in own
-                else likes.get(value)
-            )
-            if like is None and is_a_persons(value):
+            index = indices.get(value.key) if value.head else None
+            like = own.get(value) if index is None else mine.members[index]
+            if like and (like.kind == value.kind or not {like.kind, value.kind} & {"{", "["}):
+                self._add_theirs(like, value, orphans, own, merge)
+            elif orphans.isdisjoint(value.leaves()):
+                continue
+            elif index is not None:
+                mine.members[index] = self._adopted(value)
+            elif like is None:
                 if mine.members and "/" not in value.gaps[0]:
                     value.gaps[0] = _indent(mine.members[-1])
-                mine.members.append(fitted(value))
-            elif like and (like.kind == value.kind or not {like.kind, value.kind} & {"{", "["}):
-                self._add_theirs(like, value, orphans, likes, merge)
-            elif like and value.head and is_a_persons(value):
-                mine.members[own[value.key]] = fitted(value)
+                mine.members.append(self._adopted(value))
+
+    def _adopted(self, value: Value) -> Value:
+        """In this file's encoding, and with its line ends."""
+        value.raw, value.head = self._fitted(value.raw), self._fitted(value.head)
+        value.gaps = list(map(self._original.with_line_ends, value.gaps))
+        value.members = list(map(self._adopted, value.members))
+        return value
 
     def _prune(self, parent: Value) -> None:
         """Takes out the messages that failed. Their comments stay."""
         kept, comments = [], ""
         for member in parent.members:
-            if member in self._omitted:
-                comments += member.gaps[0].rstrip() + self._original.newline * (
-                    "/" in member.gaps[0]
-                )
-            else:
+            if member not in self._omitted:
                 member.gaps[0], comments = comments + member.gaps[0], ""
                 kept.append(member)
                 self._prune(member)
+            elif comment := member.gaps[0].rstrip():
+                comments += comment + self._original.newline
         parent.members, parent.gaps[2] = kept, comments + parent.gaps[2]
 
     def _set(self, value: Value, text: str) -> None:
@@ -225,6 +211,5 @@ def _indent(member: Value) -> str:
 def _is_text(key: str) -> bool:
     """As against a name, such as "open_door" or "OpenDoor"."""
     word = key.rstrip(".!?:…")
-    return bool(re.search(r"[^\W\d]\S* +\S|\S +\S*[^\W\d]", key)) or (
-        word.istitle() and word.isalpha()
-    )
+    has_words = re.search(r"[^\W\d]\S* +\S|\S +\S*[^\W\d]", key)
+    return bool(has_words) or (word.istitle() and word.isalpha())

@@ -30,9 +30,8 @@ _FORMATS = {
     "gcc-internal|gfc-internal": ("%", r"%[<>'{}%]|%(?:\d+\$)?[q+#lwzt]*(?:\.[\d*$]+)?[A-Za-z@]"),
     ".*": ("%", _PRINTF),
 }
-_ESCAPES = str.maketrans(
-    dict(zip('\\"\n\t\r\a\b\f\v', (f"\\{x}" for x in '\\"ntrabfv'), strict=True))
-)
+_FORMAT_FLAG = re.compile("(?!no-|impossible-)(?:possible-)?(.+)-format")
+_ESCAPES = {ord(raw): f"\\{x}" for raw, x in zip('\\"\n\t\r\a\b\f\v', '\\"ntrabfv', strict=True)}
 _LINE = re.compile(r".{1,77}$|.{1,76} |[^ ]+ ?")  # within gettext's 79 columns
 
 
@@ -40,9 +39,9 @@ class Msgid:
     """`source` is for the model. Its flags say which directives msgfmt will compare."""
 
     def __init__(self, text: str, flags: Collection[str]) -> None:
-        named = (re.fullmatch("(?!no-|impossible-)(?:possible-)?(.+)-format", x) for x in flags)
-        languages = [each[1] for each in named if each]
-        formats = [next(v for k, v in _FORMATS.items() if re.fullmatch(k, x)) for x in languages]
+        named = filter(None, map(_FORMAT_FLAG.fullmatch, flags))
+        languages = [flag[1] for flag in named]
+        formats = [_format_of(language) for language in languages]
         self._text, self._signs = text, "".join(signs for signs, _ in formats)
         self._directive = "|".join(pattern for _, pattern in formats) or "(?!)"
         quote = "''" if "java" in languages else "'"
@@ -64,6 +63,10 @@ class Msgid:
         if changed := (own - found) + (found - own):  # as when a letter runs on from $name
             raise Untranslatable(f"Its output and its format string differ in {min(changed)!r}.")
         return text
+
+
+def _format_of(language: str) -> tuple[str, str]:
+    return next(format for names, format in _FORMATS.items() if re.fullmatch(names, language))
 
 
 def field_lines(keyword: str, text: str, wrap: bool = True) -> list[str]:

@@ -5,14 +5,13 @@ The srt, pysrt and webvtt-py packages write every timing and line end anew.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
-from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.documents.document import Entry, Untranslatable
 from keras_seq2seq.documents.formats.text import Block, Text
+from keras_seq2seq.documents.segments import shared_out
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.text.characters import UNSPACED, blanked, compiled
-from keras_seq2seq.text.spans import span_kinds
+from keras_seq2seq.text.characters import compiled
 
 _TIMING = re.compile(r"\s*(-?\d+:[\d:,.]+)\s*-+ ?>\s*(-?\d+:[\d:,.]*)")
 _WEBVTT_HEADER = re.compile(r"WEBVTT.*(?:\r?\n(?!.*-->).*\S.*)*\s*")
@@ -38,10 +37,11 @@ class Subtitles(Text):
     def fill(self, entry: Entry, outputs: Mapping[int, str | None]) -> None:
         text = outputs[0]
         if text and (cues := self._sentences.get(entry)):
-            shares = _shared(text, [cue.node.text for cue in cues])
+            shares = shared_out(text, [len(cue.node.text) for cue in cues])
             if len(shares) < len(cues):
                 raise Untranslatable("Its sentence has too few words to share among its cues.")
-            text = "\n".join(_shared(shares[cues.index(entry)], entry.node.text.splitlines()))
+            widths = [len(line) for line in entry.node.text.splitlines()]
+            text = "\n".join(shared_out(shares[cues.index(entry)], widths))
         if text and text.count("-->") > entry.source.count("-->"):
             raise Untranslatable("Its output has an arrow, which would start a cue.")
         if text and self.head.startswith("WEBVTT"):
@@ -62,7 +62,7 @@ class Subtitles(Text):
 
     def _cues(self) -> Iterator[Entry]:
         original, text = self.original, self.original.text
-        lines = {number: x.strip("\ufeff \t\r\x1a") for number, x in original.numbered_lines()}
+        lines = {n: line.strip("\ufeff \t\r\x1a") for n, line in original.numbered_lines()}
         timings = [number for number, line in lines.items() if _TIMING.match(line)]
         header = _WEBVTT_HEADER.match(text)
         if not (timings or header) and text.strip():
@@ -82,9 +82,8 @@ class Subtitles(Text):
             before = text[done : original.start(timing)]
             name, done = before.lstrip(), original.end(filled[-1] if filled else timing)
             cue = text[original.start(timing + 1) : done] if filled else ""
-            times = text[slice(*original.lines(timing, timing))]
-            notes = {"name": name.replace("\r\n", "\n"), "timing": times}
-            place = Place(original.name, "line", filled[0] if filled else timing)
+            notes = {"name": name.replace("\r\n", "\n"), "timing": original.line(timing)}
+            place = original.place(filled[0] if filled else timing)
             block = Block(before[: len(before) - len(name)], cue)
             yield Entry(place, block, cue, [cue] * bool(cue), label=lines[timing], notes=notes)
         self.tail = text[done:]
@@ -116,19 +115,3 @@ def _seconds(cue: Entry, which: int) -> float:
     parts = reversed(re.findall(r"\d+", whole))
     seconds = sum(int(each[:9]) * 60**i for i, each in zip(range(3), parts, strict=False))
     return seconds + float("0." + re.sub(r"\D", "", fraction))
-
-
-def _shared(text: str, like: Sequence[str]) -> list[str]:
-    """Cuts it in the proportions of those texts, as far as it has gaps. A comma draws a cut."""
-    outside = blanked(text, span_kinds(text), "x")
-    pattern = rf" +|(?<={UNSPACED}|[，。、])(?=[{UNSPACED}--\p{{P}}--\p{{Script=Hangul}}])"
-    gaps = list(compiled(pattern).finditer(outside, 1))
-    *ends, total = accumulate(map(len, like))
-    shares, done = [], 0
-    for i, end in enumerate(ends[: len(gaps)]):
-        aim, spare = len(text) * end / total, max(len(gaps) - len(ends) + i + 1, 1)
-        costs = [abs(x.start() - aim) - 8 * (text[x.start() - 1] in ",;:.!?，。、") for x in gaps]
-        best = min(range(spare), key=costs.__getitem__)
-        shares.append(text[done : gaps[best].start()])
-        done, gaps = gaps[best].end(), gaps[best + 1 :]
-    return [*shares, text[done:]]

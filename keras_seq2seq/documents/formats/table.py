@@ -16,13 +16,7 @@ from keras_seq2seq.corpus.columns import (
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.corpus.reading import Column, Reading
-from keras_seq2seq.corpus.table import (
-    SAMPLE_ROWS,
-    Cells,
-    Table,
-    filled_rows,
-    find_header,
-)
+from keras_seq2seq.corpus.table import SAMPLE_ROWS, Cells, Table, filled_rows, find_header
 from keras_seq2seq.documents.document import Document, Entry, Job, Merge, Untranslatable
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.languages import language_tag, named_language
@@ -70,8 +64,12 @@ class TableDocument(Document):
         """Sets a cell to the one in that row and column of the earlier output."""
         self.put(row, column, text)
 
+    def put_names(self) -> None:
+        for column, name in self.columns.new_names.items():
+            self.put(self.columns.header, column, name)
+
     def settle_columns(self, table: Table) -> None:
-        self.columns = columns = chosen_columns(table, self.job)
+        self.columns = columns = _chosen_columns(table, self.job)
         self.languages, self.entries = ("", columns.language), []
         self.part, self.column = columns.name(columns.source), columns.name(columns.target)
         self.indices = {columns.name(i): i for i in (*range(columns.width), columns.target)}
@@ -108,37 +106,35 @@ class TableDocument(Document):
         return replace(self.job, reading=reading)
 
     def merged(self, earlier: Self, merge: Merge) -> Self:
-        """Columns that only the earlier output has come last, in their order."""
-        columns, theirs = self.columns, earlier.indices
-        used = {name for entry in earlier.entries for name in entry.notes}
-        unused = {x for x, i in theirs.items() if x not in used and earlier.columns.spelling(i)}
-        wanted = {name for work in merge.work.values() for name in work.notes} | unused
-        mine = {name: i for name, i in self.indices.items() if i not in columns.new_names}
-        further = sorted(
-            (wanted | {earlier.column}) & theirs.keys() - mine.keys(), key=theirs.__getitem__
-        )
-        if self.column in mine:
-            further = [name for name in further if name != earlier.column]
-        start = min(columns.new_names, default=max(mine.values()) + 1)
-        mine |= {name: i for i, name in enumerate(further, start)}
-        target = mine[earlier.column] = mine.get(
-            self.column, mine.get(earlier.column, columns.target)
-        )
-        names = {mine[name]: earlier.columns.spelling(theirs[name]) for name in further}
-        self.columns = columns._replace(target=target, new_names=names if columns.header else {})
+        own, theirs = self._widen(earlier, merge), earlier.indices
         for entry, (like, has_targets, notes, _) in merge.work.items():
-            for name, text in [*notes.items(), *[(earlier.column, like.targets[0])] * has_targets]:
-                try:
-                    if name in theirs:
-                        self.take(entry.node, mine[name], text, earlier, (like.node, theirs[name]))
-                except Untranslatable as error:
-                    raise InputError(f"{like.place} cannot be merged. {error}") from None
-        merged = self.read_back(self.content())
-        merged.homeless = merge.orphans
-        return merged
+            cells = {**notes, earlier.column: like.targets[0]} if has_targets else notes
+            try:
+                for name in cells.keys() & theirs.keys():
+                    place = like.node, theirs[name]
+                    self.take(entry.node, own[name], cells[name], earlier, place)
+            except Untranslatable as error:
+                raise InputError(f"{like.place} cannot be merged. {error}") from None
+        return self.read_back(self.content())
+
+    def _widen(self, earlier: Self, merge: Merge) -> dict[str, int]:
+        """Appends the columns that only the earlier output has. Gives all columns by name."""
+        columns, theirs, spelling = self.columns, earlier.indices, earlier.columns.spelling
+        own = {name: i for name, i in self.indices.items() if i not in columns.new_names}
+        filled = {name for entry in earlier.entries for name in entry.notes}
+        wanted = {name for work in merge.work.values() for name in work.notes}
+        wanted |= {name for name, i in theirs.items() if name not in filled and spelling(i)}
+        wanted = wanted - {earlier.column} if self.column in own else wanted | {earlier.column}
+        added = sorted(wanted & theirs.keys() - own.keys(), key=theirs.__getitem__)
+        start = min(columns.new_names, default=max(own.values()) + 1)
+        own |= {name: i for i, name in enumerate(added, start)}
+        own[earlier.column] = own.get(self.column, own.get(earlier.column, columns.target))
+        names = {own[name]: spelling(theirs[name]) for name in added if columns.header}
+        self.columns = columns._replace(target=own[earlier.column], new_names=names)
+        return own
 
 
-def chosen_columns(table: Table, job: Job) -> Columns:
+def _chosen_columns(table: Table, job: Job) -> Columns:
     if not (sample := filled_rows(table.cells(), SAMPLE_ROWS)):
         return Columns(0, 0, 1, 1)
     number, names = _header(table, sample, job.reading)
@@ -149,32 +145,7 @@ def chosen_columns(table: Table, job: Job) -> Columns:
         rows = (cells[: width if names else max(width, 2)] for cells in rows)
     filled = sorted({i for cells in rows for i, cell in enumerate(cells) if cell.strip()})
 
-    source = source_to_translate(
-        table.name, names, job.reading, (job.source_language, job.language())
-    )
-    target = target_to_fill(table.name, names, source, job.reading, job.language())
-    if source is None:
-        others = [i for i in filled if i != target]
-        if not others or len(others) > 1 + (target is None):
-            raise unclear_columns(table.name, names or _below_title(sample)[1], job.reading)
-        source = others[0]
-        by_order = not job.reading.targets
-    else:
-        by_order = not (names or job.reading.targets) and filled == [source, source + 1]
-    if source not in filled:
-        raise InputError(f"{table.name} has no text in column {source + 1}. See --source.")
-    if target is None:
-        target = source + 1 if by_order else filled[-1] + 1
-        if job.overwrite and target in filled:
-            raise InputError(
-                f"{table.name}: nothing says that column {target + 1} holds translations of column "
-                f"{source + 1}, and --overwrite would replace it. Give --source and --target."
-            )
-    if source == target or target >= MAX_COLUMNS:
-        raise InputError(
-            f"{table.name}: column {target + 1} cannot take the translations of column "
-            f"{source + 1}. Give another --source or --target."
-        )
+    source, target, by_order = _source_and_target(table.name, names, filled, sample, job)
     name, new_name = "".join(names[target : target + 1]), ""
     if target not in filled and (names or target >= width):
         wanted = next((each for each in job.reading.targets if isinstance(each, str)), None)
@@ -189,10 +160,42 @@ def chosen_columns(table: Table, job: Job) -> Columns:
             f"{table.name}: took column {source + 1} for the sources and column {target + 1} for "
             "their translations. --source and --target change that."
         )
-    width = max(width, 2, target + 1 if target in filled else 0) if not names else width
+    if not names:
+        width = max(width, 2, target + 1 if target in filled else 0)
     language = language_tag(name or new_name) if named_language(name or new_name) else ""
     new_names = {target: new_name} if new_name else {}
     return Columns(number, source, target, width, names, new_names, language)
+
+
+def _source_and_target(
+    file: str, names: list[str], filled: list[int], sample: Sequence[Cells], job: Job
+) -> tuple[int, int, bool]:
+    """Also whether nothing but their order tells them."""
+    source = source_to_translate(file, names, job.reading, (job.source_language, job.language()))
+    target = target_to_fill(file, names, source, job.reading, job.language())
+    if source is None:
+        others = [i for i in filled if i != target]
+        if not others or len(others) > 1 + (target is None):
+            raise unclear_columns(file, names or _below_title(sample)[1], job.reading)
+        source = others[0]
+        by_order = not job.reading.targets
+    else:
+        by_order = not (names or job.reading.targets) and filled == [source, source + 1]
+    if source not in filled:
+        raise InputError(f"{file} has no text in column {source + 1}. See --source.")
+    if target is None:
+        target = source + 1 if by_order else filled[-1] + 1
+        if job.overwrite and target in filled:
+            raise InputError(
+                f"{file}: nothing says that column {target + 1} holds translations of column "
+                f"{source + 1}, and --overwrite would replace it. Give --source and --target."
+            )
+    if source == target or target >= MAX_COLUMNS:
+        raise InputError(
+            f"{file}: column {target + 1} cannot take the translations of column "
+            f"{source + 1}. Give another --source or --target."
+        )
+    return source, target, by_order
 
 
 def _header(table: Table, sample: Sequence[Cells], reading: Reading) -> Cells:

@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.lines import TextFile
-from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.documents.document import Document, Entry, Job, Merge, encodable
 from keras_seq2seq.documents.original import Original
 
@@ -34,8 +33,8 @@ class Text(Document):
         for number, line in original.numbered_lines():
             if original.start(number) < last:
                 block = Block(original.text[done : original.start(number)], line)
-                place, done = Place(original.name, "line", number), original.end(number)
-                yield Entry(place, block, line, [line] if line.strip() else [])
+                done = original.end(number)
+                yield Entry(original.place(number), block, line, [line] if line.strip() else [])
         self.tail = original.text[done:]
 
     def output(self, file: DataFile) -> Self:
@@ -50,30 +49,27 @@ class Text(Document):
 
     def merged(self, earlier: Self, merge: Merge) -> Self:
         """What a person has added stays behind the entry that it followed."""
+        for entry, work in merge.work.items():
+            entry.notes |= work.notes
+            entry.targets = work.like.targets if work.has_targets else entry.targets
         if self.job.overwrite or not earlier.entries:
+            merge.placed.update(blank for blank in merge.orphans if not any(blank.targets))
             return self
-        self.original, ends = (
-            earlier.original,
-            ((self.head, earlier.head), (self.tail, earlier.tail)),
-        )
-        self.head, self.tail = (
-            self.original.with_line_ends(y if merge.is_edited(y) else x) for x, y in ends
-        )
-        mine = {work.entry: entry for entry, work in merge.work.items()}
-        orphans, last, added = (
-            set(merge.orphans),
-            None,
-            defaultdict[Entry | None, list[Entry]](list),
-        )
-        for entry in earlier.entries:
-            last = mine.get(entry, last)
-            added[last] += [entry] * (entry in orphans)
+        merge.placed.update(merge.orphans)
+        self.original = earlier.original
+        self.head = self.original.with_line_ends(merge.chosen(self.head, earlier.head))
+        self.tail = self.original.with_line_ends(merge.chosen(self.tail, earlier.tail))
+        own = {work.like: entry for entry, work in merge.work.items()}
+        added: dict[Entry | None, list[Entry]] = defaultdict(list)
+        last = None
+        for like in earlier.entries:
+            last = own.get(like, last)
+            if like in merge.placed:
+                added[last].append(like)
         self.written = added[None]
-        for entry in (each for each in self.entries if each not in merge.deleted):
-            if work := merge.work.get(entry):
-                entry.notes |= work.notes
-                entry.targets = work.entry.targets if work.has_targets else entry.targets
-            self.written += entry, *added[entry]
+        for entry in self.entries:
+            if entry not in merge.deleted:
+                self.written += entry, *added[entry]
         return self
 
     def content(self) -> bytes:

@@ -1,22 +1,17 @@
 """XLIFF 1.x, where a unit has a target and a state, and 2.x, where each of its segments has."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
-from xml.etree.ElementTree import Element, tostring
+from xml.etree.ElementTree import tostring
 
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import xliff
 from keras_seq2seq.corpus.formats.bilingual import locale_in_name, with_locale
 from keras_seq2seq.corpus.formats.markup import Node, xml_text
-from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.documents.codes import MARKS, Masked
 from keras_seq2seq.documents.document import Document, Entry, Job, Merge, Untranslatable, Work
-from keras_seq2seq.documents.formats.xliff_content import (
-    Contents,
-    asks_for_translation,
-    has_content,
-)
+from keras_seq2seq.documents.formats.xliff_content import Contents, asks_to_translate, has_content
 from keras_seq2seq.documents.original import Edit, Original, spliced
 from keras_seq2seq.documents.xml_tree import Xml, attributes
 from keras_seq2seq.errors import InputError, notify
@@ -44,47 +39,52 @@ class Xliff(Document):
         super().__init__(file, job)
         self._original = Original(file, xml_text(file, job.reading))
         self.xml = xml = Xml(file.name, self._original.text, "xliff")
-        self._is_new = is_new = not xml.root.get("version", "1").startswith("1")
-        parts = [xml.root] if is_new else xml.root.children("file")
+        self._is_2 = is_2 = not xml.root.get("version", "1").startswith("1")
+        parts = [xml.root] if is_2 else xml.root.children("file")
         chosen = _in_one_language(file.name, parts, job)
         declared = [xliff.languages(part.attrib) for part in chosen]
         source, target = (next(filter(None, (x[side] for x in declared)), "") for side in (0, 1))
         self.languages = with_locale(source, target, locale_in_name(file, job.reading))
         language = job.language(self.languages[1])
-        tag = {"trgLang" if is_new else "target-language": language_tag(language) or language}
+        tag = {"trgLang" if is_2 else "target-language": language_tag(language) or language}
         self.entries, self._edits = [], list[Edit]()
         self._unnamed: dict[Node, Edit] = {}  # parts that get a language with their first target
         for part in parts:
             self.entries += (entries := list(self._entries(part, part in chosen)))
             if xliff.languages(part.attrib)[1]:
                 continue
-            if language and (is_new or job.asked_language or not any(x.state for x in entries)):
+            if language and (is_2 or job.asked_language or not any(x.state for x in entries)):
                 self._unnamed[part] = xml.with_attributes(part, tag)
-            elif is_new and not all(all(x.targets) for x in entries if x.sources):
+            elif is_2 and not all(all(x.targets) for x in entries if x.sources):
                 raise InputError(
                     f"{file.name} has no trgLang, as targets need. Give --target-language."
                 )
 
     def fill(self, entry: Entry, outputs: Mapping[int, str | None]) -> None:
         xml, holder = self.xml, entry.node
-        slots = [(holder.slots[i], output) for i, output in outputs.items()]
-        texts = {slot: "" if x is None else masked.restored(x) for (slot, masked), x in slots}
-        _check_size(holder, "".join(outputs.get(i) or x for i, x in enumerate(entry.targets)))
+        texts = {}
+        for i, output in outputs.items():
+            slot, masked = holder.slots[i]
+            texts[slot] = "" if output is None else masked.restored(output)
+        _check_size(holder, "".join(outputs.get(i) or old for i, old in enumerate(entry.targets)))
         target = holder.node.child("target")
-        state: dict[str, str | None] = {} if self._is_new else dict(_TARGET_STATE)
-        if None in outputs.values() and not self._is_new:
+        state: dict[str, str | None] = {} if self._is_2 else dict(_TARGET_STATE)
+        if None in outputs.values() and not self._is_2:
             state = {"state": "needs-translation", "state-qualifier": None}
-        self._edits += self._for_review(holder.node)
-        self._edits += [] if target is None else [xml.with_attributes(target, state)]
+        if self._is_2:
+            self._edits.append(xml.with_attributes(holder.node, _SEGMENT_STATE))
+        elif holder.node.get("approved") == "yes":
+            self._edits.append(xml.with_attributes(holder.node, {"approved": "no"}))
+        if target is not None:
+            self._edits.append(xml.with_attributes(target, state))
         for slot, text in texts.items():
             if slot is not None:
                 self._edits.append(xml.with_content(slot, text))
                 continue
             tag, given = f"{xml.prefix(holder.source)}target", holder.source.attrib
             own = {x: given[x] for x in given if x.startswith(("xml:space", "xmlns"))} | state
-            self._edits.append(
-                self._after(holder.source, f"<{tag}{attributes(own)}>{text}</{tag}>")
-            )
+            element = f"<{tag}{attributes(own)}>{text}</{tag}>"
+            self._edits.append(self._after(holder.source, element))
         self._name_language(holder)
 
     def content(self) -> bytes:
@@ -92,24 +92,20 @@ class Xliff(Document):
 
     def merged(self, earlier: Self, merge: Merge) -> Self:
         for entry, work in merge.work.items():
-            if entry.node and work.entry.node:
-                self._edits += self._taken(entry.node, earlier, work)
-        root, theirs = self.xml.root, earlier.xml.root.attrib
-        prefixes = {x: y for x, y in theirs.items() if x.startswith("xmlns:") and not root.get(x)}
-        text = spliced(self.xml.text, self._edits)
-        if prefixes:  # the root's start tag is where it was
-            start = self.xml.with_attributes(root, {}).start
-            text = spliced(text, [Edit(start, start, attributes(prefixes))])
-        encoding = self._original.encoding
+            if work.has_targets:
+                self._edits += self._their_target(entry.node, earlier.xml, work)
+            self._edits += self._their_notes(entry.node.unit, earlier.xml, work)
+        root, theirs = self.xml.root, earlier.xml.root.items()
+        prefixes = {x: uri for x, uri in theirs if x.startswith("xmlns:") and not root.get(x)}
+        self._edits.append(Edit.at(self.xml.with_attributes(root, {}).start, attributes(prefixes)))
+        text, encoding = spliced(self.xml.text, self._edits), self._original.encoding
         text = text.encode(encoding, "xmlcharrefreplace").decode(encoding)
-        merged = self.read_back(self._original.encoded(text))
-        merged.homeless = merge.orphans
-        return merged
+        return self.read_back(self._original.encoded(text))
 
     def _entries(self, part: Node, is_chosen: bool) -> Iterator[Entry]:
         for unit, inherited in _units(part, ChainMap(self.xml.root.attrib)):
             contents = Contents(self.xml, self._original, inherited)
-            is_wanted = inherited.get("translate") != "no" or asks_for_translation(unit)
+            is_wanted = inherited.get("translate") != "no" or asks_to_translate(unit)
             file = inherited.get("original")
             for i, (node, plain, target, progress, detail) in enumerate(xliff.segments(unit)):
                 *_, source = [None, *node.children("source", "seg-source")]
@@ -117,11 +113,8 @@ class Xliff(Document):
                     continue
                 slots: list[tuple[Node | None, Masked]] = [(target, contents.masked(source))]
                 targets, state = [""], ""
-                progress = (
-                    ""
-                    if detail == _SEGMENT_STATE["subState"]
-                    else progress or "initial" * self._is_new
-                )
+                progress = progress or "initial" * self._is_2
+                progress = "" if detail == _SEGMENT_STATE["subState"] else progress
                 if target is not None and not _is_to_do(source, target, progress):
                     own = {each.get("mid"): each for each in _marked_segments(source)}
                     marked = [x for x in _marked_segments(target) if x.get("mid") in own]
@@ -129,61 +122,46 @@ class Xliff(Document):
                     targets = [_content(x) if has_content(x) else "" for x in marked or [target]]
                     state = str([target.get("state"), *map(node.get, _REVIEW)])
                 yield Entry(
-                    Place(self._original.name, "line", node.line),
+                    self._original.place(node.line),
                     _Holder(node, unit, part, inherited, source, slots),
                     _content(source if plain is None else plain),
                     [masked.text for _, masked in slots] * (is_chosen and is_wanted),
                     targets,
                     state,
                     label=f"{file}\0{unit.get('id')}\0{i}" if unit.get("id") else "",
-                    notes={} if i else _notes(_notes_of(unit)),
+                    notes={} if i else {_words(note): "note" for note in _notes_of(unit)},
                 )
 
-    def _taken(self, mine: _Holder, earlier: Self, work: Work) -> Iterator[Edit]:
-        """Its target and its notes, as the earlier output spells them."""
-        theirs, their_xml = work.entry.node, earlier.xml
+    def _their_target(self, mine: _Holder, xml: Xml, work: Work) -> Iterator[Edit]:
+        theirs, edits = work.like.node, []
+        target, own = theirs.node.child("target"), mine.node.child("target")
+        review = {name: theirs.node.get(name) for name in _REVIEW}
+        if work.is_stale and self._is_2:
+            review |= {"state": "initial", "subState": None}
+        elif work.is_stale:
+            review["approved"] = review["approved"] and "no"
+            edits.append(xml.with_attributes(target, {"state": _TARGET_STATE["state"]}))
+        elif theirs.source.tag != mine.source.tag == "source":  # a tool has cut it into segments
+            yield self._after(mine.source, self._copied(xml, theirs.source))
+        text = self._copied(xml, target, *edits)
+        yield self.xml.with_attributes(mine.node, review)
+        yield self._after(mine.source, text) if own is None else Edit(own.start, own.end, text)
+        self._name_language(mine)
 
-        def raw(node: Node, *edits: Edit) -> str:
-            moved = (x._replace(start=x.start - node.start, end=x.end - node.start) for x in edits)
-            text = spliced(their_xml.text[node.start : node.end], moved)
-            return self._original.with_line_ends(text)
+    def _their_notes(self, unit: Node, xml: Xml, work: Work) -> Iterator[Edit]:
+        theirs = (note for note in _notes_of(work.like.node.unit) if _words(note) in work.notes)
+        if not (notes := "".join(self._copied(xml, note) for note in theirs)):
+            return
+        if before := _notes_of(unit) if self._is_2 else unit.children():
+            yield self._after(before[-1], notes)
+        else:
+            p, first = self.xml.prefix(unit), unit.children("originalData", "segment", "ignorable")
+            yield Edit.at(first[0].start, f"<{p}notes>{notes}</{p}notes>")
 
-        if work.has_targets:
-            target, own = theirs.node.child("target"), mine.node.child("target")
-            review = {name: theirs.node.get(name) for name in _REVIEW}
-            edits = []
-            if work.is_stale and self._is_new:
-                review |= {"state": "initial", "subState": None}
-            elif work.is_stale:
-                review["approved"] = review["approved"] and "no"
-                edits.append(their_xml.with_attributes(target, {"state": _TARGET_STATE["state"]}))
-            text = raw(target, *edits)
-            if theirs.source.tag != mine.source.tag == "source" and not work.is_stale:
-                yield self._after(
-                    mine.source, raw(theirs.source)
-                )  # a tool has cut it into segments
-            yield self.xml.with_attributes(mine.node, review)
-            yield self._after(mine.source, text) if own is None else Edit(own.start, own.end, text)
-            self._name_language(mine)
-        notes = "".join(
-            raw(x) for x in _notes_of(theirs.unit) if _notes([x]).keys() <= work.notes.keys()
-        )
-        if notes and not self._is_new:
-            yield self._after(mine.unit.children()[-1], notes)
-        elif notes and (old := _notes_of(mine.unit)):
-            yield self._after(old[-1], notes)
-        elif notes:
-            p, first = (
-                self.xml.prefix(mine.unit),
-                mine.unit.children("originalData", "segment", "ignorable")[0],
-            )
-            yield Edit(first.start, first.start, f"<{p}notes>{notes}</{p}notes>")
-
-    def _for_review(self, holder: Node) -> Iterator[Edit]:
-        if self._is_new:
-            yield self.xml.with_attributes(holder, _SEGMENT_STATE)
-        elif holder.get("approved") == "yes":
-            yield self.xml.with_attributes(holder, {"approved": "no"})
+    def _copied(self, xml: Xml, node: Node, *edits: Edit) -> str:
+        """An element of the earlier output, as that spells it."""
+        moved = (Edit(start - node.start, end - node.start, new) for start, end, new in edits)
+        return self._original.with_line_ends(spliced(xml.text[node.start : node.end], moved))
 
     def _name_language(self, holder: _Holder) -> None:
         if edit := self._unnamed.pop(holder.part, None):
@@ -192,7 +170,7 @@ class Xliff(Document):
     def _after(self, node: Node, element: str) -> Edit:
         """With the same indentation."""
         before = self.xml.text[max(node.start - 200, 0) : node.start]
-        return Edit(node.end, node.end, before[len(before.rstrip()) :] + element)
+        return Edit.at(node.end, before[len(before.rstrip()) :] + element)
 
 
 def _in_one_language(name: str, parts: list[Node], job: Job) -> list[Node]:
@@ -236,8 +214,8 @@ def _notes_of(unit: Node) -> list[Node]:
     return [note for each in holders for note in each.children("note", "alt-trans")]
 
 
-def _notes(nodes: Iterable[Element]) -> dict[str, str]:
-    return {" ".join("".join(node.itertext()).split()): "note" for node in nodes}
+def _words(node: Node) -> str:
+    return " ".join("".join(node.itertext()).split())
 
 
 def _check_size(holder: _Holder, text: str) -> None:

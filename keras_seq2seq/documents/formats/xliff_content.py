@@ -11,9 +11,7 @@ from keras_seq2seq.documents.original import Original
 from keras_seq2seq.documents.xml_tree import Xml
 
 _ENCLOSING = ("g", "mrk", "pc")  # their content is text
-_MARKS = dict.fromkeys(["bpt", "bx", "sc", "sm"], OPENING) | dict.fromkeys(
-    ["ept", "ex", "ec", "em"], CLOSING
-)
+_OPENING_TAGS, _CLOSING_TAGS = ("bpt", "bx", "sc", "sm"), ("ept", "ex", "ec", "em")
 _INDENTED_BREAK = re.compile(r"(?<=\S)[ \t]*+\n[ \t]++(?=\S)")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -34,7 +32,7 @@ class Contents:
         yield self._text(node.text, keeps_space)
         for child in node.children():
             translate = "no" if child.get("mtype") == "protected" else child.get("translate")
-            is_whole = translate == "no" and not asks_for_translation(child)
+            is_whole = translate == "no" and not asks_to_translate(child)
             if translate:
                 self._open[child.get("id") if child.tag == "sm" else child] = translate
             if child.tag in _ENCLOSING and child.content_start < child.end and not is_whole:
@@ -62,11 +60,12 @@ class Contents:
 def _mark(code: Node) -> str:
     """Angular writes an element's tags as two codes that stand alone."""
     name = code.get("id", "") if code.tag == "x" else ""
-    angular = OPENING if name.startswith("START_") else CLOSING if name.startswith("CLOSE_") else ""
-    return angular or _MARKS.get(code.tag, ALONE)
+    if code.tag in _OPENING_TAGS or name.startswith("START_"):
+        return OPENING
+    return CLOSING if code.tag in _CLOSING_TAGS or name.startswith("CLOSE_") else ALONE
 
 
-def asks_for_translation(node: Node) -> bool:
+def asks_to_translate(node: Node) -> bool:
     """A mark in it may, whatever holds round that."""
     return any(each.get("translate") == "yes" for each in node.iter())
 
