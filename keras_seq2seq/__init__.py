@@ -37,6 +37,7 @@ _MODULES = {
     "make_dataset": "data.dataset",
     "plot_attention": "plotting.attention",
     "read_pairs": "corpus.pairs",
+    "stream_dataset": "data.streaming",
     "train": "training.train",
     "translate_file": "documents.translating",
 }
@@ -45,6 +46,7 @@ __all__ = list(_MODULES)
 if TYPE_CHECKING:
     from keras_seq2seq.corpus.pairs import read_pairs as read_pairs
     from keras_seq2seq.data.dataset import make_dataset as make_dataset
+    from keras_seq2seq.data.streaming import stream_dataset as stream_dataset
     from keras_seq2seq.documents.translating import translate_file as translate_file
     from keras_seq2seq.evaluation.functions import compare as compare
     from keras_seq2seq.evaluation.functions import evaluate as evaluate

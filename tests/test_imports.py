@@ -17,7 +17,8 @@ ORDER = [
     {"exporting", "pretrained"},
     {"documents", "plotting", "serving"},
     {"models"},
-    {"search", "text_graph", "data"},
+    {"data"},
+    {"search", "text_graph"},
     {"objectives"},
     {"layers"},
     {"evaluation"},
@@ -143,6 +144,7 @@ def test_text_files_and_onnx_need_no_tensorflow():
     modules = {".".join(path.parts) for path in paths} - {
         "keras_seq2seq.data.dataset",
         "keras_seq2seq.runtime.engines.saved_model",
+        "keras_seq2seq.data.streaming",
     }
     script = (
         f"import sys, {', '.join(modules)}; print({{'tensorflow', 'keras'}} & set(sys.modules))"

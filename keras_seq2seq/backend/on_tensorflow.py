@@ -17,6 +17,14 @@ from keras_seq2seq.tensors import Tensor
 _LOST_WORKER = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
 
 
+def for_fit(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Every worker reads each batch and takes its share, so that they agree on its shape."""
+    options = tf.data.Options()
+    options.autotune.enabled = False  # its thread can keep `fit` waiting for 30 s at the end
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
+    return dataset.with_options(options)
+
+
 class TensorFlow(Backend):
     can_search = True
 
@@ -25,11 +33,7 @@ class TensorFlow(Backend):
         dataset = tf.data.Dataset.from_generator(
             lambda: map(start(), range(steps)), output_signature=signature
         )
-        options = tf.data.Options()
-        options.autotune.enabled = False  # its thread can keep `fit` waiting for 30 s at the end
-        sharding = tf.data.experimental.AutoShardPolicy.DATA
-        options.experimental_distribute.auto_shard_policy = sharding
-        return dataset.apply(tf.data.experimental.assert_cardinality(steps)).with_options(options)
+        return for_fit(dataset.apply(tf.data.experimental.assert_cardinality(steps)))
 
     def prepare_fit(self, given: dict[str, Any]) -> None:
         if isinstance(given.get("x"), tf.data.Dataset):

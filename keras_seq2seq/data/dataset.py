@@ -25,7 +25,7 @@ from keras_seq2seq.objectives.losses import token_weights
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.tokenizer import Tokenizer
 
-# What `fit` must know of each dataset that a user has made here.
+# For each dataset that a user has made, its `Epochs`, or a function that samples a stream.
 ORIGINS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
@@ -106,13 +106,13 @@ def make_dataset(
     )
     limits = LengthLimits(max_source_length, max_target_length, too_long)
     encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, limits)
-    stream = BatchStream(Batches(encoded, options), start_step)
-    dataset = stream.dataset()
-    ORIGINS[dataset] = stream
+    epochs = Epochs(Batches(encoded, options), start_step)
+    dataset = epochs.dataset()
+    ORIGINS[dataset] = epochs
     return dataset
 
 
-class BatchStream:
+class Epochs:
     """Each full pass goes on where the last one ended. `fit` swaps `batches` while it trains."""
 
     def __init__(self, batches: Batches, step: int = 0) -> None:
@@ -168,7 +168,7 @@ def equal_share(
     real = ops.cast(y != pad_id, "float32")
     own = ops.stack([ops.cast(ops.shape(y)[0], "float32"), ops.sum(real)])
     all_rows, all_tokens = ops.unstack(total(own), 2)
-    rows = ops.ceil(all_rows / replicas)
+    rows = ops.maximum(ops.ceil(all_rows / replicas), own[0])  # unless workers shuffle apart
     growth = rows * replicas / all_rows
     real_share = all_tokens / all_rows / ops.cast(ops.shape(y)[1], "float32")
     weights = growth * token_weights(real, weights, real_share)

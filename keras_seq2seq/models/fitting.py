@@ -16,7 +16,7 @@ from keras_seq2seq.backend.keras_layers import check_compiled
 from keras_seq2seq.backend.keras_optimizers import inner_optimizer
 from keras_seq2seq.corpus.pairs import file_names, placed_pairs
 from keras_seq2seq.data.batches import Batches, BatchOptions
-from keras_seq2seq.data.dataset import BatchStream, origins_of
+from keras_seq2seq.data.dataset import Epochs, origins_of
 from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.models import fit_defaults
@@ -24,6 +24,7 @@ from keras_seq2seq.models.given_texts import is_texts, text_pairs
 from keras_seq2seq.models.interface import manifest_of, network_of, record_training
 from keras_seq2seq.models.network import check_arrays
 from keras_seq2seq.models.stock_callbacks import fitted_callbacks, listed_callbacks
+from keras_seq2seq.models.task import learn_task
 from keras_seq2seq.objectives.optimizers import AveragingAdam
 from keras_seq2seq.runtime.provenance import Trained
 
@@ -68,13 +69,16 @@ def _fit(model: Any, given: Arguments) -> Iterator[None]:
         validates = given.get("validation_data") is not None or bool(given.get("validation_split"))
         given["callbacks"] = fitted_callbacks(model, given.get("callbacks"), validates)
         training, taught = _batch_texts(model, given)
-        for stream in origins_of(given.get("x")):
-            plain = stream.batches
-            ending.callback(setattr, stream, "batches", plain)
-            stream.batches = fit_defaults.training_batches(
+        for origin in origins_of(given.get("x")):
+            if not isinstance(origin, Epochs):
+                learn_task(model, origin())
+                continue
+            plain = origin.batches
+            ending.callback(setattr, origin, "batches", plain)
+            origin.batches = fit_defaults.training_batches(
                 model, plain.pairs, plain.options, plain.steps_per_epoch
             )
-            taught.append(stream.batches)
+            taught.append(origin.batches)
         if taught:
             fit_defaults.shorten_warmup(model, sum(each.steps_per_epoch for each in taught))
         if isinstance(optimizer := inner_optimizer(model), AveragingAdam):
@@ -116,16 +120,16 @@ def _batch_texts(model: Any, given: Arguments) -> tuple[Trained, list[Batches]]:
         )
         training = Trained(files, len(pairs))
         taught = [fit_defaults.training_batches(model, _encoded(model, pairs), options)]
-        given["x"] = BatchStream(taught[0]).dataset()
+        given["x"] = Epochs(taught[0]).dataset()
     if valid_pairs is not None:
         size = given.pop("validation_batch_size", None) or size
-        given["validation_data"] = BatchStream(_batches(model, valid_pairs, size)).dataset()
+        given["validation_data"] = Epochs(_batches(model, valid_pairs, size)).dataset()
     return training, taught
 
 
 def _evaluate(model: Any, given: Arguments) -> None:
     if (pairs := _take_pairs(given)) is not None:
-        given["x"] = BatchStream(_batches(model, pairs, given.pop("batch_size", None))).dataset()
+        given["x"] = Epochs(_batches(model, pairs, given.pop("batch_size", None))).dataset()
 
 
 def _one_batch(model: Any, given: Arguments) -> None:

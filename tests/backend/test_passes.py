@@ -6,7 +6,7 @@ import pytest
 
 from keras_seq2seq.backend.current import backend
 from keras_seq2seq.backend.passes import PassAdapter, PassDataset
-from keras_seq2seq.data.dataset import BatchStream
+from keras_seq2seq.data.dataset import Epochs
 
 
 @pytest.mark.skipif(keras.backend.backend() == "tensorflow", reason="it has tf.data")
@@ -44,7 +44,7 @@ def test_epochs_that_are_shorter_than_a_pass_go_on_to_the_next_pass():
     inputs = keras.Input((1,)), keras.Input((1,))
     model = keras.Model(inputs, keras.layers.Dense(1)(inputs[0] + inputs[1]))
     model.compile("sgd", "mae", run_eagerly=True)
-    given = {"x": BatchStream(batches).dataset()}
+    given = {"x": Epochs(batches).dataset()}
     backend.prepare_fit(given)
     model.fit(**given, epochs=6, steps_per_epoch=2, verbose=0)
     assert sorted(set(asked))[:12] == list(range(12))

@@ -24,6 +24,8 @@ pairs = [("ab" * n, "ba" * n) for n in [1, 1, 2, 2, 3, 6, 7, 8, 9, 30]]
 tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="char")
 rows = [len(y) for _, y, _ in ks.make_dataset(pairs, tokenizer, batch_tokens=80)]
 assert sorted(rows) == [1, 4, 5]
+if "stream" in sys.argv:  # subwords, which go through tensorflow-text
+    tokenizer = ks.Tokenizer.train(pairs, 273)
 
 
 def train(strategy, accumulate):
@@ -39,6 +41,9 @@ def train(strategy, accumulate):
         model.compile(optimizer)
     start = np.concatenate([each.numpy().ravel() for each in model.trainable_weights])
     dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=80, pack="packed" in sys.argv)
+    if "stream" in sys.argv:
+        texts = tf.data.Dataset.from_tensor_slices(tuple(map(list, zip(*pairs, strict=True))))
+        dataset = ks.stream_dataset(texts, tokenizer, batch_tokens=80)
     loss = model.fit(dataset, epochs=2, shuffle=False, verbose=0).history["loss"]
     weights = np.concatenate([each.numpy().ravel() for each in model.trainable_weights])
     assert np.abs(weights - start).max() > 0.01

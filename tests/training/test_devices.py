@@ -31,8 +31,9 @@ def test_two_devices_train_like_one(accumulate):
 
 
 @pytest.mark.slow
-def test_two_devices_share_packed_rows():
-    assert max(json.loads(run_python("-m", "tests.training.on_devices", 0, "packed"))) < 1e-5
+@pytest.mark.parametrize("data", ["packed", "stream"])
+def test_two_devices_share_packed_rows_and_a_stream(data):
+    assert max(json.loads(run_python("-m", "tests.training.on_devices", 0, data))) < 1e-5
 
 
 @pytest.mark.slow
