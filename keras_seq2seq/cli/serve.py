@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     try:
-        from keras_seq2seq.serving import access, app, server, service
+        from keras_seq2seq.serving import admission, app, server, service
     except ModuleNotFoundError as error:
         raise InputError(
             f"serve needs {error.name}, which is not installed. Install keras-seq2seq[serve]."
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
     check_positive(**{"--batch-size": args.batch_size, "--max-queue": args.max_queue})
     api_key, names = _api_key(args), _names(args)
     with server.listen(args.host, args.port) as listener:  # before the model's seconds of loading
-        on_loopback = access.is_loopback(listener.getsockname()[0])
+        on_loopback = admission.is_loopback(listener.getsockname()[0])
         generator = open_generator(args.model, args.workers)
         options = arguments.search_options(args)
         application = app.make_app(

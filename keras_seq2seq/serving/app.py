@@ -14,11 +14,9 @@ from starlette.exceptions import HTTPException
 
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.serving import generate_route, tf_serving_routes
-from keras_seq2seq.serving.access import Guarded
 from keras_seq2seq.serving.admission import Admitting
-from keras_seq2seq.serving.bodies import Refusal
+from keras_seq2seq.serving.bodies import Refusal, refusal
 from keras_seq2seq.serving.metrics import Measured, Metrics
-from keras_seq2seq.serving.refusals import refusal
 from keras_seq2seq.serving.service import Service
 from keras_seq2seq.version import __version__
 
@@ -55,7 +53,7 @@ def make_app(
     ):
         app.include_router(
             routes,
-            # This only gives /docs its field for the key. `Guarded` checks it, before the body.
+            # This only gives /docs its field for the key. `Admitting` checks it, before the body.
             dependencies=[Depends(HTTPBearer(auto_error=False))] if api_key else [],
             responses={"default": {"model": Refusal, "description": "A refusal and its cause"}},
         )
@@ -82,8 +80,7 @@ def make_app(
 
     app.mount("/page", StaticFiles(directory=_PAGE))
     # A request meets the last of these first.
-    app.add_middleware(Admitting, max_queue=max_queue, metrics=service.metrics)
-    app.add_middleware(Guarded, api_key=api_key, on_loopback=on_loopback)
+    app.add_middleware(Admitting, api_key, on_loopback, max_queue, service.metrics)
     app.add_middleware(Measured, metrics=service.metrics)
     return app
 

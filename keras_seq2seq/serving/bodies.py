@@ -1,13 +1,17 @@
-"""Reading a request's JSON, with errors that say where it is wrong."""
+"""JSON in and out. A fault in a request is named with its place, and a refusal is always as
+TF Serving's: an object with an `error`."""
 
 import asyncio
 import codecs
 import gzip
 import io
+import logging
 import zlib
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from keras_seq2seq.errors import InputError, first_line
@@ -59,13 +63,28 @@ def _unpacked(body: bytes) -> bytes:
             unpacked = file.read(MAX_BODY_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"The body is not valid gzip: {first_line(error)}.") from None
-    if len(unpacked) > MAX_BODY_BYTES:
+    check_size(len(unpacked))
+    return unpacked
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
         cause = f"A request may have {MAX_BODY_BYTES:,} bytes at most, also unpacked. Split it."
         raise HTTPException(413, cause)
-    return unpacked
 
 
 def documented(kind: type[Body], example: dict[str, Any]) -> dict[str, Any]:
     """The `openapi_extra` of a route that calls `read`."""
     content = {"application/json": {"schema": kind.model_json_schema(), "example": example}}
     return {"requestBody": {"required": True, "content": content}}
+
+
+def refusal(status: int, cause: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    return JSONResponse({"error": cause}, status, headers)
+
+
+def failure(error: Exception) -> str:
+    """Logs only the kind of error. Its message may quote a text, so that is for the client."""
+    kind = type(error).__name__
+    logging.getLogger(__name__).error("error: A request failed with %s.", kind)
+    return f"The server failed with {kind}: {first_line(error)}"

@@ -1,5 +1,6 @@
 """POST /v1/generate: texts with search options, answered at once or sentence by sentence."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -13,11 +14,9 @@ from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime.notices import FAULTS
 from keras_seq2seq.runtime.options import OPTIONS, Choice, Level, Number, Switch, Text
 from keras_seq2seq.runtime.results import Result
-from keras_seq2seq.serving.bodies import Body, documented, read
-from keras_seq2seq.serving.jobs import Job, JobMaker
+from keras_seq2seq.serving.bodies import Body, documented, failure, read
 from keras_seq2seq.serving.limits import MAX_SUPPRESSED_TOKENS, OPTION_CEILINGS
-from keras_seq2seq.serving.refusals import failure
-from keras_seq2seq.serving.service import Service
+from keras_seq2seq.serving.service import Job, Service
 
 _LINES = "application/x-ndjson"
 _UNBUFFERED = {"X-Accel-Buffering": "no"}  # or nginx would hold the lines back
@@ -52,13 +51,13 @@ class Answer(BaseModel):
 
 
 def router(service: Service, name: str) -> APIRouter:
-    routes, kind = APIRouter(), _with_options(service.jobs)
+    routes, kind = APIRouter(), _with_options(service)
 
     @routes.post(
         "/v1/generate",
         response_model=Answer,
         responses={200: {"content": {_LINES: {}}}},
-        openapi_extra=documented(kind, _example(service.jobs)),
+        openapi_extra=documented(kind, _example(service)),
     )
     async def generate(request: Request) -> Response:
         """An option that is left out is the server's own. With `stream`, each line is one
@@ -66,7 +65,7 @@ def router(service: Service, name: str) -> APIRouter:
         """
         body = await read(request, kind)
         options = {key: x for key, x in body if key in OPTIONS and x is not None}
-        job = await service.job(body.texts, options, body.truncate)
+        job = await asyncio.to_thread(service.job, body.texts, options, body.truncate)
         several = job.maker.options.n_best > 1
         if body.stream and several:
             raise InputError("A stream has one output for each sentence. Set n_best to 1.")
@@ -81,26 +80,26 @@ def router(service: Service, name: str) -> APIRouter:
         """The model's `name`, any `checkpoint` that it was imported from, and the `prefix` and
         `languages` of a request that gives none.
         """
-        imported = service.jobs.manifest.provenance.imported
+        imported = service.manifest.provenance.imported
         checkpoint = imported and imported.checkpoint
-        return {"name": name, "checkpoint": checkpoint, **service.jobs.framing}
+        return {"name": name, "checkpoint": checkpoint, **service.framing}
 
     return routes
 
 
-def _example(jobs: JobMaker) -> dict[str, Any]:
+def _example(service: Service) -> dict[str, Any]:
     """One that this model takes."""
     example: dict[str, Any] = {"texts": ["A dog runs."]}
-    if languages := jobs.framing["languages"]:
+    if languages := service.framing["languages"]:
         example["target_language"] = languages["target"] or languages["codes"][0]
     with suppress(InputError):  # not every model can be given terms
         glossary = {"dog": "Vierbeiner"}
-        jobs.job([], {"glossary": glossary})
+        service.job([], {"glossary": glossary})
         example["glossary"] = glossary
     return example
 
 
-def _with_options(jobs: JobMaker) -> type[Texts]:
+def _with_options(service: Service) -> type[Texts]:
     """Adds the table of options. The memory is the server's, and a glossary is never a path."""
     fields: dict[str, Any] = {}
     for name, option in OPTIONS.items():
@@ -109,7 +108,7 @@ def _with_options(jobs: JobMaker) -> type[Texts]:
         if isinstance(option, Level):
             kind = Any  # a number or a boolean, which the table checks
         elif isinstance(option, Number) and name != "max_memory":
-            high = max(OPTION_CEILINGS.get(name, option.high), getattr(jobs.defaults, name))
+            high = max(OPTION_CEILINGS.get(name, option.high), getattr(service.defaults, name))
             kind, more = type(option.default), {"ge": option.low, "le": high}
         elif isinstance(option, Switch):
             kind = bool

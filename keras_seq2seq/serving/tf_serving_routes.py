@@ -1,5 +1,6 @@
 """TF Serving's REST API, for an exported SavedModel's `serving_default` and `translate`."""
 
+import asyncio
 import base64
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -29,7 +30,7 @@ class Prediction(Body):
 
 def router(service: Service, names: Sequence[str], version: str) -> APIRouter:
     """The model answers to each of `names`, and is documented under the first."""
-    signatures = _signatures(service.jobs.framing)
+    signatures = _signatures(service.framing)
 
     async def status(request: Request) -> dict[str, Any]:
         served_name(request)
@@ -52,14 +53,14 @@ def router(service: Service, names: Sequence[str], version: str) -> APIRouter:
         served_name(request)
         body = await read(request, Prediction)
         options = _options(body, signatures)
+        job = await asyncio.to_thread(service.job, _texts(body), options)
         rows = [
             (each.hypotheses[0].text, each.hypotheses[0].score, int(each.status), each.lost_text)
-            for each in await service.results(await service.job(_texts(body), options))
+            for each in await service.results(job)
         ]
         if body.instances:
-            return JSONResponse(
-                {"predictions": [dict(zip(_OUTPUTS, x, strict=True)) for x in rows]}
-            )
+            predictions = [dict(zip(_OUTPUTS, row, strict=True)) for row in rows]
+            return JSONResponse({"predictions": predictions})
         columns = {name: [row[i] for row in rows] for i, name in enumerate(_OUTPUTS)}
         return JSONResponse({"outputs": columns})
 

@@ -168,7 +168,7 @@ def _chosen_columns(table: Table, job: Job) -> Columns:
 
 
 def _source_and_target(
-    file: str, names: list[str], filled: list[int], sample: Sequence[Cells], job: Job
+    file: str, names: Sequence[str], filled: list[int], sample: Sequence[Cells], job: Job
 ) -> tuple[int, int, bool]:
     """Also whether nothing but their order tells them."""
     source = source_to_translate(file, names, job.reading, (job.source_language, job.language()))
