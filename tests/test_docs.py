@@ -85,6 +85,7 @@ def test_text_md(readme):
 def test_training_md_and_models_md(readme):
     readme["model"].save("model.keras")
     names = run_examples("docs/training.md", **readme | {"model": ks.load_model("model.keras")})
+    assert ks.load_model("runs/mine", compile=False).tokenizer
     assert names["run"].history[-1]["val_chrf"] == names["run"].best_score
 
     names = run_examples("docs/models.md", **readme)
@@ -93,24 +94,19 @@ def test_training_md_and_models_md(readme):
     np.testing.assert_allclose(names["weights"].sum(axis=1), 1, atol=1e-4)
 
 
-def test_keras_md(readme):
-    model = ks.Seq2Seq.from_preset("tiny", readme["tokenizer"])
-    run_examples("docs/keras.md", model=model, pairs=PAIRS)
-    (validated,) = model.history.history["val_loss"]
-    assert model.evaluate(PAIRS[-1:], verbose=0)[0] == pytest.approx(validated)
-
-
 @pytest.mark.slow
-def test_data_md(readme):
+def test_keras_md(readme):
     given = {
+        "model": ks.Seq2Seq.from_preset("tiny", readme["tokenizer"]),
         "source_ids": np.array([[5, 6, 7], [8, 0, 0]]),
         "target_ids": np.array([[7, 6, 2], [8, 2, 0]]),
         "recordings": list(np.random.default_rng(0).normal(size=(2, 6, 40))),
         "transcripts": ["yes", "no"],
     }
-    names = run_examples("docs/data.md", **readme, **given)
-    assert readme["tokenizer"].decode(names["ids"]) == "A dog runs."
-    assert set(names["model"].generate(given["recordings"])[0]) <= set("yesno")
+    names = run_examples("docs/keras.md", {"=1000": "=2"}, **readme | given)
+    assert "val_loss" in given["model"].history.history
+    assert int(names["model"].optimizer.iterations) == 1 + len(names["dataset"]) + 2
+    assert set(names["listener"].generate(given["recordings"])[0]) <= set("yesno")
 
 
 def test_files_md(tmp_path, monkeypatch):
@@ -126,7 +122,7 @@ def test_files_md(tmp_path, monkeypatch):
 
 def test_no_other_page_has_examples():
     with_examples = {page.removeprefix("docs/") for page in PAGES if code_blocks(page, "python")}
-    tested = "README data export extending files generation keras litert models pretrained text"
+    tested = "README export extending files generation keras litert models pretrained text"
     tested += " evaluation training"
     assert with_examples == {f"{name}.md" for name in tested.split()}
 
