@@ -10,8 +10,7 @@ from pathlib import Path
 from cpu import cpu_name
 
 import keras_seq2seq as ks
-from keras_seq2seq.backend.choice import start_keras
-from keras_seq2seq.backend.memory import keep_working_memory
+from keras_seq2seq.backend.choice import keep_working_memory, start_keras
 
 FED, TRAINED = 1000, 40  # batches
 
