@@ -12,6 +12,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import Queue
@@ -61,8 +62,9 @@ def train_and_test(name, args):
     pairs = read_words(args.data / "train.dic")
     tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="word")
     model = ks.Seq2Seq(*MODELS[name](), tokenizer)
-    dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=1024, max_shapes=2)
-    train(model, dataset, Recipe(max_minutes=args.minutes, muon=name in WITH_MUON, max_shapes=2))
+    with tempfile.TemporaryDirectory() as folder:
+        run = ks.Run(folder, model, pairs, hold_out=0, batch_tokens=1024, max_shapes=2, pack=False)
+        train(model, run, Recipe(max_minutes=args.minutes, muon=name in WITH_MUON))
     model.save(file_for(name, args, ".keras"))
     ks.export_onnx(model, file_for(name, args, ".onnx"), text=False)
 

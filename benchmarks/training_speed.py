@@ -122,7 +122,7 @@ def main(args):
     files = [str(args.data.resolve() / f"train.{language}") for language in ("en", "de")]
     pairs = ks.read_pairs(*files)
     tokenizer = ks.Tokenizer.train(pairs, vocab_size=args.vocab_size)
-    encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, LengthLimits())
+    encoded = EncodedPairs(placed_pairs(pairs), tokenizer, LengthLimits())
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     print(f"{cpu_name()}, {cores} cores, {tokenizer.vocab_size:,} tokens in the vocabulary\n")
     print("| Preset | System | Precision | Tokens/s | Range | Ours / it | Compiling, s |")

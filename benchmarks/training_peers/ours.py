@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from copy import copy
 
 import numpy as np
 from timing import PAD, fit, read_job
@@ -12,7 +13,7 @@ from keras_seq2seq.backend.choice import keep_working_memory, start_keras
 keep_working_memory(os.environ["KERAS_BACKEND"])
 start_keras(os.environ["KERAS_BACKEND"])
 
-from keras_seq2seq.data.dataset import as_dataset  # noqa: E402
+from keras_seq2seq.data.dataset import Epochs  # noqa: E402
 from keras_seq2seq.training.recipe import Recipe, compile_for  # noqa: E402
 
 job = read_job()
@@ -35,4 +36,6 @@ with tempfile.TemporaryDirectory() as folder:
     def batch(index):
         return warm_up[index] if index < len(warm_up) else batches.at(index - len(warm_up))
 
-    fit(model, as_dataset(batches, lambda: batch, len(targets)), job, targets)
+    timed = copy(batches)
+    timed.at = batch
+    fit(model, Epochs(timed, lambda: 0).dataset(len(targets)), job, targets)

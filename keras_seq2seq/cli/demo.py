@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -64,8 +65,9 @@ def _trained_model(pairs: Sequence[Pair], steps: int, status: Status) -> "ks.Seq
         ks.TransformerDecoder(num_layers=2, hidden_dim=64, intermediate_dim=128, dropout=0.0),
         tokenizer,
     )
-    dataset = ks.make_dataset(pairs, tokenizer, batch_tokens=1024, max_shapes=1)
-    train(model, dataset, Recipe(steps=steps, max_shapes=1), status)
+    with tempfile.TemporaryDirectory() as folder:
+        run = ks.Run(folder, model, pairs, hold_out=0, batch_tokens=1024, max_shapes=1, pack=False)
+        train(model, run, Recipe(steps=steps), status)
     return model
 
 

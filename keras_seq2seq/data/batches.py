@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_seq2seq.data.augmentation import CaseVariation, SubwordSampler
 from keras_seq2seq.data.buckets import Bucket, plan_buckets, with_steps
-from keras_seq2seq.data.case_variation import CaseVariation
 from keras_seq2seq.data.copying import CopyPairs
 from keras_seq2seq.data.encoded import EncodedPairs
-from keras_seq2seq.data.subword_sampling import SubwordSampler
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.sources import pad
 from keras_seq2seq.tensors import Tensor

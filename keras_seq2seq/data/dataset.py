@@ -1,6 +1,7 @@
 """Batches as a dataset of the backend's kind, ready for `model.fit`, on one device or several."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,7 +10,7 @@ import keras
 from keras import ops
 
 from keras_seq2seq.backend.current import backend
-from keras_seq2seq.backend.passes import StartPass, derived_from
+from keras_seq2seq.backend.passes import derived_from
 from keras_seq2seq.corpus.pairs import placed_pairs
 from keras_seq2seq.data.batches import (
     BATCH_TOKENS,
@@ -105,28 +106,36 @@ def make_dataset(
         vary_case,
     )
     limits = LengthLimits(max_source_length, max_target_length, too_long)
-    encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, limits)
+    encoded = EncodedPairs(placed_pairs(pairs), tokenizer, limits)
     epochs = Epochs(Batches(encoded, options), start_step)
-    dataset = epochs.dataset()
-    ORIGINS[dataset] = epochs
+    ORIGINS[dataset := epochs.dataset()] = epochs
     return dataset
 
 
 class Epochs:
-    """Each full pass goes on where the last one ended. `fit` swaps `batches` while it trains."""
+    """Passes over `batches`, which `fit` may swap for others with as many steps.
 
-    def __init__(self, batches: Batches, step: int = 0) -> None:
-        self.batches, self._step, self._steps = batches, step, batches.steps_per_epoch
+    A full pass goes on where the last one ended, unless `step` is a function that says where.
+    """
 
-    def dataset(self) -> Any:
-        return as_dataset(self.batches, self._start)
+    def __init__(self, batches: Batches, step: int | Callable[[], int] = 0) -> None:
+        self.batches, self._step = batches, step
 
-    def _start(self) -> Callable[[int], Batch]:
-        first, served = self._step, count(1)
+    def dataset(self, steps: int | None = None) -> Any:
+        """A pass has that many `steps`, or else an epoch's."""
+        source = [keras.KerasTensor(*spec) for spec in self.batches.pairs.sources.inputs.values()]
+        target = keras.KerasTensor([None, None], "int64")
+        x = PackedRows(target, target, target, target) if self.batches.packed else (*source, target)
+        specs = (x, target, keras.KerasTensor([None, None], "float32"))
+        steps = steps or self.batches.steps_per_epoch
+        return backend.dataset(partial(self._start, steps), steps, specs)
+
+    def _start(self, steps: int) -> Callable[[int], Batch]:
+        first, served = self._step() if callable(self._step) else self._step, count(1)
 
         def batch(index: int) -> Batch:
-            if next(served) == self._steps:  # `fit` asks for nothing after it
-                self._step = first + self._steps
+            if next(served) == steps and not callable(self._step):  # `fit` asks for no more
+                self._step = first + steps
             return self.batches.at(first + index)
 
         return batch
@@ -136,25 +145,6 @@ def origins_of(data: Any) -> list[Any]:
     """Those of the datasets that `data` is, or was derived from. It need not even be hashable."""
     found = set(map(id, derived_from(data)))
     return [origin for dataset, origin in ORIGINS.items() if id(dataset) in found]
-
-
-def from_step(batches: Batches, first_step: Callable[[], int], steps: int | None = None) -> Any:
-    """Each pass asks where to begin."""
-
-    def start() -> Callable[[int], Batch]:
-        first = first_step()
-        return lambda index: batches.at(first + index)
-
-    return as_dataset(batches, start, steps)
-
-
-def as_dataset(batches: Batches, start: StartPass, steps: int | None = None) -> Any:
-    """A pass has that many `steps`, or else an epoch's."""
-    source = [keras.KerasTensor(*spec) for spec in batches.pairs.sources.inputs.values()]
-    target = keras.KerasTensor([None, None], "int64")
-    x = PackedRows(target, target, target, target) if batches.packed else (*source, target)
-    specs = (x, target, keras.KerasTensor([None, None], "float32"))
-    return backend.dataset(start, steps or batches.steps_per_epoch, specs)
 
 
 def equal_share(

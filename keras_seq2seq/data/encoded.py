@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any
 
 import numpy as np
 
@@ -24,7 +25,6 @@ from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 from keras_seq2seq.text.vocabulary import any_of
 
 PlacedPairs = Iterable[tuple[Any, Any, Place]]
-_Index = tuple[np.ndarray, int]  # [pairs, 2] lengths, and the features of a vector, or else 0
 
 SAMPLE = 2000  # pairs
 _FITS_IN_MEMORY = 64 * 2**20  # bytes
@@ -59,66 +59,44 @@ class LengthLimits:
 
 
 class EncodedPairs:
-    """Gives any pair by its index, so that a shuffle can span the whole corpus."""
+    """Gives any pair by its index, so that a shuffle can span the whole corpus.
+
+    `sources` is a model's kind of them; without one, the first source decides. A `cache` is a
+    folder, and `pairs` are read only if it does not hold them whole already.
+    """
+
+    lengths: np.ndarray  # [pairs, 2]
+    _features = 0  # of a source's vectors, or 0 for ids
 
     def __init__(
         self,
-        file: IO[bytes],
-        index: _Index,
+        pairs: PlacedPairs,
         tokenizer: Tokenizer,
         limits: LengthLimits,
-        sources: Sources | None,
+        sources: Sources | None = None,
+        cache: Path | None = None,
     ) -> None:
-        """`sources` is a model's kind of them. Without one, the first source decides."""
-        self.lengths, self._features = index
-        self.tokenizer, self.limits = tokenizer, limits
-        self.sources = sources or _usual_kind(self._features, tokenizer)
-        self._file, self._offsets, self._lock = file, _offsets(*index), threading.Lock()
-
-    @classmethod
-    def encode(
-        cls,
-        pairs: PlacedPairs,
-        tokenizer: Tokenizer,
-        limits: LengthLimits,
-        sources: Sources | None = None,
-    ) -> Self:
-        file = tempfile.SpooledTemporaryFile(_FITS_IN_MEMORY)  # noqa: SIM115
-        return cls(
-            file, _write(file, pairs, tokenizer, limits, sources), tokenizer, limits, sources
-        )
-
-    @classmethod
-    def cached(
-        cls,
-        folder: Path,
-        pairs: PlacedPairs,
-        tokenizer: Tokenizer,
-        limits: LengthLimits,
-        sources: Sources | None = None,
-    ) -> Self:
-        """Reads `pairs` only if the folder does not hold them whole already."""
+        self.tokenizer, self.limits, self._kind = tokenizer, limits, sources
+        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(_FITS_IN_MEMORY)  # noqa: SIM115
+        self._lock = threading.Lock()
+        if cache is None:
+            self._write(self._file, pairs)
+            return
         with suppress(Exception):  # whatever is wrong with a cache, it can be made again
-            return cls._open(folder, tokenizer, limits, sources)
-        with atomic_path(folder) as draft:
+            self._open(cache)
+            return
+        with atomic_path(cache) as draft:
             draft.mkdir()
             with (draft / "values").open("wb") as file:
-                lengths, features = _write(file, pairs, tokenizer, limits, sources)
-            np.savez(draft / "index.npz", lengths=lengths, features=features)
-        return cls._open(folder, tokenizer, limits, sources)
+                self._write(file, pairs)
+            np.savez(draft / "index.npz", lengths=self.lengths, features=self._features)
+        self._open(cache)
 
-    @classmethod
-    def _open(
-        cls, folder: Path, tokenizer: Tokenizer, limits: LengthLimits, sources: Sources | None
-    ) -> Self:
-        with np.load(folder / "index.npz") as index:
-            lengths, features = index["lengths"], int(index["features"])
-        values = folder / "values"
-        size = values.stat().st_size
-        if size != _offsets(lengths, features)[-1]:
-            raise OSError(f"{values} is cut short.")
-        file = io.BytesIO(values.read_bytes()) if size < _FITS_IN_MEMORY else values.open("rb", 0)
-        return cls(file, (lengths, features), tokenizer, limits, sources)
+    @cached_property
+    def sources(self) -> Sources:
+        if self._kind:
+            return self._kind
+        return VectorSources(self._features) if self._features else TokenSources.of(self.tokenizer)
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         start, stop = self._offsets[index : index + 2].tolist()
@@ -144,58 +122,75 @@ class EncodedPairs:
     def __del__(self) -> None:
         self._file.close()
 
+    def _index(self, lengths: np.ndarray, features: int) -> None:
+        self.lengths, self._features = lengths, features
+        sizes = lengths[:, 0].astype(np.int64) * (features or 1) + lengths[:, 1]
+        self._offsets = np.r_[0, np.cumsum(sizes)] * _VALUE_BYTES  # and last the file's size
 
-def _offsets(lengths: np.ndarray, features: int) -> np.ndarray:
-    """The byte at which each pair starts, and last the size of the file."""
-    sizes = lengths[:, 0].astype(np.int64) * (features or 1) + lengths[:, 1]
-    return np.r_[0, np.cumsum(sizes)] * _VALUE_BYTES
+    def _open(self, cache: Path) -> None:
+        with np.load(cache / "index.npz") as index:
+            self._index(index["lengths"], int(index["features"]))
+        values = cache / "values"
+        if (size := values.stat().st_size) != self._offsets[-1]:
+            raise OSError(f"{values} is cut short.")
+        self._file.close()
+        small = size < _FITS_IN_MEMORY
+        self._file = io.BytesIO(values.read_bytes()) if small else values.open("rb", 0)
+
+    def _write(self, file: IO[bytes], pairs: PlacedPairs) -> None:
+        lengths, sieve, features = array("i"), _Sieve(self.tokenizer, self.limits), None
+        for source, target, place in pairs:
+            try:
+                if features is None:
+                    self._features = _features(source)
+                ids = self.sources.prepare(source, self.tokenizer)
+                features = _features(ids)
+                for values in sieve.kept(source, ids, target, place):
+                    file.write(values.tobytes())
+                    lengths.append(len(values))
+            except ValueError as error:
+                raise InputError(f"{place}: {error}") from None
+        sieve.report()
+        if features is None:
+            raise InputError(
+                "There are no pairs to batch. If they come from a generator that was already used "
+                "up, pass a list."
+            )
+        if not lengths:
+            raise InputError(
+                "Every pair is too long. Raise --max-source-length and --max-target-length, or "
+                "give --too-long truncate."
+            )
+        self._index(np.array(lengths, np.int32).reshape(-1, 2), features)
 
 
-def _write(
-    file: IO[bytes],
-    pairs: PlacedPairs,
-    tokenizer: Tokenizer,
-    limits: LengthLimits,
-    sources: Sources | None = None,
-) -> _Index:
-    lengths, encoder = array("i"), _PairEncoder(tokenizer, limits, sources)
-    for source, target, place in pairs:
-        for values in encoder.encode(source, target, place):
-            file.write(values.tobytes())
-            lengths.append(len(values))
-    encoder.report()
-    if encoder.features is None:
-        raise InputError(
-            "There are no pairs to batch. If they come from a generator that was already used up, "
-            "pass a list."
-        )
-    if not lengths:
-        raise InputError(
-            "Every pair is too long. Raise --max-source-length and --max-target-length, or give "
-            "--too-long truncate."
-        )
-    return np.array(lengths, np.int32).reshape(-1, 2), encoder.features
+class _Sieve:
+    """Keeps pairs within the limits, and says what was lost on the way."""
 
-
-class _PairEncoder:
-    """The first pair settles `features`, which is 0 for ids."""
-
-    def __init__(self, tokenizer: Tokenizer, limits: LengthLimits, sources: Sources | None) -> None:
-        self._tokenizer, self._limits = tokenizer, limits
-        self._too_long = Skipped()
+    def __init__(self, tokenizer: Tokenizer, limits: LengthLimits) -> None:
+        self._sides, self._limits, self._too_long = sides_of(tokenizer), limits, Skipped()
         self._unknown: Counter[str] = Counter()
         self._unlisted, self._first_unlisted = 0, ""
-        self.sources = sources
-        self.features: int | None = None
 
-    def encode(self, source: Any, target: Any, place: Place) -> list[np.ndarray]:
-        """Returns the two sides, or nothing if the pair is skipped."""
-        try:
-            sides = self._sides(source, target)
-            self._note_unknown({"source": source, "target": target}, sides, place)
-            return self._within_limits(sides, place)
-        except ValueError as error:
-            raise InputError(f"{place}: {error}") from None
+    def kept(self, source: Any, values: np.ndarray, target: str, place: Place) -> list[np.ndarray]:
+        """The source's `values` and the target's ids, or nothing if the pair is skipped."""
+        sides = {"source": values, "target": np.array(self._sides.target.encode(target), np.int32)}
+        if not len(values):
+            raise InputError("The source is empty.")
+        self._note_unknown({"source": source, "target": target}, sides, place)
+        for side, values in sides.items():
+            if len(values) <= (limit := self._limits.of(side)):
+                continue
+            if self._limits.too_long == "refuse":
+                raise InputError(
+                    f"The {side} has {len(values):,} tokens, and --max-{side}-length is {limit:,}. "
+                    "Raise that, or give --too-long skip or truncate."
+                )
+            self._too_long.add(f"a {side} of more than {limit:,} tokens", place)
+            if self._limits.too_long == "skip":
+                return []
+            sides[side] = self._sides.named(side).shorten(values, limit)
+        return list(sides.values())
 
     def report(self) -> None:
         self._too_long.report("skipped" if self._limits.too_long == "skip" else "truncated")
@@ -212,21 +207,9 @@ class _PairEncoder:
                 f"which become <unk>. The first: {self._first_unlisted}."
             )
 
-    def _sides(self, source: Any, target: Any) -> dict[str, np.ndarray]:
-        if self.sources is None:
-            self.sources = _usual_kind(_features(source), self._tokenizer)
-        sides = {
-            "source": self.sources.prepare(source, self._tokenizer),
-            "target": np.array(self._tokenizer.encode(target, "target"), np.int32),
-        }
-        if not len(sides["source"]):
-            raise InputError("The source is empty.")
-        self.features = _features(sides["source"])
-        return sides
-
     def _note_unknown(self, pair: dict[str, Any], ids: dict[str, np.ndarray], place: Place) -> None:
         for side, text in pair.items():
-            vocabulary = sides_of(self._tokenizer).named(side).vocabulary
+            vocabulary = self._sides.named(side).vocabulary
             if not isinstance(text, str) or vocabulary.unknown_id not in ids[side].tolist():
                 continue
             if isinstance(vocabulary, ListedVocabulary):
@@ -235,25 +218,6 @@ class _PairEncoder:
             else:
                 self._unknown.update(vocabulary.unknown_characters(text))
 
-    def _within_limits(self, sides: dict[str, np.ndarray], place: Place) -> list[np.ndarray]:
-        for side, values in sides.items():
-            if len(values) <= (limit := self._limits.of(side)):
-                continue
-            if self._limits.too_long == "refuse":
-                raise InputError(
-                    f"The {side} has {len(values):,} tokens, and --max-{side}-length is {limit:,}. "
-                    "Raise that, or give --too-long skip or truncate."
-                )
-            self._too_long.add(f"a {side} of more than {limit:,} tokens", place)
-            if self._limits.too_long == "skip":
-                return []
-            sides[side] = sides_of(self._tokenizer).named(side).shorten(values, limit)
-        return list(sides.values())
-
 
 def _features(source: Any) -> int:
     return np.shape(source)[1] if np.ndim(source) == 2 else 0
-
-
-def _usual_kind(features: int, tokenizer: Tokenizer) -> Sources:
-    return VectorSources(features) if features else TokenSources.of(tokenizer)

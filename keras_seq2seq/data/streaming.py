@@ -99,9 +99,7 @@ def stream_dataset(
         _as_written(lambda bucket, *_: bucket), batch, window_size_func=rows
     )
     batches = for_fit(batches.map(fill).prefetch(2))
-    ORIGINS[batches] = lambda: EncodedPairs.encode(
-        placed_pairs(dataset.take(SAMPLE)), tokenizer, limits
-    )
+    ORIGINS[batches] = lambda: EncodedPairs(placed_pairs(dataset.take(SAMPLE)), tokenizer, limits)
     return batches
 
 

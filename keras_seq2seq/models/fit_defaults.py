@@ -8,8 +8,8 @@ import keras
 import numpy as np
 
 from keras_seq2seq.backend.keras_optimizers import inner_optimizer, schedule_of
+from keras_seq2seq.data.augmentation import CaseVariation, is_cased_prose
 from keras_seq2seq.data.batches import BATCH_TOKENS, Batches, BatchOptions
-from keras_seq2seq.data.case_variation import CaseVariation, is_cased_prose
 from keras_seq2seq.data.copying import CopyPairs
 from keras_seq2seq.data.encoded import EncodedPairs
 from keras_seq2seq.models.decoders.parallel import ParallelDecoder

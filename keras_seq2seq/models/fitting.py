@@ -2,25 +2,27 @@
 
 import inspect
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import wraps
 from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
 from keras_seq2seq.backend.base import BatchCallback
 from keras_seq2seq.backend.current import backend
 from keras_seq2seq.backend.keras_layers import check_compiled
 from keras_seq2seq.backend.keras_optimizers import inner_optimizer
+from keras_seq2seq.corpus.corpus import Corpus
+from keras_seq2seq.corpus.in_memory import checked_pairs
 from keras_seq2seq.corpus.pairs import file_names, placed_pairs
 from keras_seq2seq.data.batches import Batches, BatchOptions
 from keras_seq2seq.data.dataset import Epochs, origins_of
 from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.models import fit_defaults
-from keras_seq2seq.models.given_texts import is_texts, text_pairs
 from keras_seq2seq.models.interface import manifest_of, network_of, record_training
 from keras_seq2seq.models.network import check_arrays
 from keras_seq2seq.models.stock_callbacks import fitted_callbacks, listed_callbacks
@@ -103,7 +105,7 @@ def _batch_texts(model: Any, given: Arguments) -> tuple[Trained, list[Batches]]:
     valid: Any = given.get("validation_data")
     size = given.get("batch_size")
     unweighted = isinstance(valid, tuple | list) and len(valid) == 3 and valid[2] is None
-    valid_pairs = text_pairs(*valid[:2]) if unweighted else text_pairs(valid)
+    valid_pairs = _text_pairs(*valid[:2]) if unweighted else _text_pairs(valid)
     training, taught = Trained(), []
     if (pairs := _take_pairs(given)) is not None:
         files = file_names(pairs)
@@ -156,7 +158,7 @@ def _check_before_the_step(model: Any, given: Arguments) -> None:
 
 def _predict(model: Any, given: Arguments) -> None:
     x = given["x"]
-    if isinstance(x, str) or is_texts(x) or text_pairs(x) is not None:
+    if isinstance(x, str) or _is_texts(x) or _text_pairs(x) is not None:
         raise InputError(
             "predict gives the logits for arrays of (source ids, target ids). For texts, use "
             "model.generate(sources) or model.score(pairs)."
@@ -181,7 +183,7 @@ def _take_pairs(given: Arguments) -> Sequence[Any] | None:
             "Keras's class_weight would take each row of target ids for one class. Give arrays of "
             "ids, and a sample_weight for each token."
         )
-    pairs = text_pairs(given.get("x"), given.get("y"))
+    pairs = _text_pairs(given.get("x"), given.get("y"))
     if pairs is not None:
         if given.get("sample_weight") is not None:
             raise InputError(
@@ -213,4 +215,72 @@ def _encoded(model: Any, pairs: Sequence[Any]) -> EncodedPairs:
             "fit((source_ids, target_ids), target_ids)."
         )
     limits = LengthLimits().within(manifest := manifest_of(model))
-    return EncodedPairs.encode(placed_pairs(pairs), model.tokenizer, limits, manifest.sources)
+    return EncodedPairs(placed_pairs(pairs), model.tokenizer, limits, manifest.sources)
+
+
+def _text_pairs(x: Any, y: Any = None) -> Sequence[Any] | None:
+    """The pairs in sources and targets, or in `x` alone. None if the data is not text."""
+    if y is None and _is_sources_and_targets(x):
+        x, y = x
+    if isinstance(x, list) and not x:
+        raise InputError("There is no data: x is an empty list.")
+    if y is None:
+        return _rows(x)
+    if isinstance(y, str):
+        raise InputError("Give a list of sources and a list of targets, even for one pair.")
+    if not _is_texts(y):
+        if _is_texts(x):
+            raise InputError(f"The sources are texts, so y must be texts too; got {y!r:.80}.")
+        return None
+    if isinstance(x, str | bytes) or not hasattr(x, "__len__"):
+        raise InputError(f"x must be a list with a source for each target; got {x!r:.80}.")
+    targets = _listed(y)
+    if _is_sources_and_targets(x) and _listed(x[1]) == targets:  # as with arrays of ids
+        x = x[0]
+    if len(sources := _listed(x)) != len(targets):
+        raise InputError(f"There are {len(sources):,} sources, but {len(targets):,} targets.")
+    return list(zip(sources, targets, strict=True))
+
+
+def _is_texts(data: Any) -> bool:
+    """A list, array, tensor or pandas column, judged by its first item."""
+    if ops.is_tensor(data):
+        return ops.dtype(data) == "string"
+    if isinstance(data, str | bytes | Mapping) or hasattr(data, "columns"):
+        return False
+    sized = hasattr(data, "__len__") and hasattr(data, "__getitem__")
+    if not sized or hasattr(data, "on_epoch_end") or getattr(data, "ndim", 1) != 1:
+        return False
+    return isinstance(next(iter(data), None), str | bytes)
+
+
+def _is_sources_and_targets(x: Any) -> bool:
+    """A list of two tuples of two is two pairs."""
+    if not isinstance(x, tuple | list) or len(x) != 2 or not _is_texts(x[1]):
+        return False
+    return isinstance(x, tuple) or not isinstance(x[1], tuple) or len(x[1]) != 2
+
+
+def _rows(x: Any) -> Sequence[Any] | None:
+    if isinstance(x, Corpus):
+        return x
+    if isinstance(x, str) or _is_texts(x):
+        raise InputError(
+            "Give the targets too, as in fit(sources, targets). For a file, use "
+            "fit(read_pairs(path))."
+        )
+    listed = isinstance(x, list | tuple) and x and _holds_text(x[0])
+    if listed or isinstance(x, zip) or hasattr(x, "itertuples"):
+        return list(checked_pairs(x))
+    return None
+
+
+def _holds_text(row: Any) -> bool:
+    cells = list(row.values()) if isinstance(row, dict) else row
+    return isinstance(cells, tuple | list) and any(isinstance(cell, str) for cell in cells)
+
+
+def _listed(column: Any) -> list[Any]:
+    items = column.numpy() if hasattr(column, "numpy") else column
+    items = items.tolist() if isinstance(items, np.ndarray) and items.ndim == 1 else items
+    return [each.decode() if isinstance(each, bytes) else each for each in items]

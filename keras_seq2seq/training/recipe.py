@@ -1,18 +1,22 @@
-"""The choices that `train` makes for its user: how long, how fast, and whether to compile."""
+"""What `train` adds to a run: how long it goes on, whether it compiles, and what it says."""
 
 import math
-from collections.abc import Sized
+import time
+from collections import deque
 from dataclasses import dataclass, replace
+from typing import Any
 
+from tqdm import tqdm
+
+from keras_seq2seq.backend.base import BatchCallback
 from keras_seq2seq.backend.current import backend
 from keras_seq2seq.backend.keras_optimizers import schedule_of
-from keras_seq2seq.data.batches import MAX_SHAPES
 from keras_seq2seq.errors import notify
 from keras_seq2seq.models.fit_defaults import default_optimizer
 from keras_seq2seq.models.seq2seq import Seq2Seq
-from keras_seq2seq.training.callbacks import Deadline, ProgressBar, StopAt
 from keras_seq2seq.training.progress import Policy
 from keras_seq2seq.training.run import Run
+from keras_seq2seq.training.run_callback import Logs, RunCallback
 from keras_seq2seq.training.status import Status
 
 _DEFAULT_EPOCHS = 10
@@ -20,6 +24,8 @@ _MIN_DEFAULT_STEPS = 1000  # ten epochs of a small corpus would end during the w
 _DEFAULT_PATIENCE = 5
 _MIN_STEPS_BETWEEN_VALIDATIONS = 20
 _STEPS_THAT_REPAY_XLA = 300  # for each batch shape that it must compile
+_MARGIN = 1.2  # on the time that the end is expected to take
+_NEVER = 10**12
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,6 @@ class Recipe:
     learning_rate: float | None = None
     accumulate: int = 1
     muon: bool | None = None
-    max_shapes: int = MAX_SHAPES  # of a bare dataset
 
     @property
     def has_limit(self) -> bool:
@@ -70,43 +75,30 @@ class Recipe:
         return f"--steps {self.steps}" if by_steps else f"--epochs {self.epochs}"
 
 
-def train(model: Seq2Seq, data: Run | Sized, recipe: Recipe, status: Status | None = None) -> None:
-    """Compiles and fits. With a bare dataset, nothing is validated or saved.
-
-    `max_minutes` count from the start of `status`, or else from this call.
-    """
-    status = status or Status()
-    callback = data.callback if isinstance(data, Run) else None
-    dataset: Sized = data.dataset if isinstance(data, Run) else data
-    steps_per_epoch, first_step = len(dataset), callback.progress.step if callback else 0
-    last_step = recipe.last_step(steps_per_epoch)
-    every = math.ceil(_MIN_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
-    compile_for(model, data, recipe)
-    if callback:
-        callback.policy = recipe.adapt(callback.policy, every)
-
-    stop = StopAt(first_step, last_step)
-    deadline = Deadline(recipe.max_minutes, status, callback) if recipe.max_minutes else None
-    starting = (
-        f"The peak learning rate is {schedule_of(model).peak:.3g}. {backend.first_steps(model)}"
-    )
-    bar = ProgressBar(status, first_step, every, starting)
-    done = stop.reached or bool(callback and callback.out_of_patience())
+def train(model: Seq2Seq, run: Run, recipe: Recipe, status: Status | None = None) -> None:
+    """Compiles and fits. `max_minutes` count from the start of `status`, or else from now."""
+    status, callback, steps = status or Status(), run.callback, len(run.dataset)
+    last_step = recipe.last_step(steps) or _NEVER
+    compile_for(model, run, recipe)
+    every = math.ceil(_MIN_STEPS_BETWEEN_VALIDATIONS / steps)
+    callback.policy = recipe.adapt(callback.policy, every)
+    stop = Stop(callback, status, last_step, recipe.max_minutes)
+    done = run.step >= last_step or callback.out_of_patience()
     logs = model.fit(
-        dataset,
-        initial_epoch=first_step // steps_per_epoch,
-        epochs=0 if done else math.ceil((last_step or 1e12) / steps_per_epoch),
-        callbacks=[*filter(None, [callback] if done else [callback, stop, deadline, bar])],
+        run.dataset,
+        initial_epoch=run.step // steps,
+        epochs=0 if done else math.ceil(last_step / steps),
+        callbacks=[callback] if done else [callback, stop, _ProgressBar(callback, status)],
         verbose=0,
     ).history
 
-    stopped = f"Stopped at step {stop.step}, after {status.elapsed}"
+    stopped = f"Stopped at step {run.step}, after {status.elapsed}"
     if done:
-        more = "--patience" if callback and callback.out_of_patience() else "--epochs or --steps"
+        more = "--patience" if callback.out_of_patience() else "--epochs or --steps"
         notify(f"The run had reached its end already. Ask for more {more} to go on.")
-    elif stop.reached:
-        status.say(f"{stopped}: it reached {recipe.limit(steps_per_epoch)}.")
-    elif deadline and deadline.reached:
+    elif run.step >= last_step:
+        status.say(f"{stopped}: it reached {recipe.limit(steps)}.")
+    elif stop.late:
         status.say(f"{stopped}: --max-minutes {recipe.max_minutes:g} left no time for more.")
     if unfit := int(max(logs.get("unfit_pairs", [0]))):
         notify(
@@ -115,14 +107,100 @@ def train(model: Seq2Seq, data: Run | Sized, recipe: Recipe, status: Status | No
         )
 
 
-def compile_for(model: Seq2Seq, data: Run | Sized, recipe: Recipe) -> None:
+def compile_for(model: Seq2Seq, run: Run, recipe: Recipe) -> None:
     """Chooses the optimizer, and XLA if the training is long enough to repay it."""
-    if isinstance(data, Run):
-        steps_per_epoch, shapes = len(data.dataset), len(data.callback.batches.buckets)
-    else:
-        steps_per_epoch, shapes = len(data), recipe.max_shapes
-    expected = recipe.expected_steps(steps_per_epoch, model.count_params())
-    pays = expected >= _STEPS_THAT_REPAY_XLA * shapes
+    expected = recipe.expected_steps(len(run.dataset), model.count_params())
+    pays = expected >= _STEPS_THAT_REPAY_XLA * len(run.callback.batches.buckets)
     with backend.scope_of(model):
         optimizer = default_optimizer(model, recipe.learning_rate, recipe.accumulate, recipe.muon)
         model.compile(optimizer, jit_compile=backend.jit_compile(model, pays))
+
+
+class _ProgressBar(BatchCallback):
+    """A line after each validation. In between, a bar on a terminal, or else the status.
+
+    Keras's own bar goes to stdout.
+    """
+
+    def __init__(self, run: RunCallback, status: Status) -> None:
+        super().__init__()
+        self._run, self._status = run, status
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        peak, first_steps = schedule_of(self.model).peak, backend.first_steps(self.model)
+        self._status.begin(f"The peak learning rate is {peak:.3g}. {first_steps}")
+        self._started = time.monotonic()
+
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        self._name = f"epoch {epoch + 1}"
+        self._bar: tqdm[Any] | None = None
+
+    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        steps = self.params["steps"]
+        done = (self._run.progress.step - 1) % steps + 1
+        if self._bar is None:
+            self._bar = tqdm(
+                total=steps,
+                initial=done - 1,
+                desc=self._name,
+                unit="step",
+                leave=False,
+                disable=None,
+            )
+        described = _describe(logs)
+        self._bar.set_postfix_str(described, refresh=False)
+        self._bar.update()
+        line = f"{self._name}: {done:,} of {steps:,} steps, {described}"
+        self._status.doing = line if self._bar.disable else None
+        if self.model.stop_training or done == steps:
+            self._bar.close()
+            self._status.doing = f"{self._name}: validating and saving..."
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        last = self.model.stop_training or epoch + 1 == self.params["epochs"]
+        if last or (epoch + 1) % self._run.policy.validation_freq == 0:
+            seconds, self._started = time.monotonic() - self._started, time.monotonic()
+            step = self._run.progress.step
+            self._status.say(f"{self._name}: step {step}, {_describe(logs)}, {seconds:.0f} s")
+        self._status.doing = "Saving the model..." if last else f"epoch {epoch + 2}: starting..."
+
+
+def _describe(logs: Logs) -> str:
+    return ", ".join(f"{name} {float(value):.4g}" for name, value in (logs or {}).items())
+
+
+class Stop(BatchCallback):
+    """At a step, or so early that the last validation and saving also end within `minutes`.
+
+    They count from the start of `status`. One step is always made.
+    """
+
+    def __init__(self, run: RunCallback, status: Status, step: int, minutes: float | None) -> None:
+        super().__init__()
+        self._run, self._status, self._last_step, self._minutes = run, status, step, minutes
+        self._steps: deque[float] = deque(maxlen=5)  # the seconds that the last ones took
+        self.late = False
+
+    def on_train_begin(self, logs: Logs = None) -> None:
+        self._mean = backend.mean_over_workers(self.model)
+        if self._minutes and self._run.validation:
+            self._status.begin("Timing a part of the validation, to leave room for the last one")
+            self._run.validation.estimate_seconds()
+
+    def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        self._step_began = time.monotonic()
+
+    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        self._steps.append(time.monotonic() - self._step_began)
+        self.model.stop_training |= self._is_late() or self._run.progress.step >= self._last_step
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        """After a validation there may be no time left for a step and another."""
+        self.model.stop_training = self.model.stop_training or self._is_late()
+
+    def _is_late(self) -> bool:
+        if self._minutes:
+            step = min(self._steps) if len(self._steps) > 1 else 0.0  # the first one compiles
+            end = time.monotonic() + _MARGIN * (step + self._run.seconds_to_end())
+            self.late |= bool(self._mean([end >= self._status.started + 60 * self._minutes])[0])
+        return self.late

@@ -8,7 +8,7 @@ from typing import Any
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.corpus.pairs import file_names, placed_pairs
 from keras_seq2seq.data.batches import MAX_SHAPES, BatchOptions
-from keras_seq2seq.data.dataset import from_step
+from keras_seq2seq.data.dataset import Epochs
 from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.layers.positions import LocalPositions
@@ -21,8 +21,7 @@ from keras_seq2seq.training.checkpoints import Checkpoints
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.progress import MONITORS, Policy, monitored_log
 from keras_seq2seq.training.run_callback import RunCallback
-from keras_seq2seq.training.survey import MOST_REFERENCES, survey
-from keras_seq2seq.training.validation import Validation
+from keras_seq2seq.training.validation import MOST_REFERENCES, Validation, survey
 
 SIDES = ("encoder", "decoder")
 OUTER_ARGUMENTS = ("tie_embeddings", "scale_embeddings", "logit_scale", "share_bos_eos")
@@ -74,13 +73,8 @@ class Run:
         >>> model = ks.Seq2Seq(ks.TransformerEncoder(1, 8), ks.TransformerDecoder(1, 8), tokenizer)
         >>> model.compile()
         >>> run = ks.Run("numbers", model, pairs, valid=[("ten", "zehn")], max_shapes=1, samples=0)
-        >>> _ = model.fit(
-        ...     run.dataset,
-        ...     initial_epoch=run.initial_epoch,
-        ...     epochs=2,
-        ...     callbacks=[run.callback],
-        ...     verbose=0,
-        ... )
+        >>> options = dict(initial_epoch=run.initial_epoch, callbacks=[run.callback], verbose=0)
+        >>> _ = model.fit(run.dataset, epochs=2, **options)
         >>> [(logs["epoch"], logs["step"]) for logs in run.history]
         [(1, 1), (2, 2)]
         >>> run.best_score == max(logs["val_chrf"] for logs in run.history)
@@ -166,12 +160,8 @@ class Run:
         if valid_pairs:
             validation = Validation(model, valid_pairs, limits, options.batch_tokens, monitor)
         training = found.rest(placed_pairs(pairs))
-        if folder.writes:
-            encoded = EncodedPairs.cached(
-                folder.cache(limits), training, tokenizer, limits, manifest.sources
-            )
-        else:
-            encoded = EncodedPairs.encode(training, tokenizer, limits, manifest.sources)
+        cache = folder.cache(limits) if folder.writes else None
+        encoded = EncodedPairs(training, tokenizer, limits, manifest.sources, cache)
         batches = training_batches(model, encoded, options)
         folder.require(pack=batches.packed)
         identity = ascii((folder.path.resolve().name, found.fingerprint)).encode()
@@ -183,7 +173,7 @@ class Run:
         )
         checkpoints = Checkpoints(folder, model)
         self.callback = RunCallback(checkpoints, batches, validation, policy, record)
-        self.dataset = from_step(batches, lambda: checkpoints.progress.step)
+        self.dataset = Epochs(batches, lambda: checkpoints.progress.step).dataset()
 
     @property
     def step(self) -> int:

@@ -20,11 +20,10 @@ from keras_seq2seq.models.interface import record_training
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.objectives.optimizers import make_optimizer
 from keras_seq2seq.runtime.provenance import Trained
-from keras_seq2seq.training.best_weights import BestWeights
 from keras_seq2seq.training.checkpoints import Checkpoints
 from keras_seq2seq.training.divergence import BatchLoss, Diverged, LossWatch, advice, blind_loss
+from keras_seq2seq.training.outputs import BestWeights, write_history
 from keras_seq2seq.training.progress import Policy
-from keras_seq2seq.training.reports import write_history
 from keras_seq2seq.training.validation import Validation
 
 Logs = dict[str, Any] | None

@@ -25,7 +25,7 @@ ANNOTATION = "\x02 (.*?)\x03 (.*?)\x04"
 
 
 def made(pairs=PAIRS, tokenizer=TOKENIZER, style=TermStyle.ANNOTATED, seed=0, **limits):
-    encoded = EncodedPairs.encode(placed_pairs(pairs), tokenizer, LengthLimits(**limits))
+    encoded = EncodedPairs(placed_pairs(pairs), tokenizer, LengthLimits(**limits))
     with mock.patch("keras_seq2seq.data.copying._MOST_VERSIONS", 4):  # which is quicker
         return encoded, CopyPairs.of(encoded, style, seed)
 

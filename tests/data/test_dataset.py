@@ -123,9 +123,8 @@ def test_a_corpus_on_disk_gives_the_same_batches(monkeypatch):
 
 def test_a_cache_is_made_once_unless_it_is_damaged(tmp_path):
     def cached(pairs):
-        found = encoded.EncodedPairs.cached(
-            tmp_path / "cache", placed_pairs(pairs), TOKENIZER, encoded.LengthLimits()
-        )
+        limits, cache = encoded.LengthLimits(), tmp_path / "cache"
+        found = encoded.EncodedPairs(placed_pairs(pairs), TOKENIZER, limits, cache=cache)
         return TOKENIZER.decode(found[0][0])
 
     assert cached([("a", "b")]) == cached([("aa", "b")]) == "a"

@@ -12,10 +12,9 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.training import status as status_module
-from keras_seq2seq.training.callbacks import Deadline
 from keras_seq2seq.training.divergence import BatchLoss, LossWatch, blind_loss
 from keras_seq2seq.training.progress import Progress
-from keras_seq2seq.training.recipe import Recipe, train
+from keras_seq2seq.training.recipe import Recipe, Stop, train
 from keras_seq2seq.training.status import Status
 from tests.helpers import make_half
 from tests.training.small_runs import PAIRS, STEPS, TOKENIZER, at_step, fit, new_model, new_run
@@ -95,7 +94,8 @@ def test_the_deadline_leaves_time_for_the_last_validation(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(time, "monotonic", lambda: clock.now)
     callback = SimpleNamespace(validation=None, seconds_to_end=lambda: 30.0)
-    deadline = Deadline(2, Status(), callback)
+    callback.progress = Progress()
+    deadline = Stop(callback, Status(), 1000, minutes=2)
     clock.now = 20.0  # reading and compiling count too
     deadline.set_model(SimpleNamespace(distribute_strategy=None, stop_training=False))
     deadline.on_train_begin()

@@ -7,7 +7,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.models.copying import merged
 from keras_seq2seq.models.interface import manifest_of, settings_of
 from keras_seq2seq.runtime.provenance import Changed, Imported, Provenance, Trained
-from keras_seq2seq.training.reports import write_model_card
+from keras_seq2seq.training.outputs import write_model_card
 from tests.helpers import small_transformer
 from tests.training.small_runs import PAIRS, STEPS, VALID, fit, new_model, new_run
 

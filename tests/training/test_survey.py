@@ -1,7 +1,7 @@
 import pytest
 
 from keras_seq2seq.corpus.pairs import placed_pairs
-from keras_seq2seq.training.survey import survey
+from keras_seq2seq.training.validation import survey
 
 PAIRS = [(form.format(i), f"t{i}") for form in ("source {}", " SOURCE  {}") for i in range(1000)]
 
@@ -30,7 +30,7 @@ def test_the_fingerprint_tells_where_a_text_ends():
 
 
 def test_long_texts_make_the_split_smaller(monkeypatch):
-    monkeypatch.setattr("keras_seq2seq.training.survey._MOST_CHARACTERS", 20_000)
+    monkeypatch.setattr("keras_seq2seq.training.validation._MOST_CHARACTERS", 20_000)
     pairs = [(f"{i:500}", target * 500) for target in "ab" for i in range(1000)]
     found, asked = survey(placed_pairs(pairs), None), survey(placed_pairs(pairs), 40)
     assert len(asked.held_out) == 40
