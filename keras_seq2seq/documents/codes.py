@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
+from keras_seq2seq.text import spans
 from keras_seq2seq.text.characters import blanked, compiled
-from keras_seq2seq.text.spans import span_kinds
 
 # `protect` keeps all three in order, so they need no numbers.
 OPENING, CLOSING, ALONE = "<c>", "</c>", "{:c}"
 MARKS = re.compile("({})".format("|".join(map(re.escape, (OPENING, CLOSING, ALONE)))))
+
+span_kinds = lru_cache(8)(spans.span_kinds)  # each step of cutting a message asks again
 
 
 class Code(NamedTuple):
@@ -44,10 +47,10 @@ def with_codes(text: str, pattern: str) -> Iterator[str | Code]:
 
     The groups `opening` and `closing` match the codes that enclose text.
     """
-    done, spans = 0, None
+    done, kinds = 0, None
     for found in compiled(pattern).finditer(text):
-        spans = spans or span_kinds(text)
-        if not all(spans[found.start() : found.end()]):
+        kinds = kinds or span_kinds(text)
+        if not all(kinds[found.start() : found.end()]):
             mark = {"opening": OPENING, "closing": CLOSING}.get(found.lastgroup or "", ALONE)
             yield from (text[done : found.start()], Code(found[0], mark))
             done = found.end()
@@ -61,5 +64,5 @@ def outside_spans(text: str) -> str:
 
 def replaced(text: str, pattern: str, new: str) -> str:
     """Replaces the matches that start outside the spans."""
-    spans = span_kinds(text)
-    return compiled(pattern).sub(lambda old: old[0] if spans[old.start()] else new, text)
+    kinds = span_kinds(text)
+    return compiled(pattern).sub(lambda old: old[0] if kinds[old.start()] else new, text)

@@ -40,7 +40,7 @@ class Job:
             )
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Entry:
     """A row, message, cue or line. It gets all the translations that it lacks, or none."""
 

@@ -37,25 +37,34 @@ def _matched(old: list[Signature], new: list[Signature], loosely: bool) -> dict[
     pairs: dict[int, int] = {}
     for block in Levenshtein.opcodes(*numbered, score_hint=64).as_matching_blocks():
         pairs |= {block.b + k: block.a + k for k in range(block.size)}
-
     labels = Counter(each.label for each in (*old, *new))
-    for parts in (slice(1, 3), slice(2, 3), slice(1, 2)):  # those that have moved, or changed
-        taken, waiting = set(pairs.values()), defaultdict[object, deque[int]](deque)
-        for j in (j for j, each in enumerate(old) if j not in taken and all(each[parts])):
-            waiting[old[j][parts]].append(j)
-        for i in (i for i, each in enumerate(new) if i not in pairs and waiting.get(each[parts])):
-            if parts.stop > 2 or labels[new[i].label] == 2:  # alone, only as an id
-                pairs[i] = waiting[new[i][parts]].popleft()
+    for mark in (  # of one that has moved or changed
+        lambda each: each.label and each.text and each,
+        lambda each: each.text,
+        lambda each: labels[each.label] == 2 and each.label,  # only then is it an id
+    ):
+        _match_marks(list(map(mark, old)), list(map(mark, new)), pairs)
 
     taken = set(pairs.values())
-    for is_matched, run in groupby(range(len(new)), set(pairs).__contains__):
-        if not is_matched:
-            news = list(run)
-            start = end = pairs.get(news[0] - 1, -1) + 1
-            while end < len(old) and end not in taken:
-                end += 1
-            for i, j in zip(news, range(start, end), strict=False):
-                differ = len({new[i].label, old[j].label} - {""}) > 1
-                if loosely or (len(news) == end - start and not differ):
-                    pairs[i] = j
+    runs = groupby(range(len(new)), set(pairs).__contains__)
+    for run in (
+        list(run) for is_matched, run in runs if not is_matched
+    ):  # between the same neighbours
+        start = end = pairs.get(run[0] - 1, -1) + 1
+        while end < len(old) and end not in taken:
+            end += 1
+        for i, j in zip(run, range(start, end), strict=False):
+            labels_differ = len({new[i].label, old[j].label} - {""}) > 1
+            if loosely or (len(run) == end - start and not labels_differ):
+                pairs[i] = j
     return pairs
+
+
+def _match_marks(old: list[object], new: list[object], pairs: dict[int, int]) -> None:
+    taken, waiting = set(pairs.values()), defaultdict[object, deque[int]](deque)
+    for j, mark in enumerate(old):
+        if mark and j not in taken:
+            waiting[mark].append(j)
+    for i, mark in enumerate(new):
+        if i not in pairs and waiting.get(mark):
+            pairs[i] = waiting[mark].popleft()

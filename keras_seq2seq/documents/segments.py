@@ -8,7 +8,14 @@ from operator import add
 from typing import NamedTuple
 
 from keras_seq2seq.documents import icu
-from keras_seq2seq.documents.codes import MARKS, Masked, outside_spans, replaced, with_codes
+from keras_seq2seq.documents.codes import (
+    MARKS,
+    Masked,
+    outside_spans,
+    replaced,
+    span_kinds,
+    with_codes,
+)
 from keras_seq2seq.documents.document import Untranslatable
 from keras_seq2seq.documents.labels import AccessKey, ended_like
 from keras_seq2seq.documents.placeholders import is_date_pattern, placeholders
@@ -16,7 +23,7 @@ from keras_seq2seq.text.characters import NEWLINE, UNSPACED, WHITE, blanked, com
 from keras_seq2seq.text.readable import readable
 from keras_seq2seq.text.rewriting import TRANSLATABLE
 from keras_seq2seq.text.sentences import ABBREVIATIONS, NO_END
-from keras_seq2seq.text.spans import SPANS, SpanKind, span_kinds
+from keras_seq2seq.text.spans import SPANS, SpanKind
 
 # A long line that stops in mid-sentence, as in a program's help.
 _WRAPPED = r"(?<=[^\n]{39}[\p{L},]) ?\r?\n(?=\p{Ll})"

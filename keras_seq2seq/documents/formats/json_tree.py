@@ -14,7 +14,7 @@ _COMMENT = re.compile(rf"(?s)({_STRING}|\".*)|//[^\r\n]*|/\*.*?\*/|(/\*.*)")
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}},]|[^\s,:\[\]{{}}]+")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Value:
     line: int
     raw: str  # an object or an array has only its opening bracket here
@@ -22,8 +22,9 @@ class Value:
     members: list["Value"] = field(default_factory=list)
     key: str = ""  # in an array, its index
     head: str = ""  # the key as it is spelt, with its colon
-    # White space and comments: before its key, after it, and before its closing bracket.
-    gaps: list[str] = field(default_factory=list)
+    before: str = ""  # white space and comments, before its key
+    after: str = ""
+    inside: str = ""  # before its closing bracket
 
     @property
     def kind(self) -> str:
@@ -33,19 +34,19 @@ class Value:
         return {member.key: member for member in self.members}
 
     def leaves(self) -> Iterator["Value"]:
-        yield from [self] * (self.kind not in "{[")
+        if self.kind not in "{[":
+            yield self
         for member in self.members:
             yield from member.leaves()
 
     def __str__(self) -> str:
-        before, after, inside = self.gaps
         closing = {"{": "}", "[": "]"}.get(self.kind, "")
         members = ",".join(map(str, self.members))
-        return f"{before}{self.head}{self.raw}{members}{inside}{closing}{after}"
+        return f"{self.before}{self.head}{self.raw}{members}{self.inside}{closing}{self.after}"
 
 
 def parsed(name: str, text: str) -> Value:
-    bare = _COMMENT.sub(lambda x: x[1] or x[2] or re.sub(r"[^\n]", " ", x[0]), text)
+    bare = _COMMENT.sub(lambda found: found[1] or found[2] or re.sub(".", " ", found[0]), text)
     try:
         json.loads(bare, strict=False, parse_int=str)
     except RecursionError:
@@ -57,7 +58,7 @@ def parsed(name: str, text: str) -> Value:
         ) from None
     tokens = _tokens(text, bare)
     root = _completed(next(tokens), tokens, name, depth=1)
-    root.gaps[1] = text[len(bare.rstrip()) :]
+    root.after = text[len(bare.rstrip()) :]
     return root
 
 
@@ -66,7 +67,7 @@ def _tokens(text: str, bare: str) -> Iterator[Value]:
     for token in _TOKEN.finditer(bare):
         line, start = line + text.count("\n", start, token.start()), token.start()
         string = json.loads(token[0], strict=False) if token[0][0] == '"' else ""
-        yield Value(line, token[0], string, gaps=[text[end:start], "", ""])
+        yield Value(line, token[0], string, before=text[end:start])
         end = token.end()
 
 
@@ -78,12 +79,12 @@ def _completed(value: Value, tokens: Iterator[Value], name: str, depth: int) -> 
         raise too_deep(f"{name}, line {value.line}")
     while (token := next(tokens)).kind not in "}]":
         if token.kind == ",":
-            value.members[-1].gaps[1] = token.gaps[0]
+            value.members[-1].after = token.before
             continue
         member = _completed(next(tokens) if value.kind == "{" else token, tokens, name, depth + 1)
         member.key = token.text if value.kind == "{" else str(len(value.members))
         if value.kind == "{":
-            member.head, member.gaps[0] = token.raw + member.gaps[0], token.gaps[0]
+            member.head, member.before = token.raw + member.before, token.before
         value.members.append(member)
-    value.gaps[2] = token.gaps[0]
+    value.inside = token.before
     return value

@@ -16,6 +16,7 @@ from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.languages import PLURAL_CATEGORIES, one_serves_others, plural_categories
 from keras_seq2seq.text.spans import spans_in
 
+_GAPS = "before", "after", "inside"
 _PLURAL_SUFFIX = re.compile(rf"(_ordinal)?_({'|'.join(PLURAL_CATEGORIES)})\Z")
 
 
@@ -126,7 +127,7 @@ class KeyedJson(Document):
             self._sources[one] = self._sources[other]
         for key in (stem + each for each in plural_categories(language) if stem + each not in own):
             head = self._string(key) + other.head[other.head.rindex('"') + 1 :]
-            form = replace(other, key=key, head=head, gaps=[_indent(other), "", ""])
+            form = replace(other, key=key, head=head, before=_indent(other), after="")
             self._sources[form], self._wholes[form] = self._sources[other], form
             yield form
 
@@ -154,8 +155,9 @@ class KeyedJson(Document):
         self, mine: Value, theirs: Value, orphans: set[Value], own: dict[Value, Value], merge: Merge
     ) -> None:
         """A person's comments and keys, and what they have given another shape."""
-        gaps = map(self._original.with_line_ends, theirs.gaps)
-        mine.gaps = list(map(merge.chosen, mine.gaps, gaps))
+        for gap in _GAPS:
+            their_gap = self._original.with_line_ends(getattr(theirs, gap))
+            setattr(mine, gap, merge.chosen(getattr(mine, gap), their_gap))
         indices = {member.key: i for i, member in enumerate(mine.members)}
         for value in theirs.members:
             index = indices.get(value.key) if value.head else None
@@ -167,14 +169,15 @@ class KeyedJson(Document):
             elif index is not None:
                 mine.members[index] = self._adopted(value)
             elif like is None:
-                if mine.members and "/" not in value.gaps[0]:
-                    value.gaps[0] = _indent(mine.members[-1])
+                if mine.members and "/" not in value.before:
+                    value.before = _indent(mine.members[-1])
                 mine.members.append(self._adopted(value))
 
     def _adopted(self, value: Value) -> Value:
         """In this file's encoding, and with its line ends."""
         value.raw, value.head = self._fitted(value.raw), self._fitted(value.head)
-        value.gaps = list(map(self._original.with_line_ends, value.gaps))
+        for gap in _GAPS:
+            setattr(value, gap, self._original.with_line_ends(getattr(value, gap)))
         value.members = list(map(self._adopted, value.members))
         return value
 
@@ -183,12 +186,12 @@ class KeyedJson(Document):
         kept, comments = [], ""
         for member in parent.members:
             if member not in self._omitted:
-                member.gaps[0], comments = comments + member.gaps[0], ""
+                member.before, comments = comments + member.before, ""
                 kept.append(member)
                 self._prune(member)
-            elif comment := member.gaps[0].rstrip():
+            elif comment := member.before.rstrip():
                 comments += comment + self._original.newline
-        parent.members, parent.gaps[2] = kept, comments + parent.gaps[2]
+        parent.members, parent.inside = kept, comments + parent.inside
 
     def _set(self, value: Value, text: str) -> None:
         if text != value.text or not text:
@@ -205,7 +208,7 @@ class KeyedJson(Document):
 
 
 def _indent(member: Value) -> str:
-    return member.gaps[0][len(member.gaps[0].rstrip()) :]
+    return member.before[len(member.before.rstrip()) :]
 
 
 def _is_text(key: str) -> bool:
