@@ -21,11 +21,14 @@ MORE_BACKEND_TESTS := tests/backend tests/data tests/models tests/training
 # pip compiles nothing here, so Python must keep what it compiles: many tests import TensorFlow anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-jax test-torch test-colab smoke smoke-colab smoke-clients lint
-.PHONY: install jax torch colab clients reference peers
+.PHONY: demo quick test test-all test-jax test-torch test-colab lint
+.PHONY: smoke smoke-colab smoke-marked install jax torch colab clients reference peers
 
 demo: install
 	$(BIN)/keras-seq2seq demo --out demo
+
+quick: install
+	$(PYTEST) --quick
 
 test: install
 	$(PYTEST)
@@ -41,8 +44,8 @@ test-jax test-torch: test-%: %
 test-colab: colab
 	$(COLAB_BIN)/python -m pytest --numprocesses 2
 
-# A quick case of what test-colab and `make -C export test` cover. Here a skip is a failure.
-smoke: smoke-colab smoke-clients
+# A quick case of what test-all, test-colab and `make -C export test` cover. A skip is a failure.
+smoke: smoke-colab smoke-marked
 
 smoke-colab: colab
 	$(COLAB_BIN)/python -m pytest --no-skips --all $(PRIVATE_API_TESTS) \
@@ -51,8 +54,8 @@ smoke-colab: colab
 		tests/training/test_run.py::test_the_stored_run_folder_goes_on \
 		"tests/clients/test_serving.py::test_the_default_signature[rest]"
 
-smoke-clients: clients
-	$(BIN)/python -m pytest --no-skips --all -m smoke tests/clients
+smoke-marked: clients
+	$(BIN)/python -m pytest --no-skips --all -m smoke
 
 lint: install
 	$(BIN)/ruff check .

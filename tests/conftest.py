@@ -1,6 +1,9 @@
+import contextlib
 import gc
+import io
 import os
 import sys
+import tempfile
 from pathlib import Path
 from unittest import mock
 
@@ -20,19 +23,51 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # each process has a core to itself
 _ON_TENSORFLOW = ["backend/test_t[ef]*", "models/test_cudnn.py", "models/test_trimmed.py"]
 collect_ignore_glob = [] if BACKEND == "tensorflow" else _ON_TENSORFLOW
 
+_REFUSAL = "--quick runs only what needs no TensorFlow"
+_LONGEST = ["demo", "test_real_text", "test_t5_text", "test_tutorial", "test_pipeline"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="run the slow tests too")
+    parser.addoption("--quick", action="store_true", help="run only what needs no TensorFlow")
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
 
 
+def pytest_configure(config):
+    """With --quick, importing Keras or TensorFlow raises, in a test's own processes too."""
+    if config.getoption("--quick"):
+        folder, patch = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
+        config.add_cleanup(folder.cleanup)
+        config.add_cleanup(patch.undo)
+        message = f"{_REFUSAL}. Mark this test `tensorflow`."
+        for name in "keras", "tensorflow":
+            Path(folder.name, f"{name}.py").write_text(f"raise RuntimeError({message!r})")
+        patch.syspath_prepend(folder.name)
+        patch.setenv("PYTHONPATH", folder.name, prepend=os.pathsep)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    """So a file of tests is quick unless importing it imports either."""
+    report = yield
+    if report.failed and _REFUSAL in report.longreprtext:
+        report.outcome, report.longrepr = "passed", None
+    return report
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Tests that share a costly fixture go to the same process."""
-    with_demo = {item.path for item in items if "dates_run" in item.fixturenames}
+def pytest_collection_modifyitems(config, items):
+    """Tests that share a costly fixture go to one process. The longest groups start first, so that
+    the processes end together."""
+    with_demo = [item for item in items if "dates_run" in item.fixturenames]
+    for item in with_demo:
+        item.add_marker("tensorflow")
+    if config.getoption("--quick"):
+        items[:] = [item for item in items if not item.get_closest_marker("tensorflow")]
+    groups = {item.path: item.path.stem for item in items} | {x.path: "demo" for x in with_demo}
     for item in items:
-        group = "demo" if item.path in with_demo else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group(groups[item.path]))
+    items.sort(key=lambda item: groups[item.path] not in _LONGEST)
 
 
 def pytest_runtest_setup(item):
@@ -115,11 +150,20 @@ def corpora():
 
 @pytest.fixture(scope="session")
 def dates_run(tmp_path_factory):
-    """The folder that a short demo writes, and what it prints."""
-    from tests.helpers import run_python
+    """The folder that the demo writes, and what it prints. Stored weights replace its training."""
+    import keras_seq2seq as ks
+    from keras_seq2seq.cli import demo, main
 
     folder = tmp_path_factory.mktemp("demo")
-    return folder, run_python("-m", "keras_seq2seq", "demo", "--out", folder, "--steps", 800)
+    model = ks.load_model(Path(__file__).with_name("inputs") / "dates.keras", compile=False)
+    with (
+        mock.patch.object(demo, "_trained_model", return_value=model),
+        mock.patch.object(demo, "_HELD_OUT", 100),
+        contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")) as printed,
+    ):
+        assert main(["demo", "--out", str(folder)]) == 0
+    printed.seek(0)
+    return folder, printed.read()
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.helpers import ROOT
+from tests.basics import ROOT
 
 _SHORTER = {r"num_layers=\d+": "num_layers=1", r"epochs=\d+": "epochs=1", r"coder\(\)": "coder(1)"}
 

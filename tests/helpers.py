@@ -1,10 +1,5 @@
 """Small models, and a teacher-forced scorer that shares no code with the search."""
 
-import shutil
-import subprocess
-import sys
-from pathlib import Path
-
 import keras  # imported while tests are collected, so that each test is seeded
 import numpy as np
 
@@ -14,7 +9,6 @@ from keras_seq2seq.models.greedy import GreedyGenerator
 from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
 
 PAD, BOS, EOS = 0, 1, 2
-ROOT = Path(__file__).parents[1]
 ENCODERS = ["transformer", "rnn", "lstm", "gru"]
 DECODERS = [*ENCODERS, "parallel"]
 EAGER = keras.backend.backend() != "jax"  # whether that is the quicker way to make one step
@@ -127,23 +121,3 @@ def assert_exports_agree(model, sources, folder, **options):
             assert [h.text for h in have.hypotheses] == [h.text for h in want.hypotheses]
             assert abs(have.hypotheses[0].score - want.hypotheses[0].score) < 1e-3
     return exports
-
-
-def released_saved_model(folder):
-    """Unpacks the first release's sample there."""
-    sample = ROOT / "tests/samples/format-1/glossary-saved-model.tar.xz"
-    shutil.unpack_archive(sample, folder, filter="data")
-    return folder / "saved_model"
-
-
-def run_python(*arguments):
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments)], capture_output=True, text=True, cwd=ROOT
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
-    return done.stdout
-
-
-def without_modules(*names):
-    """The first lines of a script in which importing any of `names` fails."""
-    return f"import sys\nsys.modules.update(dict.fromkeys({names!r}))\n"

@@ -8,7 +8,7 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.runtime.options import OPTIONS
-from tests.helpers import ROOT
+from tests.basics import ROOT
 
 PAGE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 LISTED = {

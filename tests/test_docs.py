@@ -17,9 +17,9 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.cli import _parser
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
+from tests.basics import ROOT
 from tests.corpus.writers import tmx, tu
 from tests.doc_examples import code_blocks, run_examples
-from tests.helpers import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_seq2seq.errors.Notice")
 
@@ -38,7 +38,7 @@ def readme(tmp_path_factory):
         for name in "train", "val":
             for language, texts in zip(["en", "de"], zip(*PAIRS, strict=True), strict=True):
                 (folder / f"{name}.{language}").write_text("\n".join(texts) + "\n")
-        names = run_examples("README.md")
+        names = run_examples("README.md", {r'(ks.export_\w+\(.*")\)': r"\1, text=False)"})
         yield {name: names[name] for name in ("ks", "pairs", "tokenizer", "model")}
 
 
@@ -47,13 +47,19 @@ def one_layer(monkeypatch):
     monkeypatch.setitem(TRANSFORMER_SIZES["tiny"], "num_layers", 1)
 
 
-def test_the_readme_and_export_md_give_the_model_s_output(readme, capsys):
-    (expected,) = readme["model"].generate(["A dog runs."])
-    shutil.copy("model.onnx", "en-de.onnx")
-    ks.export_onnx(readme["model"], "ids.onnx", text=False)
+def test_the_readme_and_export_md_give_the_model_s_output(
+    readme, dates_run, tmp_path, monkeypatch, capsys
+):
+    """The demo's files stand for those that take text."""
+    shutil.copy("model.onnx", tmp_path / "ids.onnx")
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(dates_run[0] / "model.onnx", "en-de.onnx")
+    shutil.copytree(dates_run[0] / "saved_model", "serving/1")
     served = run_examples("docs/export.md", **readme)["model"].generate_text(["A dog runs."])
-    assert capsys.readouterr().out == (expected + "\n") * 2
-    assert served["text"][0, 0].numpy().decode() == expected
+    (by_text,) = ks.OnnxGenerator("en-de.onnx").generate(["A dog runs."])
+    (by_ids,) = readme["model"].generate(["A dog runs."])
+    assert capsys.readouterr().out == f"{by_text}\n{by_ids}\n"
+    assert served["text"][0, 0].numpy().decode() == by_text != ""
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import doctest
 import inspect
 import re
 import shutil
+from functools import partial
 from operator import attrgetter
 
 import huggingface_hub
@@ -22,13 +23,19 @@ def public(name):
 
 
 NAMES = [name for name in LISTED if callable(public(name))]
-DISTINCT = list({inspect.getdoc(public(name)): name for name in NAMES}.values())
+HELP = {name: inspect.getdoc(public(name)) for name in NAMES}
+DISTINCT = list({text: name for name, text in HELP.items()}.values())
 # Other examples read the files that these write.
 WRITERS = ["Seq2Seq", "export_onnx", "Tokenizer.save"]
+# These need a file that takes text.
+MARKS = {
+    "export_saved_model": [pytest.mark.slow],
+    "export_litert": [pytest.mark.slow, pytest.mark.smoke],
+}
 
 
 def run_example(name):
-    test = doctest.DocTestParser().get_doctest(inspect.getdoc(public(name)), {}, name, None, None)
+    test = doctest.DocTestParser().get_doctest(HELP[name], {}, name, None, None)
     assert test.examples
     assert not any(each.options.get(doctest.SKIP) for each in test.examples)
     report = []
@@ -40,14 +47,17 @@ def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
+        patch.setattr(ks, "export_onnx", partial(ks.export_onnx, text=False))  # four times as quick
         for name in WRITERS:
             run_example(name)
     return folder
 
 
-@pytest.mark.parametrize("name", [name for name in DISTINCT if name not in WRITERS])
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=MARKS.get(x, [])) for x in DISTINCT if x not in WRITERS]
+)
 def test_its_example_runs(name, written, tmp_path, monkeypatch):
-    if "t5-small" in inspect.getdoc(public(name)):
+    if "t5-small" in HELP[name]:
         try:
             huggingface_hub.hf_hub_download("google-t5/t5-small", "config.json")
         except OSError as error:
@@ -58,7 +68,7 @@ def test_its_example_runs(name, written, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", [name for name in DISTINCT if name != "Tokenizer"])
 def test_it_explains_each_argument(name):
-    text = inspect.getdoc(public(name))
+    text = HELP[name]
     explained = re.findall(r"\w+", " ".join(re.findall(r"(?m)^    ([*\w, ]+):", text)))
     assert set(inspect.signature(public(name)).parameters) - {"self"} <= set(explained)
     assert not re.search(r"\{\w+\}$|TransformerStack|`TransformerBlock`", text, re.MULTILINE)

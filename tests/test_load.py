@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 import keras_seq2seq as ks
-from tests.helpers import ROOT, released_saved_model, run_python, without_modules
+from tests.basics import ROOT, released_saved_model, run_python, without_modules
 
 SAMPLES = ROOT / "tests" / "samples"
 FIRST = json.loads((SAMPLES / "format-1" / "outputs.json").read_bytes())[0]

@@ -10,8 +10,8 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from tests.basics import ROOT
 from tests.doc_examples import code_blocks
-from tests.helpers import ROOT
 
 SAMPLES = ROOT / "tests" / "samples" / "format-1"
 

@@ -4,7 +4,7 @@ import pytest
 
 import keras_seq2seq as ks
 from tests.backend.environments import packages_of
-from tests.helpers import ROOT
+from tests.basics import ROOT
 
 
 @pytest.mark.slow  # `make smoke` runs it on Colab's versions

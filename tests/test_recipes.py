@@ -7,7 +7,7 @@ import pytest
 import sacrebleu
 
 import keras_seq2seq as ks
-from tests.helpers import run_python
+from tests.basics import run_python
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Outputs")]
 

@@ -16,9 +16,9 @@ import pytest
 
 from keras_seq2seq.cli import main
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
+from tests.basics import ROOT
 from tests.clients.examples import http_server, needs_installed, needs_program, page_folder
 from tests.doc_examples import code_blocks
-from tests.helpers import ROOT
 
 PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
 COMMANDS = "".join(code_blocks("docs/tutorial.md", "sh")).splitlines()
@@ -67,12 +67,13 @@ def clone(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def printed(clone):
+def printed(clone, pytestconfig):
+    """Only the browser needs a file that takes text, which takes four times as long to write."""
+    export = "seq2seq export" if pytestconfig.getoption("--all") else "seq2seq export --no-text"
     with contextlib.chdir(clone):
-        return {command: run(command) for command in COMMANDS}
+        return {command: run(command.replace("seq2seq export", export)) for command in COMMANDS}
 
 
-@pytest.mark.slow
 def test_the_commands_print_what_the_page_shows(printed):
     assert len(SHOWN) == len(code_blocks("docs/tutorial.md", "text")) > 0
     for command, shown in SHOWN:
@@ -80,13 +81,13 @@ def test_the_commands_print_what_the_page_shows(printed):
             assert passage in printed[command]
 
 
-@pytest.mark.slow
 def test_the_first_command_installs_and_the_last_serves_the_web_page(printed):
     assert "pip install" in printed[COMMANDS[0]]
     host, port = re.search(r"Open <http://(.+):(\d+)>", PAGE).groups()
     assert f"http.server --bind {host} --directory js {port}" in printed[COMMANDS[-1]]
 
 
+@pytest.mark.slow
 @needs_program("chromium")
 @needs_installed("js/node_modules", "js")
 def test_the_browser_translates(clone, printed):

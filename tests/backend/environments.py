@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.basics import ROOT
 
 # CI has no environment for PyTorch.
 OTHER_BACKENDS = ["jax", pytest.param("torch", marks=pytest.mark.slow)]

@@ -11,7 +11,8 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.backend.choice import is_installed
 from keras_seq2seq.cli import main
-from tests.helpers import DECODERS, EOS, ROOT, make_half, pad
+from tests.basics import ROOT
+from tests.helpers import DECODERS, EOS, make_half, pad
 
 SAMPLE = ROOT / "tests/samples/format-1/model.keras"
 pytestmark = pytest.mark.skipif(is_installed("tensorflow"), reason="`make test-jax` runs it")

@@ -8,7 +8,7 @@ from matplotlib import font_manager
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
-from tests.helpers import ROOT, run_python, without_modules
+from tests.basics import ROOT, run_python, without_modules
 
 
 def test_the_demo_learns_and_reports_from_both_exports(dates_run):

@@ -15,8 +15,8 @@ import pytest
 import sacrebleu
 
 from keras_seq2seq.evaluation import systems
+from tests.basics import ROOT
 from tests.browsers import is_in_view, launched, scrolls_sideways
-from tests.helpers import ROOT
 
 SAMPLE = ROOT / "tests/samples/format-1/model.onnx"
 WORDS = ["ein", "Hund", "rennt", "über", "die", "Wiese", "und", "eine", "Katze", "sitzt"]

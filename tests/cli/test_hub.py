@@ -10,7 +10,7 @@ import pytest
 from huggingface_hub import constants
 
 import keras_seq2seq as ks
-from tests.helpers import ROOT, released_saved_model
+from tests.basics import ROOT, released_saved_model
 
 SAMPLES = ROOT / "tests" / "samples" / "format-1"
 FIRST = json.loads((SAMPLES / "outputs.json").read_bytes())[0]

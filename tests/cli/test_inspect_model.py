@@ -8,7 +8,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.runtime.metadata import onnx_metadata
 from keras_seq2seq.runtime.provenance import Changed, Imported, Provenance
-from tests.helpers import ROOT, released_saved_model, run_python, without_modules
+from tests.basics import ROOT, released_saved_model, run_python, without_modules
 
 SAMPLES = ROOT / "tests" / "samples" / "format-1"
 

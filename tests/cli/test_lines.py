@@ -5,6 +5,7 @@ import json
 import pytest
 
 import keras_seq2seq as ks
+from tests.basics import slow
 from tests.helpers import small_transformer
 
 GOOD = [("14 July 1989", "1989-07-14"), ("March 3rd, 2031", "1999-01-01")]
@@ -83,11 +84,11 @@ def test_evaluate_names_the_tokenizer_for_the_script(run, dates_file, tmp_path):
     assert json.loads(run("evaluate", dates_file, data, "--json")[1])["bleu_tokenizer"] == "char"
 
 
-@pytest.mark.parametrize("flags", [[], ["--task", "map"]])
+@pytest.mark.parametrize("flags", [[], *slow(["--task", "map"])])
 def test_score_puts_a_translator_s_untranslated_pairs_last(run, tmp_path, flags):
     pairs = [("A dog.", "Ein Hund."), ("A dog.", "A  dog."), ("a dog", "A dog."), ("1 2", "1 2")]
     tokenizer = ks.Tokenizer.train(pairs, source_tokens="char", target_tokens="char")
-    model = small_transformer(tokenizer=tokenizer)
+    model = small_transformer(tokenizer=tokenizer, stack={"num_layers": 1})
     model.set_search_defaults(task="translate")
     model.save(tmp_path / "m.keras")
     (data := tmp_path / "pairs.tsv").write_text("\n".join(map("\t".join, pairs)))

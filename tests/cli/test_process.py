@@ -13,7 +13,7 @@ import pytest
 from keras_seq2seq.atomic import UNFINISHED
 from keras_seq2seq.cli import main
 from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
-from tests.helpers import ROOT
+from tests.basics import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and signals")
 

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import keras_seq2seq as ks
-from tests.helpers import run_python
+from tests.basics import run_python
 
 PAIRS = [(f"<2de> The dog number {n} runs home.", f"Hund {n} rennt heim.") for n in range(40)]
 

@@ -9,7 +9,7 @@ import pytest
 from keras_seq2seq.runtime import threads as cores
 from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.manifest import Footprint
-from tests.helpers import ROOT
+from tests.basics import ROOT
 
 SAMPLE = ROOT / "tests/samples/format-2/model.onnx"
 

@@ -6,7 +6,7 @@ import sacrebleu
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import InputError, Notice
-from tests.helpers import ROOT
+from tests.basics import ROOT
 
 SAMPLE = ROOT / "tests/samples/format-1/model.onnx"
 PAIRS = [("May 5, 2001", "2000-00-00"), ("1/2/1999", "1922-09-12")]

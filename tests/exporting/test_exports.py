@@ -18,7 +18,8 @@ from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.runtime.provenance import Trained
 from keras_seq2seq.search.graph import TracedGenerator
-from tests.helpers import run_python, shake, small_transformer, without_modules
+from tests.basics import run_python, without_modules
+from tests.helpers import shake, small_transformer
 
 TEXTS = ["March 3rd, 2031", "7/4/1976", "Friday, the 13th of May 2011", "", "▁ 二〇二四年 🐕\t"]
 
@@ -150,17 +151,16 @@ def test_defaults_are_set_at_export_and_each_weight_is_stored_once(tmp_path):
         assert sum(file.stat().st_size for file in files) < 1.5 * 4 * model.count_params()
 
 
-@pytest.mark.slow
-def test_a_mismatch_is_an_error_and_keeps_the_old_file(tmp_path, monkeypatch):
+@pytest.mark.parametrize("format", ["onnx", pytest.param("saved_model", marks=pytest.mark.slow)])
+def test_a_mismatch_is_an_error_and_keeps_the_old_file(format, tmp_path, monkeypatch):
     model, other = (shake(small_transformer(stack={"num_layers": 1})) for _ in range(2))
     convert, build = onnx_export.convert, saved_model._build
     monkeypatch.setattr(onnx_export, "convert", lambda _, *rest: convert(other, *rest))
     monkeypatch.setattr(saved_model, "_build", lambda _, manifest: build(other, manifest))
-    (tmp_path / "model.onnx").write_bytes(b"old")
+    old = tmp_path / ("model.onnx" if format == "onnx" else "saved_model.pb")
+    old.write_bytes(b"old")
     with pytest.raises(ExportError, match="where the model gives"):
-        ks.export_onnx(model, tmp_path / "model.onnx")
-    with pytest.raises(ExportError, match="where the model gives"):
-        ks.export_saved_model(model, tmp_path / "1")
+        getattr(ks, f"export_{format}")(model, old if format == "onnx" else tmp_path)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 

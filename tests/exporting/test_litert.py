@@ -20,16 +20,8 @@ from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.runtime.engines.litert import LiteRtGenerator
 from keras_seq2seq.runtime.options import MAX_LENGTH, MAX_TEXT_BYTES
 from keras_seq2seq.runtime.results import OUTPUTS
-from tests.helpers import (
-    ROOT,
-    make_half,
-    pad,
-    run_python,
-    shake,
-    small_transformer,
-    token_log_probs,
-    without_modules,
-)
+from tests.basics import ROOT, run_python, without_modules
+from tests.helpers import make_half, pad, shake, small_transformer, token_log_probs
 from tests.text_graph.kit import TEXTS, seeded, tokenizer_of
 
 SAMPLES = ROOT / "tests/samples"

@@ -5,7 +5,6 @@ import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -22,14 +21,8 @@ from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
 from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 from keras_seq2seq.text.terms import TermStyle
-from tests.helpers import (
-    ROOT,
-    make_half,
-    run_python,
-    shake,
-    small_transformer,
-    without_modules,
-)
+from tests.basics import ROOT, run_python, without_modules
+from tests.helpers import make_half, shake, small_transformer
 
 PAIRS = [(f"the {a} dog sees {a} cats. 狗在跑。", f"der {a} Hund sieht {a} Katzen") for a in "abcd"]
 GLOSSARY = {"dog": "Hund", "hot dog": "Würstchen", "dog sees": "guckt", "猫": "Katze", "cat": "猫"}
@@ -391,22 +384,3 @@ def test_a_terminal_gets_each_answer_at_once(onnx, folder):
             assert [json.loads(process.stdout.readline())["text"]] == best_texts(onnx, [text])
         os.write(keyboard, b"\x04")
     assert process.returncode == 0
-
-
-@pytest.mark.slow
-def test_the_documented_runtime_install(onnx, folder, tmp_path):
-    run_python("-m", "venv", tmp_path / "venv")
-    pip = [tmp_path / "venv" / "bin" / "pip", "install", "--quiet"]
-    subprocess.run([*pip, "--no-deps", ROOT], check=True)
-    subprocess.run(
-        [*pip, "--requirement", ROOT / "export" / "runtime-requirements.txt"], check=True
-    )
-    command = [
-        Path(pip[0]).with_name("keras-seq2seq"),
-        "generate",
-        folder / "model.onnx",
-        "--jsonl",
-    ]
-    done = subprocess.run(command, input=b"a dog", capture_output=True, check=True)
-    assert [json.loads(done.stdout)["text"]] == best_texts(onnx, ["a dog"])
-    assert not list(tmp_path.glob("venv/lib/*/site-packages/tensorflow"))

@@ -11,7 +11,8 @@ from keras_seq2seq.exporting.saved_model.folder import (
     check_replaceable,
     keep_users_files,
 )
-from tests.helpers import released_saved_model, small_transformer
+from tests.basics import released_saved_model
+from tests.helpers import small_transformer
 
 OWN = ["assets.extra/notes.txt", "assets/lists/names.txt", "variables/.keep"]
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import keras_seq2seq as ks
+from tests.basics import run_python
 from tests.doc_examples import run_examples
 from tests.helpers import (
     EOS,
@@ -12,7 +13,6 @@ from tests.helpers import (
     assert_search_matches_full_pass,
     make_half,
     pad,
-    run_python,
     shake,
 )
 

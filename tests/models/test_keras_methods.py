@@ -19,7 +19,6 @@ from tests.helpers import (
     pad,
     shake,
     small_transformer,
-    token_log_probs,
 )
 
 PAIRS = date_pairs(24)
@@ -36,8 +35,9 @@ def text_model(rate=0.0):
 
 
 def mean_loss(model, pairs):
-    encoded = [(TOKENIZER.encode(s), [TOKENIZER.encode(t, "target")]) for s, t in pairs]
-    return -np.concatenate([token_log_probs(model, *each)[0] for each in encoded]).mean()
+    sources = pad([TOKENIZER.encode(source) for source, _ in pairs])
+    targets = pad([TOKENIZER.encode(target, "target") for _, target in pairs])
+    return -log_probs_of_real_tokens(model, sources, targets).mean()
 
 
 def log_probs_of_real_tokens(model, source, target):

@@ -22,11 +22,11 @@ SOURCES = [[3, 4, 5, 6, 7], [8], [9, 10, 3]]
 TARGETS = [[4, 5, EOS], [EOS], [6, 7, 8, EOS]]
 ATTENTION = {"rnn": "additive", "lstm": "dot", "gru": None}
 
-# Without --all, half of them run, which still have each half twice.
+# Without --all, each decoder runs once, and each encoder at least once.
 every_pairing = pytest.mark.parametrize(
     ("encoder", "decoder"),
     [
-        pytest.param(encoder, decoder, marks=[pytest.mark.slow] * ((i + j) % 2))
+        pytest.param(encoder, decoder, marks=[pytest.mark.slow] * (i != j % len(ENCODERS)))
         for i, encoder in enumerate(ENCODERS)
         for j, decoder in enumerate(DECODERS)
     ],

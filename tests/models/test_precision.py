@@ -7,6 +7,7 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.backend.current import backend
 from keras_seq2seq.layers.dropout import Dropout
+from tests.basics import slow
 from tests.helpers import EOS, one_step, pad, shake, small_transformer
 
 SOURCES = pad([[3, 4, 5, 6], [7], []])
@@ -31,7 +32,7 @@ def assert_float16_matches(model, twin, sources=SOURCES, targets=TARGETS):
     assert keras.ops.dtype(logits) == "float16" and np.isfinite(np.array(logits)).all()
 
 
-@pytest.mark.parametrize("set_later", [False, True])
+@pytest.mark.parametrize("set_later", [False, *slow(True)])
 def test_sums_beyond_float16_give_the_loss_and_gradients_of_float32(set_later):
     model = shake(small_transformer(stack=T5))
     for half in model.encoder, model.decoder:

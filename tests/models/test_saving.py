@@ -11,7 +11,8 @@ import pytest
 import keras_seq2seq as ks
 from keras_seq2seq.cli.demo_data import date_pairs
 from keras_seq2seq.models.interface import manifest_of, settings_of
-from tests.helpers import ROOT, released_saved_model, run_python, small_transformer
+from tests.basics import ROOT, released_saved_model, run_python
+from tests.helpers import small_transformer
 
 PAIRS = date_pairs(40)
 SAMPLES = ROOT / "tests" / "samples" / "format-1"

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.basics import ROOT
 from tests.pretrained.cases import JOBS, VARIANTS
 
 

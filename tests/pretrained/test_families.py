@@ -17,8 +17,7 @@ from keras_seq2seq.pretrained import loading
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.text.trimming import trim
-from keras_seq2seq.text_graph.tokenizer import encode
-from tests.helpers import ROOT
+from tests.basics import ROOT
 from tests.pretrained.cases import TEXTS
 from tests.pretrained.repositories import (
     BEAM_SIZE,
@@ -32,7 +31,7 @@ from tests.pretrained.repositories import (
     texts_of,
 )
 from tests.pretrained.test_pretrained import edit_config, edit_weights
-from tests.text_graph.kit import in_onnx
+from tests.text_graph.kit import encoder_in_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(translates (from|into)|target languages)")
 
@@ -149,7 +148,7 @@ def test_the_onnx_file_that_takes_text_gives_them_too(folder_of, name, tmp_path)
         return own, spelt.tobytes().rstrip(b"\0").decode(), scores[0]
 
     assert_outputs_agree(folder, model.tokenizer, list(map(run, TEXTS)))
-    graph = in_onnx(lambda texts: encode(sides_of(model.tokenizer).source, texts))
+    graph = encoder_in_onnx(model.tokenizer)
     assert graph(texts_of(ALL[name])) == expected_ids(folder)
 
 

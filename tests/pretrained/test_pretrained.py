@@ -12,12 +12,11 @@ from keras_seq2seq.cli import main
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.exporting.onnx import export as onnx_file
 from keras_seq2seq.models.interface import manifest_of
-from keras_seq2seq.text.tokenizer import sides_of
-from keras_seq2seq.text_graph.tokenizer import encode
+from tests.basics import ROOT, run_python, slow
 from tests.doc_examples import run_examples
-from tests.helpers import ROOT, assert_exports_agree, run_python
-from tests.pretrained.cases import AWKWARD, JOBS, PAIRS, TEXTS, VARIANTS
-from tests.text_graph.kit import in_onnx
+from tests.helpers import assert_exports_agree
+from tests.pretrained.cases import AWKWARD, JOBS, PAIRS, TEXTS
+from tests.text_graph.kit import encoder_in_onnx
 
 AS_THEIRS = {"allow_unknown": True, "split_sentences": False, "protect": False, "repair": False}
 
@@ -38,7 +37,7 @@ def models(reference):
 def test_ids_and_logits_are_those_of_transformers(reference, models, case):
     model, texts = models[case], JOBS[case]["tokenize"]
     assert [model.tokenizer.encode(text) for text in texts] == expected(reference, case, "ids")
-    graph = in_onnx(lambda texts: encode(sides_of(model.tokenizer).source, texts))
+    graph = encoder_in_onnx(model.tokenizer)
     assert graph(texts) == expected(reference, case, "ids")
 
     batch = np.load(reference / case / "logits.npz")
@@ -172,7 +171,7 @@ def edit_config(folder, file="config.json", **changes):
 
 
 @pytest.mark.filterwarnings("error::keras_seq2seq.errors.Notice")
-@pytest.mark.parametrize("case", VARIANTS)
+@pytest.mark.parametrize("case", ["renormalized", *slow("start-0", "own-start")])
 def test_unusual_settings_give_the_outputs_of_transformers(reference, case):
     model = ks.from_pretrained(reference / case)
     results = model.search(TEXTS, **AS_THEIRS)

@@ -33,8 +33,7 @@ def model():
 @pytest.mark.parametrize(
     "options",
     [
-        {"stack": {"normalize_first": False, "positions": "learned"}},
-        {"share_bos_eos": True},
+        {"stack": {"normalize_first": False, "positions": "learned"}, "share_bos_eos": True},
         {"pad_id": 11, "bos_id": 11, "eos_id": 0, "source_vocab_size": 20},
     ],
 )

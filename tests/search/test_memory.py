@@ -11,7 +11,8 @@ from keras_seq2seq.models.generators import generator_of
 from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.manifest import GIB, Footprint
-from tests.helpers import ROOT, shake, small_transformer
+from tests.basics import ROOT
+from tests.helpers import shake, small_transformer
 
 SOURCES = [[3 + i % 7] * length for i, length in enumerate([30, 2, 10, 10, 10, 10, 3, 10])]
 

@@ -1,6 +1,7 @@
 """The guarantees of `protect` and the ban on the unknown token, with models that know nothing."""
 
 import re
+from functools import cache
 
 import pytest
 
@@ -8,6 +9,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.text.tokenizer import sides_of
 from tests import verbatim
+from tests.basics import slow
 from tests.helpers import make_half, shake, small_transformer
 from tests.text_graph.kit import tokenizer_of
 
@@ -19,13 +21,14 @@ def favouring(model, biases):
     return model
 
 
+@cache  # tracing is what takes time, and each test sets the weights that matter
 def untied(kind):
     stack = {"num_layers": 1}
     return small_transformer(tokenizer=tokenizer_of(kind), stack=stack, tie_embeddings=False)
 
 
 @pytest.mark.filterwarnings("ignore::keras_seq2seq.errors.Notice")
-@pytest.mark.parametrize("kind", ["char", "word", "lower_bpe", "unigram", "byte_pairs"])
+@pytest.mark.parametrize("kind", ["unigram", "byte_pairs", *slow("char", "word", "lower_bpe")])
 def test_every_vocabulary_keeps_every_span(kind):
     model = untied(kind)
     # A random model may also write a bracket or a name by itself, which is not its source's.

@@ -9,7 +9,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.cli.demo_data import date_pairs
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.text.tokenizer import describe_tokenizer, sides_of
-from tests.helpers import ROOT
+from tests.basics import ROOT
 
 PAIRS = [("Hello, world!", "你好，世界！"), ("A dog runs.", "一只狗在跑。")] * 5
 

@@ -17,7 +17,9 @@ from keras_seq2seq.exporting.onnx.passes import tune
 from keras_seq2seq.text import piece_models
 from keras_seq2seq.text.sides import Side, Sides
 from keras_seq2seq.text.subwords import BYTE_CHARACTERS
+from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.text_graph.stream import END, Stream
+from keras_seq2seq.text_graph.tokenizer import encode_bare, framed
 
 FRAGMENTS = [
     *" " * 30,
@@ -155,6 +157,11 @@ def in_onnx(step):
         return [row[:-1].tolist() for row in np.split(y, np.flatnonzero(y == END) + 1)[:-1]]
 
     return run
+
+
+def encoder_in_onnx(tokenizer):
+    side = sides_of(tokenizer).source
+    return in_onnx(lambda texts: framed(side, encode_bare(side, texts).ranges))
 
 
 def as_texts(rows):

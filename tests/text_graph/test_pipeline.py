@@ -169,12 +169,12 @@ def padded(rows):
     ("kind", "style"),
     [
         ("char", TermStyle.FORCED),
-        ("word", TermStyle.FORCED),
+        pytest.param("word", TermStyle.FORCED, marks=pytest.mark.slow),
         ("lower_bpe", TermStyle.ANNOTATED),
         pytest.param("tagged_lower_bpe", TermStyle.ANNOTATED, marks=pytest.mark.slow),
         pytest.param("tagged_char", TermStyle.FORCED, marks=pytest.mark.slow),
         pytest.param("unigram", TermStyle.REPLACED, marks=pytest.mark.slow),
-        ("byte_pairs", TermStyle.REPLACED),
+        pytest.param("byte_pairs", TermStyle.REPLACED, marks=pytest.mark.slow),
     ],
 )
 def test_the_graph_does_what_python_does(kind, style, runtime, tmp_path):

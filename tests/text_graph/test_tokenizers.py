@@ -8,20 +8,27 @@ from hypothesis import strategies as st
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.text_graph import tokenizer as graph
 from keras_seq2seq.text_graph import utf8
-from tests.text_graph.kit import KINDS, TEXTS, as_texts, in_onnx, seeded, tokenizer_of
+from tests.basics import slow
+from tests.text_graph.kit import (
+    KINDS,
+    TEXTS,
+    as_texts,
+    encoder_in_onnx,
+    in_onnx,
+    seeded,
+    tokenizer_of,
+)
 
+QUICK = ["tagged_char", "tagged_word", "tagged_lower_bpe", "bpe", "unigram", "byte_pairs"]
 HUB = {"t5": "google-t5/t5-small", "bart": "facebook/bart-base"}
 REAL = [pytest.param(name, marks=pytest.mark.slow) for name in (*HUB, "marian")]
 
 
 @cache
 def both_ways(tokenizer):
-    return in_onnx(partial(graph.encode, sides_of(tokenizer).source)), in_onnx(
-        partial(graph.decode, tokenizer)
-    )
+    return encoder_in_onnx(tokenizer), in_onnx(partial(graph.decode, tokenizer))
 
 
 @cache
@@ -40,7 +47,7 @@ def named(kind, request):
     return imported(kind) if kind in HUB else tokenizer_of(kind)
 
 
-@pytest.mark.parametrize("kind", [*KINDS, *REAL])
+@pytest.mark.parametrize("kind", [*QUICK, *slow(*(x for x in KINDS if x not in QUICK)), *REAL])
 def test_any_text_and_any_ids(kind, request):
     tokenizer = named(kind, request)
     encode, decode = both_ways(tokenizer)

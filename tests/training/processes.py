@@ -8,7 +8,7 @@ import time
 import numpy as np
 
 from keras_seq2seq.cli.demo_data import date_pairs
-from tests.helpers import ROOT
+from tests.basics import ROOT
 
 # The command's own code, on a preset small enough to trace in a moment.
 _MAIN = """

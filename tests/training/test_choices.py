@@ -17,8 +17,9 @@ from keras_seq2seq.models import presets
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.training import recipe
 from keras_seq2seq.training.train import OPTIONS
+from tests.basics import ROOT, slow
 from tests.data.toy_language import toy_sentences
-from tests.helpers import EAGER, ROOT
+from tests.helpers import EAGER
 from tests.training.small_runs import PAIRS, fit
 from tests.training.test_copying import new_model, new_run
 
@@ -35,7 +36,9 @@ def train(folder, epochs, *flags):
 
 
 @pytest.mark.tensorflow
-@pytest.mark.parametrize(("version", "optimizer"), [(2, "AveragingAdam"), (3, "AveragingMuon")])
+@pytest.mark.parametrize(
+    ("version", "optimizer"), [*slow((2, "AveragingAdam")), (3, "AveragingMuon")]
+)
 def test_a_stored_run_of_a_preset_goes_on(tmp_path, version, optimizer):
     """The stored loss is that of the same run when it was not stopped, in the same release."""
     shutil.unpack_archive(

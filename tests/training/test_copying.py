@@ -12,8 +12,9 @@ from keras_seq2seq.cli.demo_data import date_pairs
 from keras_seq2seq.models import fit_defaults
 from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.text.terms import TermStyle
+from tests.basics import ROOT
 from tests.data.toy_language import toy_pairs
-from tests.helpers import EAGER, ROOT, arrays_of, make_half
+from tests.helpers import EAGER, arrays_of, make_half
 
 PAIRS = toy_pairs(400)
 TOKENIZER = ks.Tokenizer.train(PAIRS, 400)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT, run_python
+from tests.basics import ROOT, run_python
 from tests.training.processes import finish, last_step, start_training, wait_until
 
 pytestmark = pytest.mark.tensorflow

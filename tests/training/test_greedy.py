@@ -12,7 +12,8 @@ from keras_seq2seq.models import greedy
 from keras_seq2seq.models.decoders.decoding import Autoregressive
 from keras_seq2seq.models.greedy import GreedyGenerator
 from keras_seq2seq.runtime.generator import SourceError
-from tests.helpers import EOS, ROOT, make_half, shake
+from tests.basics import ROOT
+from tests.helpers import EOS, make_half, shake
 from tests.training.small_runs import TOKENIZER, VALID
 
 SOURCES = [source for source, _ in VALID] + ["1", "?!"]

@@ -21,7 +21,8 @@ from keras_seq2seq.errors import Notice
 from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.runtime.manifest import GIB, Footprint
 from keras_seq2seq.training.recipe import Recipe
-from tests.helpers import ROOT, greedy_texts, run_python
+from tests.basics import ROOT, run_python
+from tests.helpers import greedy_texts
 from tests.training.drive import watch_trash
 from tests.training.small_runs import (
     PAIRS,
@@ -117,7 +118,6 @@ fit(run, model, 3)
 """
 
 
-@pytest.mark.slow
 def test_a_process_that_is_killed_while_it_saves_loses_one_step(begun, runs, model, capsys):
     killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, begun], cwd=ROOT)
     assert killed.returncode == -signal.SIGKILL
