@@ -23,7 +23,7 @@ from generation.operators import shares
 from generation.systems import Cell, System, in_turn
 
 import keras_seq2seq as ks
-from keras_seq2seq.corpus.lines import read_lines
+from keras_seq2seq.corpus.files import read_lines
 
 PARTS = ("speed", "trimmed", "growth", "start", "profile", "quality")
 PRECISIONS = ("int8", "float32")

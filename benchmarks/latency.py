@@ -11,7 +11,7 @@ from pathlib import Path
 from cpu import cpu_name
 
 import keras_seq2seq as ks
-from keras_seq2seq.corpus.lines import read_lines
+from keras_seq2seq.corpus.files import read_lines
 
 
 def opened(path, threads):

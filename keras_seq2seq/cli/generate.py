@@ -8,7 +8,7 @@ from typing import Any
 
 from keras_seq2seq.cli import arguments, data_arguments
 from keras_seq2seq.cli.streaming import Window, json_line, progress_bar, stdin_chunks
-from keras_seq2seq.corpus.lines import decode_lines
+from keras_seq2seq.corpus.files import decode_lines
 from keras_seq2seq.corpus.pairs import Place, read_sources
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime.loading import open_generator

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from tqdm import tqdm
 
-from keras_seq2seq.corpus.lines import BLOCK
+from keras_seq2seq.corpus.files import BLOCK
 from keras_seq2seq.errors import InputError
 
 Row = TypeVar("Row", bound=Sequence[Any])

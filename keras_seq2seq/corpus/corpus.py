@@ -29,12 +29,12 @@ class CheckedPart:
     kept: list[Numbered] | None
 
     def __iter__(self) -> Iterator[Numbered]:
-        _check_unchanged(self.part)
+        self.part.check_unchanged()
         return self._read_again() if self.kept is None else iter(self.kept)
 
     def _read_again(self) -> Iterator[Numbered]:
-        pairs, count = _usable_pairs(self.part, Skipped()), 0
-        for pair in pairs:
+        count = 0
+        for pair in _usable_pairs(self.part, Skipped()):
             count += 1
             yield pair
         if count != self.count:
@@ -75,16 +75,15 @@ class Corpus(Sequence[Pair]):
     def placed(self) -> Iterator[tuple[str, str, Place]]:
         """Each pair with where it stands."""
         for each in self.parts:
-            name, unit = each.part.name, each.part.unit
             for source, target, number in each:
-                yield source, target, Place(name, unit, number)
+                yield source, target, each.part.place(number)
 
     def rows(self) -> Iterator[tuple[Sequence[str] | str, Place]]:
         """Every row of its files, skipped ones too: the cells, or why there are none."""
         for each in self.parts:
             for number, cells in each.part.rows():
-                yield cells, Place(each.part.name, each.part.unit, number)
-            _check_unchanged(each.part)
+                yield cells, each.part.place(number)
+            each.part.check_unchanged()
 
     def __iter__(self) -> Iterator[Pair]:
         return map(_TEXTS, chain.from_iterable(self.parts))
@@ -166,10 +165,5 @@ def _usable_pairs(part: Part, skipped: Skipped) -> Iterator[Numbered]:
         else:
             cause = "an empty target"
         if cause != BLANK_ROW:
-            skipped.add(cause, Place(part.name, part.unit, number))
-    _check_unchanged(part)
-
-
-def _check_unchanged(part: Part) -> None:
-    for file in part.files:
-        file.check_unchanged()
+            skipped.add(cause, part.place(number))
+    part.check_unchanged()

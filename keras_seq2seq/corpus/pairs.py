@@ -130,7 +130,7 @@ def read_sources(
 
 def _sources(part: Part, unreadable: dict[Place, str] | None) -> Iterator[tuple[str, Place]]:
     for number, cells in part.rows():
-        place = Place(part.name, part.unit, number)
+        place = part.place(number)
         if isinstance(cells, str):
             cause = (
                 f"The source cannot be read from a row with {cells}. Mend the row, or "

@@ -1,21 +1,27 @@
 """From what a user names (files, folders, data in memory) to the parts of a corpus."""
 
+import importlib
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.corpus.alignment import aligned_groups
-from keras_seq2seq.corpus.catalogues import CATALOGUE_SUFFIXES, catalogue_groups, other_locales
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats import FORMATS, format_of, open_rows
+from keras_seq2seq.corpus.formats import FORMATS, format_of
 from keras_seq2seq.corpus.formats.delimited import looks_like_table
-from keras_seq2seq.corpus.formats.messages import matched_rows
+from keras_seq2seq.corpus.formats.jsonl import matched_rows
 from keras_seq2seq.corpus.formats.records import record_rows
 from keras_seq2seq.corpus.formats.text import aligned_rows
 from keras_seq2seq.corpus.in_memory import plain_rows
+from keras_seq2seq.corpus.partners import (
+    CATALOGUE_SUFFIXES,
+    aligned_groups,
+    catalogue_groups,
+    other_locales,
+)
+from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.corpus.reading import Reading, Rows, TranslatedRows
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.languages import base_language
@@ -36,6 +42,13 @@ class Part:
     rows: Rows
     files: Sequence[DataFile] = ()
 
+    def place(self, number: int) -> Place:
+        return Place(self.name, self.unit, number)
+
+    def check_unchanged(self) -> None:
+        for file in self.files:
+            file.check_unchanged()
+
 
 def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
@@ -48,7 +61,7 @@ def find_parts(data: Sequence[Any], reading: Reading) -> list[Part]:
     for number, each in enumerate(data, start=1):
         if not is_path(each):
             name = IN_MEMORY if len(data) == 1 else f"{IN_MEMORY} in argument {number}"
-            named.append(memory_part(name, each, reading))
+            named.append(_memory_part(name, each, reading))
         elif Path(each).is_dir():
             files = _folder_files(each)
             named += files
@@ -64,14 +77,10 @@ def find_parts(data: Sequence[Any], reading: Reading) -> list[Part]:
     if len(found) == 1 and plain:  # alone, it can only be a table
         return [file_part(reading.format or "tsv", plain[0], reading)]
     others = [each.name for each in found if isinstance(each, Part)]
-    groups = {group[0]: group for group in aligned_groups(plain, in_folders, others, reading)}
-    return [
-        each
-        if isinstance(each, Part)
-        else _joined_part(groups[each], "line", aligned_rows, reading)
-        for each in found
-        if isinstance(each, Part) or each in groups
-    ]
+    groups = aligned_groups(plain, in_folders, others, reading)
+    joined = {each[0]: _joined_part(each, "line", aligned_rows(each, reading)) for each in groups}
+    parts = (each if isinstance(each, Part) else joined.get(each) for each in found)
+    return list(filter(None, parts))
 
 
 def check_one_direction(parts: Sequence[Part], reading: Reading) -> None:
@@ -90,10 +99,11 @@ def check_one_direction(parts: Sequence[Part], reading: Reading) -> None:
 
 
 def file_part(format: str, file: DataFile, reading: Reading) -> Part:
-    return Part(file.name, FORMATS[format].unit, open_rows(format, file, reading), [file])
+    reader = importlib.import_module(f"keras_seq2seq.corpus.formats.{FORMATS[format].reader}")
+    return Part(file.name, FORMATS[format].unit, reader.rows(file, reading), [file])
 
 
-def memory_part(name: str, data: Any, reading: Reading) -> Part:
+def _memory_part(name: str, data: Any, reading: Reading) -> Part:
     if isinstance(data, Iterator) and not hasattr(data, "as_numpy_iterator"):
         data = list(data)  # it can be read only once
     rows = record_rows(name, lambda: enumerate(plain_rows(data), start=1), reading)
@@ -108,13 +118,8 @@ def _part_or_text(file: DataFile, reading: Reading) -> Part | DataFile:
     return file_part(format or "tsv", file, reading)
 
 
-def _joined_part(
-    files: Sequence[DataFile],
-    unit: str,
-    rows: Callable[[Sequence[DataFile], Reading], Rows],
-    reading: Reading,
-) -> Part:
-    return Part(" and ".join(file.name for file in files), unit, rows(files, reading), files)
+def _joined_part(files: Sequence[DataFile], unit: str, rows: Rows) -> Part:
+    return Part(" and ".join(file.name for file in files), unit, rows, files)
 
 
 def _with_catalogues_settled(
@@ -130,7 +135,7 @@ def _with_catalogues_settled(
             f"Passed over {len(unneeded):,} of the catalogues, as in other languages or without a "
             f"partner: {', '.join(file.name for file in unneeded):.200}."
         )
-    joined = {group[0]: _joined_part(group, "message", matched_rows, reading) for group in groups}
+    joined = {x[0]: _joined_part(x, "message", matched_rows(x, reading)) for x in groups}
     gone = set(unneeded).union(*(group[1:] for group in groups))
     return [
         each if isinstance(each, Part) else joined.get(each, each)

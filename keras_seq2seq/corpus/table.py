@@ -141,11 +141,8 @@ def _report_header(table: Table, header: Cells, source: int, reading: Reading) -
         return
     above = [n for n, cells in islice(table.cells(), number) if n < number and _filled(cells)]
     named = any(isinstance(column, str) for column in reading.columns)
-    if reading.notes and plain_name("".join(names[source : source + 1])) not in (
-        "source",
-        "src",
-        "term",
-    ):
+    over_source = "".join(names[source : source + 1])
+    if reading.notes and plain_name(over_source) not in ("source", "src", "term"):
         notify(
             f"{table.name}: took {table.unit} {number} as the header. If it is a pair of terms, "
             "put a row with source and target above it."
@@ -156,7 +153,7 @@ def _report_header(table: Table, header: Cells, source: int, reading: Reading) -
         title = f" and {table.unit} {first_few(above)} as a title" if above else ""
         notify(
             f"{table.name}: took {table.unit} {number} as the header{title}, with the source "
-            f"under {''.join(names[source : source + 1])!r}. --header and --source change that."
+            f"under {over_source!r}. --header and --source change that."
         )
 
 

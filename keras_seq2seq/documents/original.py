@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, Self
 
 from keras_seq2seq.atomic import PathLike
-from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.files import DataFile, TextFile
 from keras_seq2seq.corpus.places import Place
 from keras_seq2seq.errors import InputError
 

@@ -13,7 +13,7 @@ import pyarrow.parquet
 import pytest
 
 from keras_seq2seq.corpus import corpus, reading
-from keras_seq2seq.corpus.formats import parquet, sheet
+from keras_seq2seq.corpus.formats import parquet, xlsx
 from keras_seq2seq.corpus.pairs import read_pairs
 from keras_seq2seq.errors import InputError, Notice
 from tests.corpus.writers import tmx, workbook, write_file, xliff1
@@ -140,14 +140,14 @@ def test_formatting_in_the_last_column_makes_no_cells(tmp_path, monkeypatch):
     for row in range(1, 51):
         book.active.cell(row, 16_384).number_format = "0.00"
     book.save(tmp_path / "a.xlsx")
-    seen, text = [], sheet._text
-    monkeypatch.setattr(sheet, "_text", lambda cell: seen.append(cell) or text(cell))
+    seen, text = [], xlsx._text
+    monkeypatch.setattr(xlsx, "_text", lambda cell: seen.append(cell) or text(cell))
     assert read_pairs(tmp_path / "a.xlsx") == pairs
     assert 100 <= len(seen) <= 400  # a few passes
 
 
 def test_a_row_whose_cells_share_a_long_text(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheet, "MAX_LINE", 1000)
+    monkeypatch.setattr(xlsx, "MAX_LINE", 1000)
     with pytest.raises(InputError, match="row 2: a row is longer than the limit"):
         read_pairs(workbook(tmp_path / "a.xlsx", Pairs=[("a", "b"), ["a" * 100] * 11]))
 

@@ -12,7 +12,7 @@ import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.corpus import corpus
-from keras_seq2seq.corpus.lines import decode_lines
+from keras_seq2seq.corpus.files import decode_lines
 from keras_seq2seq.corpus.pairs import Place, Skipped, placed_pairs, read_sources
 from keras_seq2seq.errors import InputError, Notice
 from tests.corpus.writers import write_file

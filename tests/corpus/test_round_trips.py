@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from keras_seq2seq.corpus import corpus, lines
+from keras_seq2seq.corpus import corpus, files
 from keras_seq2seq.corpus.pairs import read_pairs, read_sources
 from tests.corpus.writers import WRITERS
 
@@ -40,7 +40,7 @@ def test_pairs_come_back(tmp_path, monkeypatch, name, seed):
             path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
         paths = [path.with_name(f"{path.name}.gz") for path in paths]
     if seed % 3:  # as for a large file: block ends fall anywhere, and nothing is kept
-        monkeypatch.setattr(lines, "BLOCK", 101 + seed)
+        monkeypatch.setattr(files, "BLOCK", 101 + seed)
         monkeypatch.setattr(corpus, "KEPT_SIZE", 0)
 
     read = read_pairs(*paths, **options)

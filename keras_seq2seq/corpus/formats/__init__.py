@@ -1,11 +1,10 @@
 """The table of formats. A reader has `rows(file, reading)`, and is imported when it is needed."""
 
-import importlib
 import re
 from typing import NamedTuple
 
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.reading import Reading, Rows
+from keras_seq2seq.corpus.reading import Reading
 from keras_seq2seq.errors import InputError, check_choice
 
 
@@ -50,7 +49,3 @@ def format_of(file: DataFile, reading: Reading) -> str | None:
     signed = (n for n, f in FORMATS.items() if f.signature and re.match(f.signature, start))
     named = (name for name, each in FORMATS.items() if file.suffix in each.suffixes)
     return next(signed, None) or next(named, None)
-
-
-def open_rows(format: str, file: DataFile, reading: Reading) -> Rows:
-    return importlib.import_module(f"{__name__}.{FORMATS[format].reader}").rows(file, reading)

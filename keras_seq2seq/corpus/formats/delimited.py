@@ -1,24 +1,26 @@
-"""TSV, CSV and their like: which delimiter a file uses, and whether it quotes its cells.
+"""TSV, CSV and their like: which delimiter a file uses, and the cells that quotes may enclose.
 
 `csv.Sniffer` fails on a title above the header, and picks silently where two delimiters fit.
+`csv.reader` ends a row at a lone carriage return, takes no delimiter of several characters, and
+after a stray quote cannot go back to the lines that it swallowed.
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from keras_seq2seq.corpus.columns import usual_columns
-from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats.quoting import quoted_records, quoted_rows
-from keras_seq2seq.corpus.lines import TextFile
-from keras_seq2seq.corpus.reading import Reading, Row, Rows, first_rows
+from keras_seq2seq.corpus.files import DataFile, TextFile
+from keras_seq2seq.corpus.reading import MAX_LINE, Reading, Row, Rows, first_rows
 from keras_seq2seq.corpus.table import SAMPLE_ROWS, Table, filled_rows, find_header, table_rows
 from keras_seq2seq.errors import InputError, notify
 
 _DELIMITERS = ("\t", ",", ";", "|")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_MOST_LINES = 100_000  # that a quote may span
+QUOTED = re.compile(r' {0,200}+"((?:[^"]++|"")*+)("?)')
 
 
 class Dialect(NamedTuple):
@@ -52,7 +54,7 @@ def table_of(text: TextFile, dialect: Dialect) -> Table:
 
     def cells() -> Iterator[Row]:
         split: Iterator[Row] = (
-            quoted_rows(text.lines(), delimiter)
+            _quoted_rows(text.lines(), delimiter)
             if quoted
             else enumerate((line.split(delimiter) for line in text.lines()), start=1)
         )
@@ -81,7 +83,7 @@ def _delimiter(text: TextFile, sample: Sequence[str], is_csv: bool) -> str:
         return "\t"
     evenness = {}
     for delimiter in _DELIMITERS:
-        rows = list(quoted_rows(sample, delimiter))
+        rows = list(_quoted_rows(sample, delimiter))
         split = filled_rows(iter(rows), SAMPLE_ROWS)
         if split and find_header(split, Reading()):
             return delimiter
@@ -160,3 +162,51 @@ def _has_bare_quote(record: str, cells: Sequence[str]) -> bool:
             return True
         position += len(doubled)
     return False
+
+
+def quoted_records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, str, list[str]]]:
+    """Yields each record's first line number, text and cells: none if its quotes make no sense."""
+    numbered = enumerate(lines, start=1)
+    returned: deque[tuple[int, str]] = deque()
+    while row := returned.popleft() if returned else next(numbered, None):
+        number, line = row
+        cells = _split(line, delimiter) if '"' in line else line.split(delimiter)
+        if cells is None and line.count('"') % 2:
+            taken: list[tuple[int, str]] = []
+            size = len(line)
+            while (size < MAX_LINE and len(taken) < _MOST_LINES) and (
+                more := returned.popleft() if returned else next(numbered, None)
+            ):
+                taken.append(more)
+                size += len(more[1]) + 1
+                if more[1].count('"') % 2:
+                    break
+            record = "\n".join([line, *(text for _, text in taken)])
+            if cells := _split(record, delimiter):
+                line = record
+            else:
+                returned.extendleft(reversed(taken))
+        yield number, line, cells or []
+
+
+def _quoted_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    for number, _, cells in quoted_records(lines, delimiter):
+        yield number, cells or "a stray quote (see --quotes)"
+
+
+def _split(text: str, delimiter: str) -> list[str] | None:
+    """None means that a quote is still open, and no cells that text follows a closing one."""
+    cells, start = [], 0
+    while True:
+        quoted = QUOTED.match(text, start)
+        if quoted and not quoted[2]:
+            return None
+        after = quoted.end() if quoted else start
+        end = text.find(delimiter, after)
+        unquoted = text[after:] if end < 0 else text[after:end]
+        if quoted and unquoted.strip(" "):
+            return []
+        cells.append(quoted[1].replace('""', '"') if quoted else unquoted)
+        if end < 0:
+            return cells
+        start = end + len(delimiter)

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, cast
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.files import DataFile, TextFile
 from keras_seq2seq.corpus.reading import MAX_LINE, MAX_NESTING, Reading, too_deep, too_long
 from keras_seq2seq.errors import InputError
 

@@ -11,9 +11,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.files import BLOCK, DataFile, TextFile
 from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows, locale_in_name, with_locale
-from keras_seq2seq.corpus.lines import BLOCK, TextFile
 from keras_seq2seq.corpus.reading import MAX_LINE, Reading, Rows, too_long
 from keras_seq2seq.errors import InputError
 

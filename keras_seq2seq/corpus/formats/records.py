@@ -7,14 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from keras_seq2seq.corpus.columns import (
-    USUAL_NAMES,
-    are_two_columns,
-    check_not_numbers,
-    chosen_columns,
-    flattened,
-    usual_keys,
-)
+from keras_seq2seq.corpus import columns
 from keras_seq2seq.corpus.reading import BLANK_ROW, Reading, Row, Rows, first_rows
 from keras_seq2seq.errors import InputError, first_few, notify
 
@@ -37,7 +30,7 @@ def record_rows(name: str, records: Records, reading: Reading, ordered: bool = T
     chosen = chosen_keys(name, keys, reading) if keys else []
     if keys[:3] == ["1", "2", "3"]:
         rows = [list(fields.values()) for fields in sample]
-        check_not_numbers(name, rows, [keys.index(key) for key in chosen], reading)
+        columns.check_not_numbers(name, rows, [keys.index(key) for key in chosen], reading)
     by_order = len(keys) == 2 and not (reading.columns or _named(keys, reading) or "1" in keys)
     if by_order and not ordered:
         notify(f"{name}: took {chosen[0]!r} as the source, since it comes first. See --source.")
@@ -57,10 +50,10 @@ def record_rows(name: str, records: Records, reading: Reading, ordered: bool = T
 
 
 def chosen_keys(name: str, keys: Sequence[str], reading: Reading) -> list[str]:
-    columns = chosen_columns(name, keys, reading, _usual(keys, reading))
-    if max(columns) >= len(keys):
-        raise InputError(f"{name} has no column {max(columns) + 1}, only {first_few(keys, 30)}.")
-    return [keys[i] for i in columns]
+    chosen = columns.chosen_columns(name, keys, reading, _usual(keys, reading))
+    if max(chosen) >= len(keys):
+        raise InputError(f"{name} has no column {max(chosen) + 1}, only {first_few(keys, 30)}.")
+    return [keys[i] for i in chosen]
 
 
 def texts_of(values: Sequence[Any]) -> list[str] | str:
@@ -115,8 +108,9 @@ def _leaves(keys: Sequence[str]) -> list[str]:
 
 
 def _named(keys: Sequence[str], reading: Reading) -> Sequence[int] | None:
-    sources = [i for i, key in enumerate(keys) if key.casefold() in dict(USUAL_NAMES)]
-    return usual_keys(keys) or (sources if reading.sources_only and len(sources) == 1 else None)
+    sources = [i for i, key in enumerate(keys) if key.casefold() in dict(columns.USUAL_NAMES)]
+    only = sources if reading.sources_only and len(sources) == 1 else None
+    return columns.usual_keys(keys) or only
 
 
 def _usual(keys: Sequence[str], reading: Reading) -> Sequence[int] | None:
@@ -124,7 +118,7 @@ def _usual(keys: Sequence[str], reading: Reading) -> Sequence[int] | None:
         return found
     if reading.sources_only and len(keys) == 1:
         return [0]
-    if are_two_columns(keys) or keys[:2] == ["1", "2"]:
+    if columns.are_two_columns(keys) or keys[:2] == ["1", "2"]:
         return 0, 1
     languages = [i for i, key in enumerate(keys) if key.startswith("translation.")]
     named = any(isinstance(column, str) for column in reading.columns)
@@ -133,7 +127,7 @@ def _usual(keys: Sequence[str], reading: Reading) -> Sequence[int] | None:
 
 def _fields(record: Any, reading: Reading) -> dict[str, Any] | None:
     if isinstance(record, dict | Mapping):
-        return flattened(record)
+        return columns.flattened(record)
     if isinstance(record, tuple | list) or getattr(record, "ndim", None) == 1:
         names = getattr(record, "_fields", None) or map(str, range(1, len(record) + 1))
         return dict(zip(names, record, strict=True))

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.files import DataFile, TextFile
 from keras_seq2seq.corpus.reading import Reading, Row, Rows
 from keras_seq2seq.errors import InputError
 

@@ -1,5 +1,10 @@
-"""Excel workbooks: which sheet holds the pairs."""
+"""Excel workbooks: which sheet holds the pairs, and the text of its cells.
 
+python-calamine gives no number formats, so 007 would be 7, and gives a formula's error as "".
+"""
+
+import datetime
+import re
 import warnings
 import zipfile
 import zlib
@@ -9,18 +14,29 @@ from functools import partial
 from typing import Any
 
 import openpyxl
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.utils.escape import unescape
 
-from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.backend.openpyxl_sheets import stored_rows
+from keras_seq2seq.corpus.files import BLOCK, DataFile
 from keras_seq2seq.corpus.formats.markup import elements
-from keras_seq2seq.corpus.formats.sheet import Failed, Reworded, sheet_rows
-from keras_seq2seq.corpus.lines import BLOCK
 from keras_seq2seq.corpus.places import Place, Skipped
-from keras_seq2seq.corpus.reading import Reading, Row, Rows
+from keras_seq2seq.corpus.reading import MAX_LINE, Reading, Row, Rows, too_long
 from keras_seq2seq.corpus.table import Table, filled_rows, find_header, table_rows
 from keras_seq2seq.errors import InputError, notify
 
 MAX_UNPACKED = 2_000_000_000  # bytes; a workbook's texts are held in memory
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, SyntaxError)
+_MAX_ROWS = 1_048_576  # Excel's own limit
+_FIXED_DIGITS = re.compile(r"(0+)(?:\.(0+))?")
+
+
+class Reworded(str):
+    """A date or a number whose look in the sheet is not reproduced."""
+
+
+class Failed(str):
+    """A formula's error, such as #REF!."""
 
 
 def chosen_sheet(file: DataFile, reading: Reading) -> tuple[str, Table]:
@@ -30,8 +46,13 @@ def chosen_sheet(file: DataFile, reading: Reading) -> tuple[str, Table]:
         title = _sheet(file.name, workbook, reading)
 
     def cells() -> Iterator[Row]:
+        """Leaves out the blank rows at the end, of which formatting can leave a million."""
+        last = 0
         with _opened(file) as workbook:
-            yield from _with_blank_rows(sheet_rows(file.name, workbook[title]))
+            for number, texts in _sheet_rows(file.name, workbook[title]):
+                yield from ((blank, []) for blank in range(last + 1, number))
+                yield number, texts
+                last = max(last, number)
 
     return title, Table(file.name, "row", cells)
 
@@ -109,7 +130,7 @@ def _sheet(name: str, workbook: Any, reading: Reading) -> str:
     visible = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
     filled, wide, headed = [], [], []
     for sheet in visible:
-        if top := filled_rows(sheet_rows(name, sheet), 20):
+        if top := filled_rows(_sheet_rows(name, sheet), 20):
             filled.append(sheet.title)
         if any(len(row) > 1 for _, row in top):
             wide.append(sheet.title)
@@ -123,10 +144,33 @@ def _sheet(name: str, workbook: Any, reading: Reading) -> str:
     return candidates[0]
 
 
-def _with_blank_rows(rows: Iterator[Row]) -> Iterator[Row]:
-    """Leaves out those at the end, of which formatting can leave a million."""
-    last = 0
-    for number, texts in rows:
-        yield from ((blank, []) for blank in range(last + 1, number))
-        yield number, texts
-        last = max(last, number)
+def _sheet_rows(name: str, sheet: Any) -> Iterator[Row]:
+    """The rows that hold a value, each as far as its last one."""
+    for number, cells in stored_rows(sheet):
+        if number > _MAX_ROWS:
+            raise InputError(f"{name} has more rows than Excel's limit of {_MAX_ROWS:,}.")
+        if sum(len(cell["value"]) for cell in cells if isinstance(cell["value"], str)) > MAX_LINE:
+            raise too_long(f"{name}, row {number}", "a row")  # its cells can share one long text
+        filled = [ReadOnlyCell(sheet, **cell) for cell in cells if cell["value"] not in (None, "")]
+        if filled:
+            texts = [""] * max(cell.column for cell in filled)
+            for cell in filled:
+                texts[cell.column - 1] = _text(cell)
+            yield number, texts
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, str):
+        # "#N/A" is a formula's error only where the cell's type says so.
+        return Failed(value) if cell.data_type == "e" else unescape(value)
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return Reworded(value.date())
+    if not isinstance(value, int | float):
+        return Reworded(value)
+    if digits := _FIXED_DIGITS.fullmatch(cell.number_format):  # 7 shown as 007
+        return f"{value:0{len(digits[0])}.{len(digits[2] or '')}f}"
+    plain = str(value) if isinstance(value, int) else f"{value:.15g}"
+    return plain if cell.number_format in ("General", "@") else Reworded(plain)

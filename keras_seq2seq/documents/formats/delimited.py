@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Self
 
-from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats.delimited import Dialect, dialect_of, table_of
-from keras_seq2seq.corpus.formats.quoting import QUOTED, quoted_records
-from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.files import DataFile, TextFile
+from keras_seq2seq.corpus.formats.delimited import (
+    QUOTED,
+    Dialect,
+    dialect_of,
+    quoted_records,
+    table_of,
+)
 from keras_seq2seq.documents.document import Entry, Job, Untranslatable, encodable, hushed
 from keras_seq2seq.documents.formats.table import TableDocument
 from keras_seq2seq.documents.original import Edit, Original, Snapshot

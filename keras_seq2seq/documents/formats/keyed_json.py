@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Self
 
-from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats.messages import is_note, text_field
-from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.files import DataFile, TextFile
+from keras_seq2seq.corpus.formats.jsonl import is_note, text_field
 from keras_seq2seq.documents.document import Document, Entry, Job, Merge
 from keras_seq2seq.documents.formats.json_tree import Value, parsed
 from keras_seq2seq.documents.original import Original

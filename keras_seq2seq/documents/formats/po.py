@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
-from keras_seq2seq.corpus.files import DataFile
+from keras_seq2seq.corpus.files import DataFile, TextFile
 from keras_seq2seq.corpus.formats import po
-from keras_seq2seq.corpus.lines import TextFile
 from keras_seq2seq.documents.document import Document, Entry, Job, Merge, Work, encodable
 from keras_seq2seq.documents.formats.po_strings import Msgid, field_lines
 from keras_seq2seq.documents.original import Edit, Original, spliced

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
-from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.lines import TextFile
+from keras_seq2seq.corpus.files import DataFile, TextFile
 from keras_seq2seq.documents.document import Document, Entry, Job, Merge, encodable
 from keras_seq2seq.documents.original import Original
 
