@@ -21,7 +21,14 @@ from cpu import cpu_name
 from latency import milliseconds_per_source
 
 import keras_seq2seq as ks
-from keras_seq2seq.evaluation.metrics import group_references, score
+from keras_seq2seq.evaluation.metrics import score
+
+
+def group_references(pairs):
+    grouped = {}
+    for word, phonemes in pairs:
+        grouped.setdefault(word, []).append(phonemes)
+    return grouped
 
 
 def transformer(**options):

@@ -1,46 +1,25 @@
 """The command line. A command imports Keras only once it needs it."""
 
 import argparse
+import importlib
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from keras_seq2seq.cli import (
-    compare,
-    demo,
-    evaluate,
-    export,
-    generate,
-    importing,
-    inspect,
-    plot,
-    score,
-    serve,
-    train,
-    translate,
-    trim,
-)
-from keras_seq2seq.cli.console import guarded_streams
+from keras_seq2seq.cli.console import guarded_streams, log
 from keras_seq2seq.cli.termination import Terminated, naming_full_disk, raising_on_signals
 from keras_seq2seq.errors import ExportError, InputError, Notice, missing_part
 from keras_seq2seq.version import __version__
 
+# Each has a module with `add_arguments` and `run`, whose docstring is its help.
+_NAMES = (
+    "demo inspect train import trim generate translate score evaluate compare export serve plot"
+)
 _COMMANDS = {
-    "demo": demo,
-    "inspect": inspect,
-    "train": train,
-    "import": importing,
-    "trim": trim,
-    "generate": generate,
-    "translate": translate,
-    "score": score,
-    "evaluate": evaluate,
-    "compare": compare,
-    "export": export,
-    "serve": serve,
-    "plot": plot,
+    name: importlib.import_module(f"{__name__}.{'importing' if name == 'import' else name}")
+    for name in _NAMES.split()
 }
 
 
@@ -58,8 +37,7 @@ def _run(argv: Sequence[str] | None, has_stdout: bool) -> int:
             args = _parser().parse_args(argv)
             out = getattr(args, "out", None)
             if not has_stdout and out is None:
-                print("keras-seq2seq: error: stdout is closed.", file=sys.stderr)
-                return 141
+                return _stop("error: stdout is closed.", 141)
             with warnings.catch_warnings(), raising_on_signals(), naming_full_disk(out):
                 warnings.simplefilter("always", Notice)
                 warnings.showwarning = _show_warning
@@ -69,21 +47,21 @@ def _run(argv: Sequence[str] | None, has_stdout: bool) -> int:
     except BrokenPipeError:  # as after `| head`
         return 141
     except KeyboardInterrupt:
-        print("keras-seq2seq: interrupted.", file=sys.stderr)
-        return 130
+        return _stop("interrupted.", 130)
     except Terminated as terminated:
-        print(f"keras-seq2seq: stopped by {terminated.name}.", file=sys.stderr)
-        return terminated.status
+        return _stop(f"stopped by {terminated.name}.", terminated.status)
     except ModuleNotFoundError as error:
-        cause = missing_part(f"This use of {args.command}", error)
-        print(f"keras-seq2seq: error: {cause}", file=sys.stderr)
-        return 2
+        return _stop("error: " + missing_part(f"This use of {args.command}", error), 2)
     except (InputError, OSError, ExportError) as error:
         filename = getattr(error, "filename", None)
         cause = f"{filename}: {getattr(error, 'strerror', '')}." if filename else str(error)
-        print(f"keras-seq2seq: error: {cause}", file=sys.stderr)
-        return 1 if isinstance(error, ExportError) else 2
+        return _stop(f"error: {cause}", 1 if isinstance(error, ExportError) else 2)
     return 0
+
+
+def _stop(message: str, status: int) -> int:
+    log(f"keras-seq2seq: {message}")
+    return status
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -94,10 +72,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, parser_class=_CommandParser)
     for name, module in _COMMANDS.items():
+        help = module.__doc__
         module.add_arguments(
-            commands.add_parser(
-                name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-            )
+            commands.add_parser(name, help=help, description=help, allow_abbrev=False)
         )
     return parser
 
@@ -114,8 +91,5 @@ class _CommandParser(argparse.ArgumentParser):
         return self.parse_known_intermixed_args(args, namespace)
 
 
-def _show_warning(
-    message: Warning | str, category: type[Warning], *where: Any, **more: Any
-) -> None:
-    label = "notice" if category is Notice else "warning"
-    print(f"{label}: {message}", file=sys.stderr)
+def _show_warning(message: Warning | str, category: type, *where: Any, **more: Any) -> None:
+    log(f"{'notice' if category is Notice else 'warning'}: {message}")

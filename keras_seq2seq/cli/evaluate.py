@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 import keras_seq2seq as ks
-from keras_seq2seq.cli import arguments, data_arguments
+from keras_seq2seq.cli import arguments
 from keras_seq2seq.errors import printable
 
 MODEL_HELP = "a run folder, a .keras file, an export, a checkpoint or a file of outputs"
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_scoring(parser: argparse.ArgumentParser) -> None:
-    data_arguments.add_data(parser)
+    arguments.add_data(parser)
     parser.add_argument("--json", action="store_true", help="write one JSON object")
     parser.add_argument(
         "--metrics",
@@ -37,8 +37,8 @@ def add_scoring(parser: argparse.ArgumentParser) -> None:
 
 
 def scoring_options(args: argparse.Namespace) -> dict[str, Any]:
-    own = arguments.values(args, "metrics", "target", "truncate", "batch_size", "workers")
-    return own | arguments.search_options(args) | data_arguments.reading_options(args)
+    own = arguments.values(args, "metrics", "truncate", "batch_size", "workers")
+    return own | arguments.search_options(args) | arguments.reading_options(args)
 
 
 def run(args: argparse.Namespace) -> None:

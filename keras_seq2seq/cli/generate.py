@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from itertools import repeat, zip_longest
 from typing import Any
 
-from keras_seq2seq.cli import arguments, data_arguments
-from keras_seq2seq.cli.streaming import Window, json_line, progress_bar, stdin_chunks
+from keras_seq2seq.cli import arguments
+from keras_seq2seq.cli.console import Window, json_line, progress_bar, stdin_chunks
 from keras_seq2seq.corpus.files import decode_lines
 from keras_seq2seq.corpus.pairs import Place, read_sources
 from keras_seq2seq.errors import InputError
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", nargs="?", metavar="FILE", help="text, or any file of pairs (default: stdin)"
     )
-    data_arguments.add_reading_flags(parser)
+    arguments.add_reading_flags(parser, target=None)
     parser.add_argument(
         "--prefixes", metavar="FILE", help="for each source, a line with which its output starts"
     )
@@ -38,7 +38,10 @@ def run(args: argparse.Namespace) -> None:
 
     from_stdin = args.file in (None, "-")
     unreadable: dict[Place, str] = {}
-    lines = _stdin(args, catch_up) if from_stdin else _file(args, unreadable)
+    reading = arguments.reading_options(args)
+    lines = (
+        _stdin(reading, catch_up) if from_stdin else read_sources(args.file, unreadable, **reading)
+    )
     generator = open_generator(args.model, args.workers)
     options = generator.manifest.options(arguments.search_options(args))
     if options.n_best > 1 and not args.jsonl:
@@ -78,18 +81,11 @@ def run(args: argparse.Namespace) -> None:
         )
 
 
-def _file(args: argparse.Namespace, unreadable: dict[Place, str]) -> Iterator[tuple[str, Place]]:
-    return read_sources(args.file, unreadable, **data_arguments.reading_options(args))
-
-
-def _stdin(
-    args: argparse.Namespace, before_waiting: Callable[[], None]
-) -> Iterator[tuple[str, Place]]:
-    given = data_arguments.reading_options(args)
+def _stdin(given: dict[str, Any], on_wait: Callable[[], None]) -> Iterator[tuple[str, Place]]:
     if odd := [name for name, value in given.items() if value is not None and name != "encoding"]:
         raise InputError(f"--{odd[0]} needs a FILE. Standard input is read as lines of text.")
-    lines = enumerate(decode_lines(stdin_chunks(before_waiting), "stdin", args.encoding), start=1)
-    return ((line, Place("stdin", "line", number)) for number, line in lines)
+    lines = decode_lines(stdin_chunks(on_wait), "stdin", given["encoding"])
+    return ((line, Place("stdin", "line", number)) for number, line in enumerate(lines, start=1))
 
 
 def _with_prefixes(

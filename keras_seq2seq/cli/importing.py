@@ -17,9 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     out = arguments.model_file(args.out, args.glossary)
     start_keras(choose_backend())
-    model = ks.from_pretrained(args.name, revision=args.revision, **arguments.framing(args))
-    model.set_search_defaults(
-        **arguments.search_options(args) | dict.fromkeys(arguments.framing(args))
-    )
+    prompt = arguments.given_prompt(args)
+    model = ks.from_pretrained(args.name, revision=args.revision, **prompt)
+    model.set_search_defaults(**arguments.search_options(args) | dict.fromkeys(prompt))
     model.save(out)
     print(out)

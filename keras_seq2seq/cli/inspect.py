@@ -4,8 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
-from keras_seq2seq.cli import data_arguments
-from keras_seq2seq.cli.streaming import json_line
+from keras_seq2seq.cli import arguments
+from keras_seq2seq.cli.console import json_line
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime import loading
 from keras_seq2seq.runtime.summary import summary_lines
@@ -13,7 +13,7 @@ from keras_seq2seq.runtime.summary import summary_lines
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "In the place of DATA it takes one model, of any kind that `generate` takes."
-    data_arguments.add_data(parser)
+    arguments.add_data(parser)
     parser.add_argument("--valid", nargs="+", metavar="DATA", help="count its overlap with DATA")
     parser.add_argument(
         "--dump", action="store_true", help='write the pairs as {"source", "target"} JSON lines'
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    flags = args.valid, args.target, *data_arguments.reading_options(args).values()
+    flags = args.valid, *arguments.reading_options(args).values()
     alone = len(args.data) == 1 and not args.dump and all(each is None for each in flags)
     named = [each for each in args.data if loading.is_model(each)]
     if named and alone:
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
 def _inspect_data(args: argparse.Namespace) -> None:
     if args.dump and (args.valid or args.json):
         raise InputError("--dump writes the pairs and no report. Leave out --valid and --json.")
-    corpus = data_arguments.read_data(args.data, args)
+    corpus = arguments.read_data(args.data, args)
     if args.dump:
         for source, target in corpus:
             print(json_line({"source": source, "target": target}))
@@ -45,6 +45,6 @@ def _inspect_data(args: argparse.Namespace) -> None:
 
     from keras_seq2seq.corpus.inspection import inspect_corpus, report_lines
 
-    valid = data_arguments.read_data(args.valid, args) if args.valid else None
+    valid = arguments.read_data(args.valid, args) if args.valid else None
     report = inspect_corpus(corpus, valid)
     print(json_line(report) if args.json else "\n".join(report_lines(report)))

@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from keras_seq2seq.cli import arguments, data_arguments
+from keras_seq2seq.cli import arguments
 from keras_seq2seq.data.encoded import TOO_LONG
 from keras_seq2seq.file_names import MODEL_FILE
+from keras_seq2seq.runtime.prompts import PROMPT
 from keras_seq2seq.text.tokenizer import KINDS
 from keras_seq2seq.training.train import OPTIONS, PRECISIONS, train
 
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     def switch(group: Any, flag: str, help: str) -> None:
         group.add_argument(flag, action=argparse.BooleanOptionalAction, help=help)
 
-    data_arguments.add_data(parser)
+    arguments.add_data(parser)
     parser.add_argument("--out", required=True, metavar="DIR")
 
     model = parser.add_argument_group("model")
@@ -40,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "add a token for every character that it cannot spell, or for none (default: for "
         "those that several pairs have)",
     )
-    arguments.add_framing(tuning)
+    arguments.add_options(tuning, *PROMPT)
     arguments.add_revision(tuning)
 
     text = parser.add_argument_group("text")
@@ -57,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="keep this as one token, such as the language tag '<2de>'; repeat it for several",
     )
-    arguments.add_choice(text, "task")
+    arguments.add_options(text, "task")
     switch(
         text,
         "--split-sentences",

@@ -2,7 +2,7 @@
 
 import argparse
 
-from keras_seq2seq.cli import arguments, data_arguments
+from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.corpus.formats import TRANSLATED
 from keras_seq2seq.documents.translating import translate_file
@@ -18,15 +18,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="replace people's translations too"
     )
-    data_arguments.add_table_flags(parser, list(TRANSLATED))
+    column = dict(type=arguments.column, metavar="COLUMN")
+    help = "the column of the {}: its name, or its number from 1"
+    arguments.add_reading_flags(
+        parser,
+        source=dict(column, help=help.format("sources")),
+        target=dict(column, help=help.format("translations, which may be new")),
+        format=dict(choices=list(TRANSLATED), help="its format (default: by its suffix)"),
+    )
     arguments.add_search_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    options = {
-        name: getattr(args, name) for name in ("overwrite", "target", "batch_size", "workers")
-    }
-    options |= data_arguments.reading_options(args) | arguments.search_options(args)
+    options = arguments.values(args, "overwrite", "batch_size", "workers")
+    options |= arguments.reading_options(args) | arguments.search_options(args)
     done, kept, failed, stale = translate_file(args.model, args.file, args.out, **options)
     to_review = f" Review the {len(stale):,} whose source has changed." if stale else ""
     hint = to_review or " --overwrite replaces them." * bool(kept and not done)

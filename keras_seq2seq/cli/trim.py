@@ -2,20 +2,20 @@
 
 import argparse
 
-from keras_seq2seq.cli import arguments, data_arguments
+from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.runtime.loading import open_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a .keras file or a run folder")
-    data_arguments.add_data(parser)
+    arguments.add_data(parser)
     parser.add_argument("--out", required=True, metavar="MODEL", help="a .keras file, or a folder")
 
 
 def run(args: argparse.Namespace) -> None:
     out = arguments.model_file(args.out, args.model, *args.data)
-    pairs = data_arguments.read_data(args.data, args)
+    pairs = arguments.read_data(args.data, args)
     model = open_model(args.model, searches=False)
     from keras_seq2seq.models.interface import settings_of
 

@@ -1,4 +1,4 @@
-"""Reading (source, target) pairs from files, folders and data in memory."""
+"""Reading (source, target) pairs from files, folders and data in memory, and a glossary's terms."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -19,6 +19,7 @@ from keras_seq2seq.corpus.parts import (
 )
 from keras_seq2seq.corpus.places import Place, Skipped
 from keras_seq2seq.corpus.reading import Column, Reading
+from keras_seq2seq.corpus.table import TOO_FEW_COLUMNS
 from keras_seq2seq.errors import InputError, notify
 
 __all__ = ["Corpus", "Pair", "Place", "Skipped", "placed_pairs", "read_pairs", "read_sources"]
@@ -140,3 +141,29 @@ def _sources(part: Part, unreadable: dict[Place, str] | None) -> Iterator[tuple[
                 raise InputError(f"{place}: {cause}")
             unreadable[place], cells = cause, [""]
         yield cells[0], place
+
+
+def read_glossary(path: PathLike) -> list[tuple[str, str, Place]]:
+    """Each pair of terms with its place. It may be any file of pairs."""
+    reading = Reading(notes=True)
+    try:
+        parts = find_parts([path], reading)
+        pairs = Corpus.read(parts)
+        check_one_direction(parts, reading)
+    except InputError as error:
+        if "--" not in str(error):
+            raise
+        raise InputError(
+            f"{error} A glossary takes no such flags, so give them to `keras-seq2seq inspect "
+            f"{path} --dump > terms.jsonl`, and use that file."
+        ) from None
+    for tally in pairs.skipped.tallies:
+        if tally.cause == TOO_FEW_COLUMNS:
+            raise InputError(
+                f"{Place(tally.name, tally.unit, tally.numbers[0])}: expected a source term, a tab "
+                "or the file's other delimiter, and a target term."
+            )
+    pairs.skipped.report()
+    if not pairs:
+        notify(f"There are no terms in {path}.")
+    return list(pairs.placed())

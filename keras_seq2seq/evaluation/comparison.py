@@ -1,22 +1,30 @@
-"""Two systems on one test set: which is better, how surely, and where."""
+"""Two systems on one test set: which is better, how surely and where, and a page that shows it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import jinja2
 import numpy as np
+from rapidfuzz.distance import LCSseq
 
+from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.evaluation import tokenization
 from keras_seq2seq.evaluation.metrics import ALL, Measurement, Sample
 from keras_seq2seq.evaluation.scores import SCORES, sentence_score_name
 from keras_seq2seq.evaluation.systems import Example, System
+from keras_seq2seq.text.characters import LETTER, compiled
 
 SAMPLES = 1000
 _SEED = 12345
 _SIGNIFICANT = 0.05
 _FEWEST_DIFFERING = 20  # resampling a handful makes any difference look certain
 _LENGTH_GROUPS = 5
+_SHOWN, _UNFOLDED = 20, 2  # of each system's wins
+# A word or any other character, with the space before it. \X keeps marks with their letters.
+_WORD = rf"\s*(?:{LETTER}+|\X)"
+_CHARACTER = r"\X"
 
 
 class Scores(NamedTuple):
@@ -122,3 +130,57 @@ def _paired_bootstrap(a: Measurement, b: Measurement) -> float:
     by_chance = differences - differences.mean()
     as_large = int(np.sum(by_chance >= abs(b.score() - a.score())))
     return (as_large + 1) / (SAMPLES + 1)
+
+
+def write_report(comparison: Comparison, path: PathLike) -> None:
+    """The page loads nothing, and runs no script."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("report.html").render(
+        comparison=comparison,
+        sentence_score=sentence_score_name(comparison.decisive),
+        marked_differences=marked_differences,
+        SCORES=SCORES,
+        SAMPLES=SAMPLES,
+        SHOWN=_SHOWN,
+        UNFOLDED=_UNFOLDED,
+    )
+    with atomic_path(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")  # for files' names
+
+
+class Piece(NamedTuple):
+    text: str
+    differs: bool
+
+
+def marked_differences(a: str, b: str) -> tuple[list[Piece], list[Piece]]:
+    """Each text in pieces. It goes by words, or by characters where words would show nothing."""
+    tokens = [compiled(_WORD).findall(text) for text in (a, b)]
+    keys = [[token.strip() for token in each] for each in tokens]
+    if keys[0] == keys[1] or max(map(len, keys)) == 1:
+        keys = tokens = [compiled(_CHARACTER).findall(text) for text in (a, b)]
+    shared = LCSseq.editops(*keys).as_matching_blocks()  # the last is empty, at the end
+    return (
+        _pieces(tokens[0], [(block.a, block.size) for block in shared]),
+        _pieces(tokens[1], [(block.b, block.size) for block in shared]),
+    )
+
+
+def _pieces(tokens: list[str], shared: list[tuple[int, int]]) -> list[Piece]:
+    pieces, done = [], 0
+    for start, size in shared:
+        own = "".join(tokens[done:start])
+        marked = own.lstrip() or own
+        done = start + size
+        pieces += [
+            Piece(own.removesuffix(marked), False),
+            Piece(marked, True),
+            Piece("".join(tokens[start:done]), False),
+        ]
+    return [piece for piece in pieces if piece.text]

@@ -7,8 +7,7 @@ from keras_seq2seq.atomic import PathLike, output_file
 from keras_seq2seq.corpus.parts import is_path
 from keras_seq2seq.docstrings import filled
 from keras_seq2seq.errors import check_choice, check_positive, notify
-from keras_seq2seq.evaluation.comparison import Comparison
-from keras_seq2seq.evaluation.report import write_report
+from keras_seq2seq.evaluation.comparison import Comparison, write_report
 from keras_seq2seq.evaluation.scores import SCORES, score_name, sentence_score_name
 from keras_seq2seq.evaluation.systems import evaluate_systems
 

@@ -39,25 +39,12 @@ class Measurement:
 Measurements = dict[str, Measurement]  # by the score's name
 
 
-def group_references(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """A source that occurs several times is one example with several references."""
-    grouped: dict[str, list[str]] = {}
-    for source, target in pairs:
-        grouped.setdefault(source, []).append(target)
-    return grouped
-
-
 def measure(
     metrics: Iterable[str], outputs: Sequence[str], references: References, lowercase: bool
 ) -> Measurements:
-    if lowercase:
-        outputs = [each.lower() for each in outputs]
-        references = [[each.lower() for each in several] for several in references]
-    return {
-        name: measurement
-        for metric in metrics
-        for name, measurement in METRICS[metric](outputs, references, lowercase).items()
-    }
+    texts = _Metrics(outputs, references, lowercase)
+    texts = _rewritten(texts, str.lower) if lowercase else texts
+    return {name: x for metric in metrics for name, x in getattr(texts, metric)().items()}
 
 
 def corpus_scores(measurements: Mapping[str, Measurement]) -> dict[str, Any]:
@@ -75,72 +62,70 @@ def score(
     return corpus_scores(measure(metrics, outputs, references, lowercase))
 
 
-def _bleu(outputs: Sequence[str], references: References, lowercase: bool) -> Measurements:
-    name = tokenize = tokenization.bleu_tokenizer([several[0] for several in references])
-    if name == tokenization.MIXED:
-        tokenize, spaced = "13a", tokenization.spaced_characters
-        outputs = list(map(spaced, outputs))
-        references = [list(map(spaced, several)) for several in references]
-    # Without `force` it would log advice about that argument for every tokenised corpus.
-    metric = sacrebleu.BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
-    bleu = _sacrebleu(metric, outputs, references)
-    signature = bleu.details["signature"].replace(f"tok:{tokenize}", f"tok:{name}")
-    return {"bleu": replace(bleu, details={"signature": signature, "tokenizer": name})}
+@dataclass(frozen=True)
+class _Metrics:
+    """Each public method is the metric of that name."""
+
+    outputs: Sequence[str]
+    references: References
+    lowercase: bool
+
+    def bleu(self) -> Measurements:
+        name = tokenize = tokenization.bleu_tokenizer([several[0] for several in self.references])
+        texts = self
+        if name == tokenization.MIXED:
+            tokenize, texts = "13a", _rewritten(self, tokenization.spaced_characters)
+        # Without `force` it would log advice about that argument for every tokenised corpus.
+        metric = sacrebleu.BLEU(tokenize=tokenize, lowercase=self.lowercase, force=True)
+        bleu = _sacrebleu(metric, texts)
+        signature = bleu.details["signature"].replace(f"tok:{tokenize}", f"tok:{name}")
+        return {"bleu": replace(bleu, details={"signature": signature, "tokenizer": name})}
+
+    def chrf(self) -> Measurements:
+        return {"chrf": _sacrebleu(sacrebleu.CHRF(lowercase=self.lowercase), self)}
+
+    def exact_match(self) -> Measurements:
+        hits = self._compared(lambda output, reference: output.strip() == reference.strip())
+        return {"exact_match": _mean(map(any, hits))}
+
+    def word_error_rate(self) -> Measurements:
+        """As in work on pronunciation, where a source is a word: outputs with any token wrong."""
+        return {"word_error_rate": _mean(edits > 0 for edits, _ in self._closest(str.split))}
+
+    def token_error_rate(self) -> Measurements:
+        name = tokenization.word_tokenizer([several[0] for several in self.references])
+        rate = _ratio(self._closest(partial(tokenization.words, tokenizer=name)))
+        details = {} if name == tokenization.SPACES else {"tokenizer": name}
+        return {"token_error_rate": replace(rate, details=details)}
+
+    def character_error_rate(self) -> Measurements:
+        return {"character_error_rate": _ratio(self._closest(list))}
+
+    def rouge(self) -> Measurements:
+        """The mean F-measure, taking each output's best reference."""
+        rows = self._compared(_rouge_scores)
+        return {key: _mean(max(each[key] for each in row) for row in rows) for key in rows[0][0]}
+
+    def _compared(self, compare: Callable[[str, str], Any]) -> list[list[Any]]:
+        """Each output with each of its references."""
+        examples = zip(self.outputs, self.references, strict=True)
+        return [[compare(output, each) for each in several] for output, several in examples]
+
+    def _closest(self, split: Callable[[str], Sequence[str]]) -> list[tuple[int, int]]:
+        """For each output, the edits to its nearest reference and that reference's length."""
+        rows = self._compared(
+            lambda a, b: (Levenshtein.distance(split(a), split(b)), len(split(b)))
+        )
+        return list(map(min, rows))
 
 
-def _chrf(outputs: Sequence[str], references: References, lowercase: bool) -> Measurements:
-    return {"chrf": _sacrebleu(sacrebleu.CHRF(lowercase=lowercase), outputs, references)}
+def _rewritten(texts: _Metrics, change: Callable[[str], str]) -> _Metrics:
+    references = [list(map(change, several)) for several in texts.references]
+    return _Metrics(list(map(change, texts.outputs)), references, texts.lowercase)
 
 
-def _exact_match(outputs: Sequence[str], references: References, lowercase: bool) -> Measurements:
-    hits = (
-        output.strip() in [each.strip() for each in several]
-        for output, several in zip(outputs, references, strict=True)
-    )
-    return {"exact_match": _mean(hits)}
-
-
-def _word_errors(outputs: Sequence[str], references: References, lowercase: bool) -> Measurements:
-    """As in work on pronunciation, where a source is a word: outputs with any token wrong."""
-    errors = _closest(outputs, references, str.split)
-    return {"word_error_rate": _mean(edits > 0 for edits, _ in errors)}
-
-
-def _token_errors(outputs: Sequence[str], references: References, lowercase: bool) -> Measurements:
-    name = tokenization.word_tokenizer([several[0] for several in references])
-    rate = _ratio(_closest(outputs, references, partial(tokenization.words, tokenizer=name)))
-    details = {} if name == tokenization.SPACES else {"tokenizer": name}
-    return {"token_error_rate": replace(rate, details=details)}
-
-
-def _character_errors(
-    outputs: Sequence[str], references: References, lowercase: bool
-) -> Measurements:
-    return {"character_error_rate": _ratio(_closest(outputs, references, list))}
-
-
-def _rouge(outputs: Sequence[str], references: References, lowercase: bool) -> Measurements:
-    """The mean F-measure, taking each output's best reference."""
-    rows = [
-        [_rouge_scores(output, each) for each in several]
-        for output, several in zip(outputs, references, strict=True)
-    ]
-    return {key: _mean(max(each[key] for each in row) for row in rows) for key in rows[0][0]}
-
-
-METRICS: dict[str, Callable[..., Measurements]] = {
-    "bleu": _bleu,
-    "chrf": _chrf,
-    "exact_match": _exact_match,
-    "word_error_rate": _word_errors,
-    "token_error_rate": _token_errors,
-    "character_error_rate": _character_errors,
-    "rouge": _rouge,
-}
-
-
-def _sacrebleu(metric: Any, outputs: Sequence[str], references: References) -> Measurement:
-    statistics = np.array(segment_statistics(metric, outputs, references))
+def _sacrebleu(metric: Any, texts: _Metrics) -> Measurement:
+    statistics = np.array(segment_statistics(metric, texts.outputs, texts.references))
     details = {"signature": str(metric.get_signature())}
     return Measurement(statistics, partial(score_from_statistics, metric), details)
 
@@ -152,18 +137,6 @@ def _ratio(fractions: Sequence[tuple[float, int]]) -> Measurement:
 
 def _mean(values: Iterable[float]) -> Measurement:
     return _ratio([(value, 1) for value in values])
-
-
-def _closest(
-    outputs: Sequence[str], references: References, split: Callable[[str], Sequence[str]]
-) -> list[tuple[int, int]]:
-    """For each output, the edits to its nearest reference and that reference's length."""
-    return [
-        min(
-            (Levenshtein.distance(split(output), split(each)), len(split(each))) for each in several
-        )
-        for output, several in zip(outputs, references, strict=True)
-    ]
 
 
 def _rouge_scores(output: str, reference: str) -> dict[str, float]:

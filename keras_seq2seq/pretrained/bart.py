@@ -1,5 +1,6 @@
 """BART, and Marian (OPUS-MT) and Pegasus, which Transformers stores as variants of it."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -13,19 +14,25 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.pretrained import family
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family, Link, dense, norm
-from keras_seq2seq.pretrained.generation import start_id
-from keras_seq2seq.pretrained.vocabularies import (
-    bart_tokenizer,
-    marian_tokenizer,
-    pegasus_tokenizer,
+from keras_seq2seq.pretrained.tokenizer_files import (
+    added_tokens,
+    filled,
+    merge_pairs,
+    notify_plain_text,
+    read_pieces,
+    sentencepiece_model,
+    vocabulary_of,
 )
 from keras_seq2seq.runtime.options import Task
+from keras_seq2seq.text import piece_models
+from keras_seq2seq.text.sides import Side, Sides
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 _BIAS = "final_logits_bias"
 _HEAD = "lm_head.weight"
 _SINUSOIDS = r".*\.embed_positions\.weight"  # a stored copy
 _POSITION_OFFSET = 2  # BART never reads the first two rows of its table
+_MARIAN_LANGUAGE = ">>.+?<<"
 
 
 def make_model(
@@ -55,7 +62,7 @@ def make_model(
         TransformerEncoder(**stack("encoder")),
         TransformerDecoder(**stack("decoder")),
         tokenizer,
-        share_bos_eos=start_id(checkpoint, tokenizer.eos_id) == tokenizer.eos_id,
+        share_bos_eos=checkpoint.start_id(tokenizer.eos_id) == tokenizer.eos_id,
         tie_embeddings="inputs" if family.has_own_output_layer(checkpoint) else True,
         scale_embeddings=config.get("scale_embedding", False),
         logit_bias=_BIAS in checkpoint.tensors,
@@ -102,14 +109,70 @@ def _attention(theirs: str, block: Any, ours: str) -> Iterator[Link]:
     yield from norm(f"{theirs}_layer_norm", getattr(block, f"{ours}_residual").norm)
 
 
+def _bart_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
+    config = checkpoint.config
+    if described := checkpoint.json("tokenizer.json", optional=True):
+        ids, merges = described["model"]["vocab"], described["model"]["merges"]
+    else:
+        ids = checkpoint.json("vocab.json")
+        lines = checkpoint.path("merges.txt").read_text(encoding="utf-8").split("\n")
+        merges = [line for line in lines if line and not line.startswith("#version")]
+    added = set(added_tokens(checkpoint, described).values())
+    notify_plain_text(checkpoint, sorted(added - {"<s>", "<pad>", "</s>", "<unk>", "<mask>"}))
+    tokens, _ = filled({i: token for token, i in ids.items()}, config["vocab_size"])
+    vocabulary = piece_models.byte_pairs(tokens, merge_pairs(merges), "<unk>")
+
+    bos_id, eos_id = config.get("bos_token_id", 0), checkpoint.end_id(2)
+    start = checkpoint.start_id(eos_id)
+    source = Side(vocabulary, prefix_ids=(bos_id,), suffix_ids=(eos_id,))
+    target = Side(vocabulary, suffix_ids=(eos_id,))
+    pad_id = config.get("pad_token_id", 1)
+    return Tokenizer(Sides(source, target), pad_id, bos_id if start == eos_id else start, eos_id)
+
+
+def _marian_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
+    config = checkpoint.config
+    pad_id, eos_id = config["pad_token_id"], checkpoint.end_id(0)
+    separate = checkpoint.tokenizer_config.get("separate_vocabs")
+    joint = config.get("share_encoder_decoder_embeddings", True)
+
+    def side(pieces: str, numbering: str, size: int) -> Side:
+        tokens, spare = filled({i: token for token, i in checkpoint.json(numbering).items()}, size)
+        languages = [token for token in tokens if re.fullmatch(_MARIAN_LANGUAGE, token)]
+        control = [tokens[pad_id], tokens[eos_id], *spare]
+        model = sentencepiece_model(checkpoint, pieces)
+        vocabulary = piece_models.renumbered(model, tokens, control, languages)
+        return Side(vocabulary, suffix_ids=(eos_id,))
+
+    size = config["vocab_size"]
+    source = side("source.spm", "vocab.json", size)
+    target_size = size if joint else config.get("decoder_vocab_size") or size
+    target = side("target.spm", "target_vocab.json" if separate else "vocab.json", target_size)
+    start = checkpoint.start_id(config["decoder_start_token_id"])
+    return Tokenizer(Sides(source, target, joint), pad_id, start, eos_id)
+
+
+def _pegasus_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
+    """Tokens for pretraining stand between SentencePiece's first two and its others."""
+    offset = checkpoint.tokenizer_config.get("offset", 103)
+    reserved = ["<mask_1>", "<mask_2>", *(f"<unk_{i}>" for i in range(2, offset))][:offset]
+    pieces = read_pieces(
+        checkpoint, "spiece.model", lambda own: dict(enumerate([*own[:2], *reserved, *own[2:]]))
+    )
+    pad_id, eos_id = checkpoint.config.get("pad_token_id", 0), checkpoint.end_id(1)
+    control = [pieces.tokens[pad_id], pieces.tokens[eos_id], *reserved]
+    side = Side(vocabulary_of(checkpoint, pieces, control), suffix_ids=(eos_id,))
+    return Tokenizer(Sides(side, side), pad_id, checkpoint.start_id(pad_id), eos_id)
+
+
 BART = Family(
-    bart_tokenizer,
+    _bart_tokenizer,
     partial(make_model, positions="learned", normalize_first=False, normalize_inputs=True),
     links,
     5e-5,
 )
 MARIAN = Family(
-    marian_tokenizer,
+    _marian_tokenizer,
     partial(make_model, positions="sinusoidal_split", normalize_first=False),
     links,
     1e-4,
@@ -117,7 +180,7 @@ MARIAN = Family(
     task=Task.TRANSLATE,
 )
 PEGASUS = Family(
-    pegasus_tokenizer,
+    _pegasus_tokenizer,
     partial(make_model, positions="sinusoidal_split", normalize_first=True),
     links,
     1e-4,

@@ -13,15 +13,17 @@ import safetensors
 import yaml
 from huggingface_hub import errors as hub_errors
 
-from keras_seq2seq.errors import InputError, first_line, notify
+from keras_seq2seq.errors import InputError, first_line, notify, printable
 from keras_seq2seq.file_names import CARD_FILE
 from keras_seq2seq.pretrained.torch_file import TorchFile
+from keras_seq2seq.runtime.provenance import Imported
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # the first that there is
 _BUFFERS = (".version", "._float_tensor", ".position_ids")  # older checkpoints have these too
 _MOST_SPARE_TOKENS = 1 / 8  # of a vocabulary
 _LFS_POINTER = b"version https://git-lfs"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---", re.DOTALL)
+_IN_THE_CACHE = re.compile(r"/models--([^/]+)/snapshots/([0-9a-f]{40})$")
 
 
 class Checkpoint:
@@ -30,7 +32,6 @@ class Checkpoint:
     def __init__(self, name: str, revision: str | None) -> None:
         self.name, self._revision = name, revision
         self._folder = Path(name) if Path(name).is_dir() else None
-        self._tensors: dict[str, tuple[Any, str, Path]] | None = None
         self.config = _without_nulls(self.json("config.json"))
         # Older checkpoints keep these settings among the model's.
         own = self.json("generation_config.json", optional=True)
@@ -70,25 +71,43 @@ class Checkpoint:
             raise InputError(f"{path} is not a JSON object: {error}") from None
 
     @cached_property
+    def tokenizer_config(self) -> dict[str, Any]:
+        return self.json("tokenizer_config.json", optional=True)
+
+    def tokenizer_class(self, default: str) -> str:
+        """The one that Transformers would use."""
+        stated = self.tokenizer_config.get("tokenizer_class")
+        return (stated or self.config.get("tokenizer_class", default)).removesuffix("Fast")
+
+    def start_id(self, default: int) -> int:
+        return (self.config | self.generation_config).get("decoder_start_token_id", default)
+
+    def end_id(self, default: int) -> int:
+        """Of several, the first."""
+        ids = self.config.get("eos_token_id", default)
+        return ids[0] if isinstance(ids, list) else ids
+
+    @cached_property
     def card(self) -> dict[str, object]:
         """The model card's fields. One that cannot be read is no reason to refuse the weights."""
         try:
             card = self.find(CARD_FILE)
-            return _front_matter(card) if card else {}
+            found = card and _FRONT_MATTER.match(card.read_text("utf-8-sig", "replace"))
+            fields = found and yaml.load(found[1], yaml.BaseLoader)  # only texts, lists and dicts
+            return fields if isinstance(fields, dict) else {}
         except (InputError, yaml.YAMLError, RecursionError):
             notify(f"{self.name}'s {CARD_FILE} cannot be read, so its licence is unknown.")
             return {}
 
-    @property
+    @cached_property
     def tensors(self) -> dict[str, tuple[Any, str, Path]]:
         """By a name without the leading "model.": the open file, the name there, and its path."""
-        if self._tensors is None:
-            self._tensors = {}
-            for path in self._weight_files():
-                file = _open_weights(path)
-                keys = (key for key in file.keys() if not key.endswith(_BUFFERS))  # noqa: SIM118
-                self._tensors |= {key.removeprefix("model."): (file, key, path) for key in keys}
-        return self._tensors
+        tensors = {}
+        for path in self._weight_files():
+            file = _open_weights(path)
+            keys = (key for key in file.keys() if not key.endswith(_BUFFERS))  # noqa: SIM118
+            tensors |= {key.removeprefix("model."): (file, key, path) for key in keys}
+        return tensors
 
     def tensor(self, name: str) -> np.ndarray:
         file, key, _ = self.tensors[name]
@@ -164,11 +183,27 @@ def _is_wiped(matrix: np.ndarray, tokens: int | None) -> bool:
     return bool(torn and 2 * torn >= starts.sum() + ends.sum())
 
 
-def _front_matter(card: Path) -> dict[str, object]:
-    found = _FRONT_MATTER.match(card.read_text(encoding="utf-8-sig", errors="replace"))
-    fields = found and yaml.load(found[1], yaml.BaseLoader)  # it makes only texts, lists and dicts
-    return fields if isinstance(fields, dict) else {}
-
-
 def _without_nulls(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def origin_of(checkpoint: Checkpoint) -> Imported:
+    """Its name, its commit and its licence. Says so if that forbids commercial use."""
+    folder = checkpoint.path("config.json").parent.resolve()
+    cached = _IN_THE_CACHE.search(folder.as_posix())
+    name, commit = (cached[1].replace("--", "/"), cached[2]) if cached else (folder.name, None)
+    origin = Imported(name, commit, _license(checkpoint.card))
+    if origin.non_commercial:
+        notify(
+            printable(f"{origin.checkpoint} has the licence {origin.license}, ")
+            + "which is non-commercial. Read it before you ship this model or one made from it."
+        )
+    return origin
+
+
+def _license(fields: dict[str, object]) -> str | None:
+    named = fields.get("license")
+    if named == "other":
+        named = fields.get("license_name", named)
+    names = named if isinstance(named, list) else [named]
+    return ", ".join(each for each in names if isinstance(each, str)) or None

@@ -9,7 +9,6 @@ from keras_seq2seq.errors import InputError, check_choice, first_few, notify
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family
-from keras_seq2seq.pretrained.tokenizer_files import tokenizer_settings
 from keras_seq2seq.runtime.options import MAX_LENGTH, Task, task_of_prefix
 from keras_seq2seq.runtime.prompts import with_prompt
 from keras_seq2seq.text.languages import Languages, codes_by_name, find_language
@@ -44,15 +43,6 @@ _USUAL_WINDOW = 512
 _UNSET = 10**6  # Transformers writes a huge number for a tokenizer without a limit
 
 
-def start_id(checkpoint: Checkpoint, default: int) -> int:
-    return (checkpoint.config | checkpoint.generation_config).get("decoder_start_token_id", default)
-
-
-def end_id(checkpoint: Checkpoint, default: int) -> int:
-    """Of several, the first."""
-    return _as_list(checkpoint.config.get("eos_token_id", default))[0]
-
-
 def follow_settings(checkpoint: Checkpoint, model: Seq2Seq) -> None:
     """Makes them the model's defaults, and names in a notice those that it cannot follow."""
     config, tokenizer = checkpoint.generation_config, model.tokenizer
@@ -71,8 +61,8 @@ def follow_settings(checkpoint: Checkpoint, model: Seq2Seq) -> None:
         )
 
 
-def _search_options(config: dict[str, Any], lead: int, eos_id: int) -> dict[str, Any]:
-    """`lead` counts the forced tokens that start an output, which our lengths leave out."""
+def _search_options(config: dict[str, Any], forced: int, eos_id: int) -> dict[str, Any]:
+    """`forced` counts the tokens that must start an output, which our lengths leave out."""
     options = {name: config[name] for name in _SAME if name in config}
     options["beam_size"] = config.get("num_beams", 1)
     stopping = config.get("early_stopping", False)
@@ -84,11 +74,11 @@ def _search_options(config: dict[str, Any], lead: int, eos_id: int) -> dict[str,
 
     # Transformers counts the start token too, and may force an end where we flag the limit.
     fewest = config.get("min_new_tokens", config.get("min_length", 0) - 1)
-    options["min_length"] = max(fewest - lead, 0)
+    options["min_length"] = max(fewest - forced, 0)
     # Older versions wrote 20, their default, into every file.
     if "max_new_tokens" in config or config.get("max_length", 20) != 20:
         most = config.get("max_new_tokens", config.get("max_length", 0) - 1)
-        options["max_length"] = min(most - lead - ("forced_eos_token_id" in config), MAX_LENGTH)
+        options["max_length"] = min(most - forced - ("forced_eos_token_id" in config), MAX_LENGTH)
 
     words = config.get("bad_words_ids", [])
     single = [ids[0] for ids in words if len(ids) == 1 and ids != [eos_id]]  # as in Transformers
@@ -100,7 +90,7 @@ def _unsupported(config: dict[str, Any], eos_id: int) -> list[str]:
     neutral = _UNSUPPORTED | (_UNSUPPORTED_IN_SAMPLING if config.get("do_sample") else {})
     names = [name for name, value in neutral.items() if (config.get(name) or value) != value]
     ends = ("eos_token_id", "forced_eos_token_id")
-    names += [name for name in ends if _as_list(config.get(name, eos_id)) != [eos_id]]
+    names += [name for name in ends if config.get(name, eos_id) not in (eos_id, [eos_id])]
     if any(len(ids) > 1 for ids in config.get("bad_words_ids", [])):
         names.append("bad words of several tokens")
     return names
@@ -122,10 +112,6 @@ def _renormalize(model: Seq2Seq, options: dict[str, Any], pad_id: int) -> bool:
     return not (banned or rules or options.get("repetition_penalty", 1) != 1)
 
 
-def _as_list(ids: int | list[int]) -> list[int]:
-    return ids if isinstance(ids, list) else [ids]
-
-
 def as_imported(
     checkpoint: Checkpoint,
     tokenizer: Tokenizer,
@@ -136,8 +122,8 @@ def as_imported(
     """The family's tokenizer, with those and with any token that the checkpoint forces."""
     sides = sides_of(tokenizer)
     if (forced := checkpoint.generation_config.get("forced_bos_token_id")) is not None:
-        lead = dataclasses.replace(sides.target, prefix_ids=(forced,))
-        tokenizer = with_sides(tokenizer, sides.source, lead)
+        target_side = dataclasses.replace(sides.target, prefix_ids=(forced,))
+        tokenizer = with_sides(tokenizer, sides.source, target_side)
     languages = Languages.of(tokenizer)
     _check_tags(checkpoint.name, languages, prefix)
     given = {
@@ -177,13 +163,13 @@ def needs_language(checkpoint: Checkpoint, tokenizer: Tokenizer, target: str | N
     if not languages.forced:
         return not languages.target
     # Such a tokenizer always has a target language, which may be only the one it falls back on.
-    named = tokenizer_settings(checkpoint).get("tgt_lang") == languages.target
+    named = checkpoint.tokenizer_config.get("tgt_lang") == languages.target
     return not (named or "forced_bos_token_id" in checkpoint.generation_config)
 
 
 def _unless_built_in(checkpoint: Checkpoint, name: str | None, side: str = "source") -> str | None:
     """An OPUS-MT model for one pair has no tokens for them, but its files name its languages."""
-    own = name and checkpoint.json("tokenizer_config.json", optional=True).get(f"{side}_lang")
+    own = name and checkpoint.tokenizer_config.get(f"{side}_lang")
     if not (name and isinstance(own, str)):
         return name
     if find_language(name, codes_by_name(own.split("+"))):
@@ -234,6 +220,6 @@ def window_of(checkpoint: Checkpoint) -> int:
     stated = (
         checkpoint.config.get("n_positions"),
         checkpoint.config.get("max_position_embeddings"),
-        tokenizer_settings(checkpoint).get("model_max_length"),
+        checkpoint.tokenizer_config.get("model_max_length"),
     )
     return min((n for n in stated if isinstance(n, int) and 0 < n < _UNSET), default=_USUAL_WINDOW)

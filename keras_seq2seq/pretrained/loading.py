@@ -13,19 +13,11 @@ from keras_seq2seq.errors import InputError, first_few
 from keras_seq2seq.models.interface import network_of, settings_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.models.task import set_defaults
+from keras_seq2seq.pretrained import generation
 from keras_seq2seq.pretrained.bart import BART, MARIAN, PEGASUS
-from keras_seq2seq.pretrained.checkpoint import Checkpoint
+from keras_seq2seq.pretrained.checkpoint import Checkpoint, origin_of
 from keras_seq2seq.pretrained.family import Family, Link
-from keras_seq2seq.pretrained.generation import (
-    as_imported,
-    beam_for,
-    follow_settings,
-    needs_language,
-    task_of,
-    window_of,
-)
 from keras_seq2seq.pretrained.multilingual import M2M100, MBART
-from keras_seq2seq.pretrained.origin import origin_of
 from keras_seq2seq.pretrained.t5 import T5
 from keras_seq2seq.runtime.provenance import Provenance
 from keras_seq2seq.text.terms import TermStyle
@@ -75,18 +67,19 @@ def from_pretrained(
         )
     family = FAMILIES[kind]
     try:
-        tokenizer = family.tokenizer(checkpoint)
-        tokenizer = as_imported(checkpoint, tokenizer, prefix, source_language, target_language)
+        prompt = prefix, source_language, target_language
+        tokenizer = generation.as_imported(checkpoint, family.tokenizer(checkpoint), *prompt)
         model = with_blank_weights(partial(family.model, checkpoint, tokenizer))
     except KeyError as error:
         raise InputError(f"{name}'s configuration or tokenizer lacks {error}.") from error
     _load_weights(checkpoint, family, model)
-    follow_settings(checkpoint, model)
+    generation.follow_settings(checkpoint, model)
     origin, settings = origin_of(checkpoint), settings_of(model)
-    set_defaults(model, {"task": task_of(checkpoint, family, tokenizer, prefix, origin.checkpoint)})
-    set_defaults(model, {"beam_size": beam_for(checkpoint, prefix)})
-    settings.window = window_of(checkpoint)
-    settings.needs_language = needs_language(checkpoint, tokenizer, target_language)
+    task = generation.task_of(checkpoint, family, tokenizer, prefix, origin.checkpoint)
+    set_defaults(model, {"task": task})
+    set_defaults(model, {"beam_size": generation.beam_for(checkpoint, prefix)})
+    settings.window = generation.window_of(checkpoint)
+    settings.needs_language = generation.needs_language(checkpoint, tokenizer, target_language)
     settings.term_style, settings.fine_tuning_rate = TermStyle.REPLACED, family.fine_tuning_rate
     settings.provenance = Provenance().then(origin)
     return model

@@ -7,14 +7,7 @@ from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.pretrained import bart
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family
-from keras_seq2seq.pretrained.generation import end_id, start_id
-from keras_seq2seq.pretrained.tokenizer_files import (
-    Pieces,
-    read_pieces,
-    tokenizer_class,
-    tokenizer_settings,
-    vocabulary_of,
-)
+from keras_seq2seq.pretrained.tokenizer_files import Pieces, read_pieces, vocabulary_of
 from keras_seq2seq.runtime.options import Task
 from keras_seq2seq.text.languages import FORCED_TOKEN
 from keras_seq2seq.text.sides import Side, Sides
@@ -64,7 +57,7 @@ _NLLB = """
 
 
 def _m2m100_or_nllb(checkpoint: Checkpoint) -> Tokenizer:
-    kind, settings = tokenizer_class(checkpoint, "M2M100Tokenizer"), tokenizer_settings(checkpoint)
+    kind, settings = checkpoint.tokenizer_class("M2M100Tokenizer"), checkpoint.tokenizer_config
     if checkpoint.find("tokenization_small100.py"):  # it frames a source in a way of its own
         raise _unsupported(checkpoint, "SMALL100Tokenizer", language_last=False)
     if kind == "M2M100Tokenizer":
@@ -76,15 +69,13 @@ def _m2m100_or_nllb(checkpoint: Checkpoint) -> Tokenizer:
         return _tokenizer(checkpoint, pieces, "en", form="__{}__")
     if kind != "NllbTokenizer" or settings.get("legacy_behaviour"):
         raise _unsupported(checkpoint, kind, language_last=kind == "NllbTokenizer")
-    pieces = _pieces(checkpoint, _NLLB.split())
-    return _tokenizer(checkpoint, pieces, "eng_Latn")
+    return _tokenizer(checkpoint, _pieces(checkpoint, _NLLB.split()), "eng_Latn")
 
 
 def _mbart(checkpoint: Checkpoint) -> Tokenizer:
-    if (kind := tokenizer_class(checkpoint, "MBartTokenizer")) != "MBart50Tokenizer":
+    if (kind := checkpoint.tokenizer_class("MBartTokenizer")) != "MBart50Tokenizer":
         raise _unsupported(checkpoint, kind, language_last=kind == "MBartTokenizer")
-    pieces = _pieces(checkpoint, _MBART_50.split())
-    return _tokenizer(checkpoint, pieces, "en_XX")
+    return _tokenizer(checkpoint, _pieces(checkpoint, _MBART_50.split()), "en_XX")
 
 
 def _unsupported(checkpoint: Checkpoint, kind: str, language_last: bool) -> InputError:
@@ -104,8 +95,8 @@ def _pieces(checkpoint: Checkpoint, languages: Sequence[str]) -> Pieces:
 def _tokenizer(checkpoint: Checkpoint, pieces: Pieces, english: str, form: str = "{}") -> Tokenizer:
     """`form` makes a language's token from its code in the tokenizer's settings."""
     languages = {token: i for i, token in pieces.tokens.items() if FORCED_TOKEN.fullmatch(token)}
-    ids = checkpoint.config.get("pad_token_id", _PAD_ID), end_id(checkpoint, _EOS_ID)
-    start = start_id(checkpoint, _EOS_ID)
+    ids = checkpoint.config.get("pad_token_id", _PAD_ID), checkpoint.end_id(_EOS_ID)
+    start = checkpoint.start_id(_EOS_ID)
     if ids != (_PAD_ID, _EOS_ID) or start in languages.values():
         raise InputError(
             f"{checkpoint.name} pads with id {ids[0]}, ends with {ids[1]} and starts with {start}. "
@@ -114,7 +105,7 @@ def _tokenizer(checkpoint: Checkpoint, pieces: Pieces, english: str, form: str =
     vocabulary = vocabulary_of(checkpoint, pieces, [*_SPECIAL[:3], "<mask>", *languages])
 
     def side(setting: str) -> Side:
-        code = tokenizer_settings(checkpoint).get(setting) or english
+        code = checkpoint.tokenizer_config.get(setting) or english
         if form.format(code) not in languages:
             notify(f"{checkpoint.name} has no language {code}, its {setting}. That is passed over.")
             code = english

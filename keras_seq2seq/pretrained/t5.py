@@ -10,14 +10,11 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.pretrained import family
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family, Link, dense, norm
-from keras_seq2seq.pretrained.generation import end_id, start_id
 from keras_seq2seq.pretrained.tokenizer_files import (
     added_tokens,
     filled,
     notify_plain_text,
     read_pieces,
-    tokenizer_class,
-    tokenizer_settings,
     vocabulary_of,
 )
 from keras_seq2seq.text import piece_models
@@ -30,15 +27,15 @@ _SENTINEL = re.compile(r"<extra_id_\d+>")
 
 
 def _tokenizer(checkpoint: Checkpoint) -> Tokenizer:
-    pad_id, eos_id = checkpoint.config.get("pad_token_id", 0), end_id(checkpoint, 1)
-    in_bytes = tokenizer_class(checkpoint, "T5Tokenizer") == "ByT5Tokenizer"
+    pad_id, eos_id = checkpoint.config.get("pad_token_id", 0), checkpoint.end_id(1)
+    in_bytes = checkpoint.tokenizer_class("T5Tokenizer") == "ByT5Tokenizer"
     vocabulary = _bytes(checkpoint) if in_bytes else _subwords(checkpoint, pad_id, eos_id)
     side = Side(vocabulary, suffix_ids=(eos_id,))
-    return Tokenizer(Sides(side, side), pad_id, start_id(checkpoint, pad_id), eos_id)
+    return Tokenizer(Sides(side, side), pad_id, checkpoint.start_id(pad_id), eos_id)
 
 
 def _subwords(checkpoint: Checkpoint, pad_id: int, eos_id: int) -> Vocabulary:
-    count = tokenizer_settings(checkpoint).get("extra_ids", 100)
+    count = checkpoint.tokenizer_config.get("extra_ids", 100)
 
     def numbering(own: list[str]) -> dict[int, str]:
         has_them = "▁<extra_id_0>" in own or "<extra_id_0>" in own  # as mT5 does
@@ -133,9 +130,5 @@ def _feed_forward(layer: str, block: Any) -> Iterator[Link]:
 
 
 T5 = Family(
-    _tokenizer,
-    _model,
-    _links,
-    5e-4,
-    unused=r".*EncDecAttention\.relative_attention_bias.*",
+    _tokenizer, _model, _links, 5e-4, unused=r".*EncDecAttention\.relative_attention_bias.*"
 )

@@ -1,14 +1,24 @@
-"""What a checkpoint's files say of its tokens, in any of the layouts that Transformers has had."""
+"""What a checkpoint's files say of its tokens, in any of the layouts that Transformers has had.
 
+The tokenizer.json of Hugging Face's tokenizers is read as the SentencePiece model it stands for.
+"""
+
+import base64
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from keras_seq2seq.errors import InputError, first_few, notify
-from keras_seq2seq.pretrained import tokenizer_json
 from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.text import piece_models
 from keras_seq2seq.text.subwords import SubwordVocabulary
+
+Description = dict[str, Any]  # a tokenizer.json, or a part of one
+
+_RUN_OF_SPACES = " {2,}"
+_SPACE_PATTERNS = {_RUN_OF_SPACES, " ", r"\A +| +\z", r"\A▁", r"\n"}
+_FOLLOWED = {"Precompiled", "NFKC", "Nmt", "Strip", "Prepend", "Metaspace", "WhitespaceSplit"}
 
 
 class Pieces(NamedTuple):
@@ -17,21 +27,11 @@ class Pieces(NamedTuple):
     added: list[str]  # those of them that Transformers looks for before it cuts
 
 
-def tokenizer_settings(checkpoint: Checkpoint) -> dict[str, Any]:
-    return checkpoint.json("tokenizer_config.json", optional=True)
-
-
-def tokenizer_class(checkpoint: Checkpoint, default: str) -> str:
-    """The one that Transformers would use."""
-    stated = tokenizer_settings(checkpoint).get("tokenizer_class")
-    return (stated or checkpoint.config.get("tokenizer_class", default)).removesuffix("Fast")
-
-
-def added_tokens(checkpoint: Checkpoint, described: tokenizer_json.Description) -> dict[int, str]:
+def added_tokens(checkpoint: Checkpoint, described: Description) -> dict[int, str]:
     """`described` is its tokenizer.json, or empty."""
     if described:
         return {each["id"]: each["content"] for each in described.get("added_tokens", [])}
-    if listed := tokenizer_settings(checkpoint).get("added_tokens_decoder"):
+    if listed := checkpoint.tokenizer_config.get("added_tokens_decoder"):
         return {int(i): each["content"] for i, each in listed.items()}
     return {i: token for token, i in checkpoint.json("added_tokens.json", optional=True).items()}
 
@@ -50,14 +50,13 @@ def read_pieces(
     def with_added(tokens: Mapping[int, str]) -> dict[int, str]:
         return {i: token for i, token in tokens.items() if token not in names} | added
 
-    listed = with_added(tokenizer_json.numbered_tokens(described)) if described else {}
+    listed = with_added(_numbered_tokens(described)) if described else {}
     if not described or checkpoint.find(file):
         model = sentencepiece_model(checkpoint, file)
         tokens = with_added(numbering(piece_models.own_tokens(model)))
         if listed.items() <= tokens.items():
             return Pieces(model, listed or tokens, list(added.values()))
-    model = tokenizer_json.piece_model(checkpoint.name, described)
-    return Pieces(model, listed, list(added.values()))
+    return Pieces(_piece_model(checkpoint.name, described), listed, list(added.values()))
 
 
 def sentencepiece_model(checkpoint: Checkpoint, file: str) -> bytes:
@@ -91,3 +90,85 @@ def filled(tokens: Mapping[int, str], size: int) -> tuple[list[str], list[str]]:
     """A token for each row of the embedding, and those of them that only fill a gap."""
     spare = {i: f"<unused {i}>" for i in range(size) if i not in tokens}
     return [spare.get(i) or tokens[i] for i in range(size)], list(spare.values())
+
+
+def _numbered_tokens(described: Description) -> dict[int, str]:
+    """Without those that were only added."""
+    vocabulary = described["model"]["vocab"]
+    if isinstance(vocabulary, dict):
+        return {i: token for token, i in vocabulary.items()}
+    return {i: token for i, (token, _) in enumerate(vocabulary)}
+
+
+def merge_pairs(lines: list[Any]) -> list[list[str]]:
+    """Older files have a space between the two halves."""
+    return [each.split(" ") if isinstance(each, str) else each for each in lines]
+
+
+def _piece_model(name: str, described: Description) -> bytes:
+    """`name` is the checkpoint's, for messages."""
+    model = described["model"]
+    steps = [*_steps(described.get("normalizer")), *_steps(described.get("pre_tokenizer"))]
+    kind = model.get("type", "BPE" if "merges" in model else "Unigram")
+    if kind == "BPE" and any(step["type"] == "ByteLevel" for step in steps):
+        kind = "byte-level BPE"
+    elif model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
+        kind += " with marked word parts"
+    if kind not in ("Unigram", "BPE"):
+        raise InputError(
+            f"{name}'s tokenizer.json is of type {kind}. With this family of models, only "
+            "SentencePiece's Unigram and BPE can be read."
+        )
+    if others := [step["type"] for step in steps if not _is_followed(step)]:
+        notify(
+            f"The tokenizer cannot follow these steps of {name}'s tokenizer.json: "
+            f"{', '.join(others)}. Its ids may differ from those of Transformers."
+        )
+
+    tokens = _numbered_tokens(described)
+    if kind == "BPE":
+        scores = piece_models.merge_scores(tokens.values(), merge_pairs(model["merges"]))
+        unknown = model.get("unk_token")
+    else:
+        scores, unknown = dict(model["vocab"]), tokens.get(model.get("unk_id"))
+    # Transformers writes T5's id for the unknown token even where that is another, as in MADLAD.
+    unknown = "<unk>" if "<unk>" in tokens.values() else unknown
+    if unknown is None:
+        raise InputError(f"{name}'s tokenizer.json has no unknown token, and one is needed.")
+    return piece_models.assembled(scores, unknown, _normalizer(steps), bpe=kind == "BPE")
+
+
+def _steps(step: Description | None) -> Iterator[Description]:
+    if step and step["type"] == "Sequence":
+        for inner in step.get("normalizers") or step.get("pretokenizers") or []:
+            yield from _steps(inner)
+    elif step:
+        yield step
+
+
+def _pattern(step: Description) -> str | None:
+    """What a `Replace` step looks for."""
+    return next(iter(step["pattern"].values())) if step["type"] == "Replace" else None
+
+
+def _is_followed(step: Description) -> bool:
+    return step["type"] in _FOLLOWED or _pattern(step) in _SPACE_PATTERNS
+
+
+def _normalizer(steps: list[Description]) -> piece_models.Normalizer:
+    by_type, patterns = {step["type"]: step for step in steps}, set(map(_pattern, steps))
+    if compiled := by_type.get("Precompiled", {}).get("precompiled_charsmap"):
+        table = base64.b64decode(compiled)
+    elif "NFKC" in by_type:
+        table = piece_models.named_table("nmt_nfkc" if "Nmt" in by_type else "nfkc")
+    elif "WhitespaceSplit" in by_type:
+        table = piece_models.blanking_table(filter(str.isspace, map(chr, range(sys.maxunicode))))
+    else:
+        table = piece_models.blanking_table("\n") if r"\n" in patterns else b""
+    metaspace = by_type.get("Metaspace", {"add_prefix_space": False})
+    adds = metaspace.get("add_prefix_space", True) and metaspace.get("prepend_scheme") != "never"
+    return piece_models.Normalizer(
+        table,
+        adds_space=adds or "Prepend" in by_type,
+        squeezes="WhitespaceSplit" in by_type or _RUN_OF_SPACES in patterns,
+    )

@@ -11,8 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from keras_seq2seq.errors import InputError, printable
-from keras_seq2seq.pretrained.torch_pickle import Storage, View, read_pickle
-from keras_seq2seq.pretrained.unpickling import NotAllowed
+from keras_seq2seq.pretrained.torch_pickle import NotAllowed, Storage, View, read_pickle
 
 _LARGEST_PICKLE = 2**22  # bytes; a tensor takes under 200
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C

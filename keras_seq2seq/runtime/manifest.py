@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from keras_seq2seq.corpus.glossary import read_glossary
+from keras_seq2seq.corpus.pairs import read_glossary
 from keras_seq2seq.errors import InputError, check_format_version
 from keras_seq2seq.runtime import prompts
 from keras_seq2seq.runtime.options import (

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from keras_seq2seq.corpus.glossary import read_glossary
+from keras_seq2seq.corpus.pairs import read_glossary
 from keras_seq2seq.errors import Notice
 from keras_seq2seq.text.terms import Glossary
 from tests.corpus.writers import tmx, tu

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_seq2seq.evaluation.differences import marked_differences
+from keras_seq2seq.evaluation.comparison import marked_differences
 
 
 @pytest.mark.parametrize(

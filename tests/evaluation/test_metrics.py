@@ -2,13 +2,15 @@ import pytest
 import sacrebleu
 from rouge_score.rouge_scorer import RougeScorer
 
-from keras_seq2seq.evaluation.metrics import group_references, score
+import keras_seq2seq as ks
+from keras_seq2seq.evaluation.metrics import score
 
 
+@pytest.mark.filterwarnings("ignore:.*has fewer lines")
 def test_repeated_sources_give_several_references():
-    examples = group_references([("A", "a b c d e"), ("B", "x y z w"), ("A", "a b c d f")])
+    pairs = [("A", "a b c d e"), ("B", "x y z w"), ("A", "a b c d f")]
     outputs = ["a b c d f", "x y z q"]
-    scores = score(["bleu", "exact_match"], outputs, list(examples.values()), False)
+    scores = ks.evaluate(outputs, pairs)
     streams = [["a b c d e", "x y z w"], ["a b c d f", "x y z w"]]
     assert scores["bleu"] == pytest.approx(sacrebleu.corpus_bleu(outputs, streams).score)
     assert scores["exact_match"] == 50

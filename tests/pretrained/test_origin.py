@@ -3,8 +3,7 @@ import warnings
 import pytest
 
 from keras_seq2seq.errors import Notice
-from keras_seq2seq.pretrained.checkpoint import Checkpoint
-from keras_seq2seq.pretrained.origin import origin_of
+from keras_seq2seq.pretrained.checkpoint import Checkpoint, origin_of
 from keras_seq2seq.runtime.provenance import Imported
 from tests.mock_hub import COMMIT
 
