@@ -23,7 +23,7 @@ from generation.operators import shares
 from generation.systems import Cell, System, in_turn
 
 import keras_seq2seq as ks
-from keras_seq2seq.corpus.files import read_lines
+from keras_seq2seq.corpus.pairs import read_sources
 
 PARTS = ("speed", "trimmed", "growth", "start", "profile", "quality")
 PRECISIONS = ("int8", "float32")
@@ -41,8 +41,10 @@ class Case:
     @classmethod
     def read(cls, files, stem, lines):
         tokenizer = ks.OnnxGenerator(files.path("onnx", "int8")).tokenizer
-        sources = [tokenizer.encode(text) for text in read_lines(f"{stem}.en")]
-        return cls(files, sources, read_lines(f"{stem}.de"), lines, tokenizer)
+        sources = [tokenizer.encode(text) for text, _ in read_sources(f"{stem}.en")]
+        return cls(
+            files, sources, [text for text, _ in read_sources(f"{stem}.de")], lines, tokenizer
+        )
 
     def systems(self, precision, *others):
         return [System(name, self.files, precision) for name in ("ctranslate2", "onnx", *others)]

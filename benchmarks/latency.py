@@ -11,7 +11,7 @@ from pathlib import Path
 from cpu import cpu_name
 
 import keras_seq2seq as ks
-from keras_seq2seq.corpus.files import read_lines
+from keras_seq2seq.corpus.pairs import read_sources
 
 
 def opened(path, threads):
@@ -44,7 +44,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
 
     print(cpu_name())
-    sources = read_lines(args.text)[: args.lines]
+    sources = [text for text, _ in read_sources(args.text, format="text")][: args.lines]
     for threads in (1, 2):
         times = milliseconds_per_source(args.files, sources, threads)
         for path, ms in zip(args.files, times, strict=True):

@@ -1,46 +1,20 @@
 """A corpus: pairs that were checked once, and are read again from their files on each pass."""
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Self, overload
 
 from keras_seq2seq.corpus.in_memory import checked_pairs
-from keras_seq2seq.corpus.parts import IN_MEMORY, Part
-from keras_seq2seq.corpus.places import Place, Skipped
-from keras_seq2seq.corpus.reading import BLANK_ROW
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.corpus.parts import IN_MEMORY, Part, check_one_direction, find_parts
+from keras_seq2seq.corpus.reading import Place, Reading, Skipped
 
 Pair = tuple[str, str]
-Numbered = tuple[str, str, int]
 
 KEPT_SIZE = 40_000_000  # a corpus up to about this many bytes stays in memory
 _PAIR_OVERHEAD = 200  # the bytes of a tuple, two empty strings and a number
 _TEXTS = operator.itemgetter(0, 1)
-
-
-@dataclass(frozen=True)
-class CheckedPart:
-    """A part after its first pass. `kept` holds its pairs, unless the corpus is too large."""
-
-    part: Part
-    count: int
-    kept: list[Numbered] | None
-
-    def __iter__(self) -> Iterator[Numbered]:
-        self.part.check_unchanged()
-        return self._read_again() if self.kept is None else iter(self.kept)
-
-    def _read_again(self) -> Iterator[Numbered]:
-        count = 0
-        for pair in _usable_pairs(self.part, Skipped()):
-            count += 1
-            yield pair
-        if count != self.count:
-            raise InputError(
-                f"{self.part.name} gave {self.count:,} pairs first, and now {count:,}."
-            )
 
 
 class Corpus(Sequence[Pair]):
@@ -50,40 +24,35 @@ class Corpus(Sequence[Pair]):
     What it has beyond a list's members serves the package, and is no part of the public interface.
     """
 
-    def __init__(self, parts: Sequence[CheckedPart], skipped: Skipped) -> None:
+    def __init__(self, parts: Sequence[Part], skipped: Skipped) -> None:
         self.parts = parts
         self.skipped = skipped
 
     @classmethod
-    def read(cls, parts: Iterable[Part]) -> Self:
+    def read(cls, data: Sequence[Any], reading: Reading) -> Self:
         checked, skipped, room = [], Skipped(), KEPT_SIZE
-        for part in parts:
+        for part in find_parts(data, reading):
             kept, count = [], 0
-            for pair in _usable_pairs(part, skipped):
+            for pair in part.read(skipped):
                 count += 1
                 if room >= 0:
                     kept.append(pair)
                     room -= len(pair[0]) + len(pair[1]) + _PAIR_OVERHEAD
-            checked.append(CheckedPart(part, count, kept if room >= 0 else None))
+            checked.append(replace(part, count=count, kept=kept if room >= 0 else None))
+        check_one_direction(checked, reading)
         return cls(checked, skipped)
-
-    @property
-    def counts(self) -> list[tuple[str, int]]:
-        """Each file's name, with its number of pairs."""
-        return [(each.part.name, each.count) for each in self.parts]
 
     def placed(self) -> Iterator[tuple[str, str, Place]]:
         """Each pair with where it stands."""
-        for each in self.parts:
-            for source, target, number in each:
-                yield source, target, each.part.place(number)
+        for part in self.parts:
+            yield from ((source, target, part.place(number)) for source, target, number in part)
 
     def rows(self) -> Iterator[tuple[Sequence[str] | str, Place]]:
         """Every row of its files, skipped ones too: the cells, or why there are none."""
         for each in self.parts:
-            for number, cells in each.part.rows():
-                yield cells, each.part.place(number)
-            each.part.check_unchanged()
+            for number, cells in each.rows():
+                yield cells, each.place(number)
+            each.check_unchanged()
 
     def __iter__(self) -> Iterator[Pair]:
         return map(_TEXTS, chain.from_iterable(self.parts))
@@ -139,31 +108,11 @@ class Corpus(Sequence[Pair]):
         return list, (list(self),)  # its readers cannot be pickled
 
     def __repr__(self) -> str:
-        return f"<Corpus: {len(self):,} pairs from {', '.join(n for n, _ in self.counts):.200}>"
+        return f"<Corpus: {len(self):,} pairs from {', '.join(x.name for x in self.parts):.200}>"
 
 
-def _parts_of(pairs: Corpus | list[Any]) -> Sequence[CheckedPart]:
+def _parts_of(pairs: Corpus | list[Any]) -> Sequence[Part]:
     if isinstance(pairs, Corpus):
         return pairs.parts
     kept = [(*pair, number) for number, pair in enumerate(checked_pairs(pairs), start=1)]
-    part = Part(IN_MEMORY, "pair", lambda: ((n, [source, target]) for source, target, n in kept))
-    return [CheckedPart(part, len(kept), kept)]
-
-
-def _usable_pairs(part: Part, skipped: Skipped) -> Iterator[Numbered]:
-    for number, cells in part.rows():
-        if isinstance(cells, str):
-            cause = cells
-        elif not cells[0].strip():
-            cause = "an empty source"
-        elif len(cells) == 2 and cells[1].strip():
-            yield cells[0], cells[1], number
-            continue
-        elif targets := [cell for cell in cells[1:] if cell.strip()]:
-            yield from ((cells[0], target, number) for target in targets)
-            continue
-        else:
-            cause = "an empty target"
-        if cause != BLANK_ROW:
-            skipped.add(cause, part.place(number))
-    part.check_unchanged()
+    return [Part(IN_MEMORY, "pair", lambda: ((x[2], x[:2]) for x in kept), (), len(kept), kept)]

@@ -138,10 +138,6 @@ class TextFile:
         return True
 
 
-def read_lines(path: PathLike, encoding: str | None = None) -> list[str]:
-    return list(TextFile(DataFile(path), encoding).lines())
-
-
 def decode_lines(chunks: Iterable[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
     """Yields each line of a stream as soon as it is whole."""
     chunks, start = iter(chunks), b""

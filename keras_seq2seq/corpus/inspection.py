@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from keras_seq2seq.corpus.corpus import Corpus
-from keras_seq2seq.corpus.places import Skipped, Tally
+from keras_seq2seq.corpus.reading import Skipped, Tally
 
 _PERCENTILES = {"min": 0, "median": 50, "p90": 90, "p99": 99, "max": 100}
 _LENGTHS = ("source_characters", "target_characters", "source_words", "target_words")
@@ -36,7 +36,7 @@ def inspect_corpus(corpus: Corpus, valid: Corpus | None = None) -> dict[str, Any
     ratios = targets / sources / np.median(targets / sources)
     report = {
         "pairs": len(corpus),
-        "files": [{"name": name, "pairs": count} for name, count in corpus.counts],
+        "files": [{"name": part.name, "pairs": part.count} for part in corpus.parts],
         "first": dict(zip(("source", "target"), corpus[0], strict=True)),
         "skipped": _described(corpus.skipped),
         "distinct_sources": len(np.unique(measures.sources)),

@@ -9,16 +9,8 @@ from keras_seq2seq.corpus.corpus import Corpus, Pair
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import format_of
 from keras_seq2seq.corpus.in_memory import checked_pairs
-from keras_seq2seq.corpus.parts import (
-    IN_MEMORY,
-    Part,
-    check_one_direction,
-    file_part,
-    find_parts,
-    is_path,
-)
-from keras_seq2seq.corpus.places import Place, Skipped
-from keras_seq2seq.corpus.reading import Column, Reading
+from keras_seq2seq.corpus.parts import IN_MEMORY, Part, file_part, is_path
+from keras_seq2seq.corpus.reading import Column, Place, Reading, Skipped
 from keras_seq2seq.corpus.table import TOO_FEW_COLUMNS
 from keras_seq2seq.errors import InputError, notify
 
@@ -74,18 +66,16 @@ def read_pairs(
         raise InputError("Give one file of pairs, or a file of sources and a file of targets.")
     targets = (target,) if isinstance(target, int | str) else tuple(target or ())
     reading = Reading(source, targets, delimiter, encoding, header, quotes, sheet, format)
-    parts = find_parts(data, reading)
-    corpus = Corpus.read(parts)
-    check_one_direction(parts, reading)
+    corpus = Corpus.read(data, reading)
     if not corpus:
         names = " and ".join(str(each) if is_path(each) else "the data" for each in data)
         causes = "".join(f" Skipped {tally}." for tally in corpus.skipped.tallies[:5])
         raise InputError(f"There are no pairs in {names}.{causes}")
     corpus.skipped.report()
     explained = {tally.name for tally in corpus.skipped.tallies}
-    for name, count in corpus.counts:
-        if not count and name not in explained:
-            notify(f"There are no pairs in {name}.")
+    for part in corpus.parts:
+        if not part.count and part.name not in explained:
+            notify(f"There are no pairs in {part.name}.")
     return corpus
 
 
@@ -111,7 +101,7 @@ def placed_pairs(pairs: Iterable[Any]) -> Iterator[tuple[Any, Any, Place]]:
 def file_names(pairs: Iterable[Any]) -> list[str]:
     """Those of the files that the pairs were read from, without their folders."""
     parts = pairs.parts if isinstance(pairs, Corpus) else ()
-    return [Path(file.name).name for each in parts for file in each.part.files]
+    return [Path(file.name).name for each in parts for file in each.files]
 
 
 def read_sources(
@@ -145,11 +135,8 @@ def _sources(part: Part, unreadable: dict[Place, str] | None) -> Iterator[tuple[
 
 def read_glossary(path: PathLike) -> list[tuple[str, str, Place]]:
     """Each pair of terms with its place. It may be any file of pairs."""
-    reading = Reading(notes=True)
     try:
-        parts = find_parts([path], reading)
-        pairs = Corpus.read(parts)
-        check_one_direction(parts, reading)
+        pairs = Corpus.read([path], Reading(notes=True))
     except InputError as error:
         if "--" not in str(error):
             raise

@@ -21,10 +21,11 @@ from keras_seq2seq.corpus.partners import (
     catalogue_groups,
     other_locales,
 )
-from keras_seq2seq.corpus.places import Place
-from keras_seq2seq.corpus.reading import Reading, Rows, TranslatedRows
+from keras_seq2seq.corpus.reading import BLANK_ROW, Place, Reading, Rows, Skipped, TranslatedRows
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.languages import base_language
+
+Numbered = tuple[str, str, int]  # a pair, and the number of its row
 
 IN_MEMORY = "The pairs"
 _HIDDEN = (".", "~$", "__MACOSX")  # "~$" marks a workbook that Excel has open
@@ -37,10 +38,14 @@ _NOT_DATA_SUFFIXES = {
 
 @dataclass(frozen=True)
 class Part:
+    """A file, a group of partners, or data in memory. The first pass sets `count` and `kept`."""
+
     name: str
     unit: str
     rows: Rows
     files: Sequence[DataFile] = ()
+    count: int = 0
+    kept: list[Numbered] | None = None  # its pairs, unless the corpus is too large
 
     def place(self, number: int) -> Place:
         return Place(self.name, self.unit, number)
@@ -48,6 +53,36 @@ class Part:
     def check_unchanged(self) -> None:
         for file in self.files:
             file.check_unchanged()
+
+    def read(self, skipped: Skipped) -> Iterator[Numbered]:
+        for number, cells in self.rows():
+            if isinstance(cells, str):
+                cause = cells
+            elif not cells[0].strip():
+                cause = "an empty source"
+            elif len(cells) == 2 and cells[1].strip():
+                yield cells[0], cells[1], number
+                continue
+            elif targets := [cell for cell in cells[1:] if cell.strip()]:
+                yield from ((cells[0], target, number) for target in targets)
+                continue
+            else:
+                cause = "an empty target"
+            if cause != BLANK_ROW:
+                skipped.add(cause, self.place(number))
+        self.check_unchanged()
+
+    def __iter__(self) -> Iterator[Numbered]:
+        self.check_unchanged()
+        return self._read_again() if self.kept is None else iter(self.kept)
+
+    def _read_again(self) -> Iterator[Numbered]:
+        count = 0
+        for pair in self.read(Skipped()):
+            count += 1
+            yield pair
+        if count != self.count:
+            raise InputError(f"{self.name} gave {self.count:,} pairs first, and now {count:,}.")
 
 
 def is_path(data: Any) -> bool:

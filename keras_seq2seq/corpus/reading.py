@@ -1,11 +1,11 @@
-"""What every reader is told, what it gives back, and the limits that it keeps."""
+"""What every reader is told and gives back, the limits that it keeps, and where a row stands."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from keras_seq2seq.errors import InputError, check_choice
+from keras_seq2seq.errors import InputError, check_choice, notify
 
 MAX_LINE = 10_000_000  # characters in a line, a cell or a translation unit
 MAX_NESTING = 200  # levels of XML elements or JSON values
@@ -17,6 +17,7 @@ T = TypeVar("T")
 Column = int | str  # a number from 1, a name or a language
 Row = tuple[int, Sequence[str] | str]  # a number with its source and targets, or a cause to skip it
 Rows = Callable[[], Iterator[Row]]  # each call starts a pass
+_NUMBERS_KEPT = 10
 
 
 @dataclass(frozen=True)
@@ -81,3 +82,54 @@ def too_long(where: object, what: str = "a line") -> InputError:
 
 def too_deep(where: object) -> InputError:
     return InputError(f"{where}: the nesting is deeper than the limit of {MAX_NESTING} levels.")
+
+
+class Place(NamedTuple):
+    name: str
+    unit: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.name}, {self.unit} {self.number}"
+
+
+@dataclass
+class Tally:
+    """How often one cause came up in one file, and the first places where it did."""
+
+    name: str
+    unit: str
+    cause: str
+    count: int = 0
+    numbers: list[int] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        rest = self.count - len(self.numbers)
+        numbers = ", ".join(map(str, self.numbers)) + (f" and {rest:,} more" if rest else "")
+        return f"{self.count:,} with {self.cause} ({self.unit} {numbers})"
+
+
+class Skipped:
+    """Counts places by file and cause. Its memory does not grow with the count."""
+
+    def __init__(self) -> None:
+        self._tallies: dict[tuple[str, str, str], Tally] = {}
+
+    def add(self, cause: str, place: Place) -> None:
+        """`cause` completes "skipped 3 with ...", as "an empty target" does."""
+        key = (place.name, place.unit, cause)
+        tally = self._tallies.get(key) or self._tallies.setdefault(key, Tally(*key))
+        tally.count += 1
+        if tally.count <= _NUMBERS_KEPT:
+            tally.numbers.append(place.number)
+
+    @property
+    def tallies(self) -> list[Tally]:
+        return list(self._tallies.values())
+
+    def __len__(self) -> int:
+        return sum(tally.count for tally in self.tallies)
+
+    def report(self, verb: str = "skipped") -> None:
+        for tally in self.tallies:
+            notify(f"{tally.name}: {verb} {tally}.")

@@ -61,7 +61,8 @@ def table_rows(table: Table, reading: Reading) -> Rows:
 
 def filled_rows(rows: Iterator[Row], count: int) -> list[Cells]:
     split = ((number, cells) for number, cells in rows if not isinstance(cells, str))
-    return first_rows((row for row in split if not _is_blank(row[1])), count, _size)
+    filled = (row for row in split if not _is_blank(row[1]))
+    return first_rows(filled, count, lambda row: sum(len(x) + _CELL_OVERHEAD for x in row[1]))
 
 
 def find_header(sample: Sequence[Cells], reading: Reading) -> Cells | None:
@@ -163,7 +164,3 @@ def _filled(cells: Sequence[str]) -> int:
 
 def _is_blank(cells: Sequence[str]) -> bool:
     return not any(map(str.strip, filter(None, cells)))
-
-
-def _size(row: Cells) -> int:
-    return sum(map(len, row[1])) + _CELL_OVERHEAD * len(row[1])

@@ -15,7 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from keras_seq2seq.atomic import atomic_path
-from keras_seq2seq.corpus.places import Place, Skipped
+from keras_seq2seq.corpus.reading import Place, Skipped
 from keras_seq2seq.errors import InputError, check_choice, check_positive, first_few, notify
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources

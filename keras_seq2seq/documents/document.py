@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.places import Place
-from keras_seq2seq.corpus.reading import Reading
+from keras_seq2seq.corpus.reading import Place, Reading
 from keras_seq2seq.documents.original import Original, Snapshot
 from keras_seq2seq.documents.record import digest
 from keras_seq2seq.errors import InputError, Notice

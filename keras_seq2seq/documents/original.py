@@ -10,7 +10,7 @@ from typing import IO, NamedTuple, Self
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.corpus.files import DataFile, TextFile
-from keras_seq2seq.corpus.places import Place
+from keras_seq2seq.corpus.reading import Place
 from keras_seq2seq.errors import InputError
 
 MAX_BYTES = 100_000_000  # it is held in memory, with all its entries

@@ -7,7 +7,7 @@ An entry's `like` is the same entry in the earlier output, and `past` is the lik
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from keras_seq2seq.corpus.places import Place, Skipped
+from keras_seq2seq.corpus.reading import Place, Skipped
 from keras_seq2seq.documents.document import Document, Entry, Merge, Work, hushed, words_in
 from keras_seq2seq.documents.matching import Signature, matched
 from keras_seq2seq.documents.original import Snapshot

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from keras_seq2seq.atomic import PathLike, atomic_path, output_file
-from keras_seq2seq.corpus.places import Place
-from keras_seq2seq.corpus.reading import Column, Reading
+from keras_seq2seq.corpus.reading import Column, Place, Reading
 from keras_seq2seq.documents.codes import MARKS
 from keras_seq2seq.documents.direction import Direction
 from keras_seq2seq.documents.document import Job, Untranslatable, hushed

@@ -102,7 +102,7 @@ class Checkpoint:
     @cached_property
     def tensors(self) -> dict[str, tuple[Any, str, Path]]:
         """By a name without the leading "model.": the open file, the name there, and its path."""
-        tensors = {}
+        tensors: dict[str, tuple[Any, str, Path]] = {}
         for path in self._weight_files():
             file = _open_weights(path)
             keys = (key for key in file.keys() if not key.endswith(_BUFFERS))  # noqa: SIM118

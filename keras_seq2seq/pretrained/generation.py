@@ -19,15 +19,13 @@ _SAME = ("length_penalty", "repetition_penalty", "no_repeat_ngram_size")
 _EARLY_STOPPING = {"never": 0, True: 1, False: 2}
 
 # Settings that change the output and have no counterpart here, with the value that does nothing.
-_UNSUPPORTED = {
-    **dict.fromkeys(("begin_suppress_tokens", "constraints", "diversity_penalty"), 0),
-    **dict.fromkeys(("dola_layers", "encoder_no_repeat_ngram_size", "force_words_ids"), 0),
-    **dict.fromkeys(("exponential_decay_length_penalty", "forced_decoder_ids", "max_time"), 0),
-    **dict.fromkeys(("penalty_alpha", "sequence_bias", "stop_strings", "token_healing"), 0),
-    "watermarking_config": 0,
-    **dict.fromkeys(("encoder_repetition_penalty", "guidance_scale"), 1),
-    **dict.fromkeys(("num_beam_groups", "num_return_sequences"), 1),
-}
+_OFF_AT_ZERO = """
+    begin_suppress_tokens constraints diversity_penalty dola_layers encoder_no_repeat_ngram_size
+    force_words_ids exponential_decay_length_penalty forced_decoder_ids max_time penalty_alpha
+    sequence_bias stop_strings token_healing watermarking_config
+"""
+_OFF_AT_ONE = "encoder_repetition_penalty guidance_scale num_beam_groups num_return_sequences"
+_UNSUPPORTED = dict.fromkeys(_OFF_AT_ZERO.split(), 0) | dict.fromkeys(_OFF_AT_ONE.split(), 1)
 _UNSUPPORTED_IN_SAMPLING = {
     **dict.fromkeys(("epsilon_cutoff", "eta_cutoff", "min_p", "top_h"), 0),
     **dict.fromkeys(("num_beams", "typical_p"), 1),

@@ -77,6 +77,7 @@ def _model(checkpoint: Checkpoint, tokenizer: Tokenizer) -> Seq2Seq:
         relative_buckets=config.get("relative_attention_num_buckets", 32),
         relative_max_distance=config.get("relative_attention_max_distance", 128),
     )
+    scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings") is not False)
     untied = family.has_own_output_layer(checkpoint)
     return Seq2Seq(
         TransformerEncoder(config["num_layers"], **stack),
@@ -84,14 +85,9 @@ def _model(checkpoint: Checkpoint, tokenizer: Tokenizer) -> Seq2Seq:
         tokenizer,
         tie_embeddings="inputs" if untied else True,
         scale_embeddings=False,
-        logit_scale=_logit_scale(config),
+        logit_scale=config["d_model"] ** -0.5 if scaled else 1.0,
         logit_bias=False,
     )
-
-
-def _logit_scale(config: dict[str, Any]) -> float:
-    scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings") is not False)
-    return config["d_model"] ** -0.5 if scaled else 1.0
 
 
 def _links(checkpoint: Checkpoint, model: Any) -> Iterator[Link]:

@@ -119,7 +119,8 @@ def _piece_model(name: str, described: Description) -> bytes:
             f"{name}'s tokenizer.json is of type {kind}. With this family of models, only "
             "SentencePiece's Unigram and BPE can be read."
         )
-    if others := [step["type"] for step in steps if not _is_followed(step)]:
+    others = [x["type"] for x in steps if _pattern(x) not in _SPACE_PATTERNS]
+    if others := [each for each in others if each not in _FOLLOWED]:
         notify(
             f"The tokenizer cannot follow these steps of {name}'s tokenizer.json: "
             f"{', '.join(others)}. Its ids may differ from those of Transformers."
@@ -149,10 +150,6 @@ def _steps(step: Description | None) -> Iterator[Description]:
 def _pattern(step: Description) -> str | None:
     """What a `Replace` step looks for."""
     return next(iter(step["pattern"].values())) if step["type"] == "Replace" else None
-
-
-def _is_followed(step: Description) -> bool:
-    return step["type"] in _FOLLOWED or _pattern(step) in _SPACE_PATTERNS
 
 
 def _normalizer(steps: list[Description]) -> piece_models.Normalizer:

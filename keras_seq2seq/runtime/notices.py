@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from keras_seq2seq.corpus.places import Place, Skipped
+from keras_seq2seq.corpus.reading import Place, Skipped
 from keras_seq2seq.errors import first_few, notify
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import SearchOptions, Status

@@ -25,7 +25,8 @@ BLANK = Unreadable(BLANK_ROW)
 
 def record_rows(name: str, records: Records, reading: Reading, ordered: bool = True) -> Rows:
     """`ordered` says whether the order of a record's fields is meant, which in JSON it is not."""
-    sample = first_rows(_previews(name, records, reading), _SAMPLE, _size)
+    previews = _previews(name, records, reading)
+    sample = first_rows(previews, _SAMPLE, lambda keys: sum(len(x) + _FIELD_OVERHEAD for x in keys))
     keys = _leaves(list(dict.fromkeys(key for fields in sample for key in fields)))
     chosen = chosen_keys(name, keys, reading) if keys else []
     if keys[:3] == ["1", "2", "3"]:
@@ -90,10 +91,6 @@ def _previews(name: str, records: Records, reading: Reading) -> Iterator[dict[st
         raise InputError(
             f"{name}: a row must be a (source, target) pair or have named fields; got {other}."
         )
-
-
-def _size(fields: Mapping[str, str]) -> int:
-    return sum(map(len, fields)) + _FIELD_OVERHEAD * len(fields)
 
 
 def _leaves(keys: Sequence[str]) -> list[str]:

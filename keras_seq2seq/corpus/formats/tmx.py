@@ -5,8 +5,7 @@ from functools import lru_cache
 from xml.etree.ElementTree import Element
 
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.formats.inline_codes import inline_text
-from keras_seq2seq.corpus.formats.markup import elements, xml_text
+from keras_seq2seq.corpus.formats.markup import elements, inline_text, xml_text
 from keras_seq2seq.corpus.reading import Reading, Row, Rows, TranslatedRows
 from keras_seq2seq.errors import InputError, first_few
 from keras_seq2seq.languages import base_language, matching_tags, normal_tag

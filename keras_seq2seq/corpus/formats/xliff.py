@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.bilingual import Unit, directed_rows, locale_in_name, with_locale
-from keras_seq2seq.corpus.formats.inline_codes import inline_text, is_break
-from keras_seq2seq.corpus.formats.markup import Node, elements, xml_text
+from keras_seq2seq.corpus.formats.markup import Node, elements, inline_text, is_break, xml_text
 from keras_seq2seq.corpus.reading import Reading, Rows
 
 UNITS = ("trans-unit", "unit")

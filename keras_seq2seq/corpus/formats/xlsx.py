@@ -20,8 +20,7 @@ from openpyxl.utils.escape import unescape
 from keras_seq2seq.backend.openpyxl_sheets import stored_rows
 from keras_seq2seq.corpus.files import BLOCK, DataFile
 from keras_seq2seq.corpus.formats.markup import elements
-from keras_seq2seq.corpus.places import Place, Skipped
-from keras_seq2seq.corpus.reading import MAX_LINE, Reading, Row, Rows, too_long
+from keras_seq2seq.corpus.reading import MAX_LINE, Place, Reading, Row, Rows, Skipped, too_long
 from keras_seq2seq.corpus.table import Table, filled_rows, find_header, table_rows
 from keras_seq2seq.errors import InputError, notify
 

@@ -14,8 +14,7 @@ from keras_seq2seq.corpus.columns import (
     unclear_columns,
 )
 from keras_seq2seq.corpus.files import DataFile
-from keras_seq2seq.corpus.places import Place
-from keras_seq2seq.corpus.reading import Column, Reading
+from keras_seq2seq.corpus.reading import Column, Place, Reading
 from keras_seq2seq.corpus.table import SAMPLE_ROWS, Cells, Table, filled_rows, find_header
 from keras_seq2seq.documents.document import Document, Entry, Job, Merge, Untranslatable
 from keras_seq2seq.errors import InputError, notify

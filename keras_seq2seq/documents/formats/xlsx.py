@@ -21,7 +21,7 @@ from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter, range_bo
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats.markup import Node, elements
 from keras_seq2seq.corpus.formats.xlsx import Failed, Reworded, chosen_sheet
-from keras_seq2seq.corpus.places import Place
+from keras_seq2seq.corpus.reading import Place
 from keras_seq2seq.documents.document import Entry, Job, Untranslatable
 from keras_seq2seq.documents.formats.table import TableDocument
 from keras_seq2seq.documents.original import Edit, check_size, spliced

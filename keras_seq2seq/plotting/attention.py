@@ -1,7 +1,7 @@
-"""Pictures: attention as a heat map, and a run's losses and scores against the step."""
+"""Attention as a heat map, in fonts that can draw its labels."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +10,12 @@ from matplotlib.figure import Figure
 
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.errors import check_choice, notify
-from keras_seq2seq.evaluation.scores import VALIDATION_SCORES
 from keras_seq2seq.models.attention_map import attention_map
 from keras_seq2seq.models.seq2seq import Seq2Seq
 
 _CELL_INCHES = 0.32
 _MAX_INCHES = 40
 _DEFAULT_FAMILY = "DejaVu Sans"  # comes with matplotlib
-_PANELS = {
-    "Loss": {"loss": "training", "val_loss": "validation"},
-    "Validation score": {name: x.label for name, x in VALIDATION_SCORES.items() if x.sign > 0},
-    "Validation errors": {name: x.label for name, x in VALIDATION_SCORES.items() if x.sign < 0},
-}
 
 
 def plot_attention(
@@ -51,30 +45,25 @@ def plot_attention(
     """
     if path is not None:
         check_choice("The picture's ending", Path(path).suffix.lower(), (".png", ".svg", ".pdf"))
-    weights, source_labels, target_labels = attention_map(model, source, target, layer, head)
-    source_labels, target_labels = _readable(source_labels), _readable(target_labels)
+    weights, *tokens = attention_map(model, source, target, layer, head)
+    columns, rows = ([each.replace("▁", " ").strip() or "␣" for each in side] for side in tokens)
     text: dict[str, Any] = {
-        "fontfamily": _font_families(source_labels + target_labels),
+        "fontfamily": _font_families(columns + rows),
         "parse_math": False,  # "$" is a token like any other
     }
     width, height = (min(_CELL_INCHES * count + 2.5, _MAX_INCHES) for count in weights.shape[::-1])
     figure = Figure((width, height), layout="constrained")
     axes = figure.subplots()
-    figure.colorbar(
-        axes.imshow(weights, cmap="Blues", vmin=0), label="attention weight", shrink=0.7
-    )
-    axes.set_xticks(range(len(source_labels)), source_labels, rotation=90, **text)
-    axes.set_yticks(range(len(target_labels)), target_labels, **text)
+    image = axes.imshow(weights, cmap="Blues", vmin=0)
+    figure.colorbar(image, label="attention weight", shrink=0.7)
+    axes.set_xticks(range(len(columns)), columns, rotation=90, **text)
+    axes.set_yticks(range(len(rows)), rows, **text)
     axes.set(xlabel="source", ylabel="target")
     if path is not None:
         with atomic_path(path) as draft, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the notice has said so once
             figure.savefig(draft, dpi=150, bbox_inches="tight")
     return figure
-
-
-def _readable(tokens: list[str]) -> list[str]:
-    return [token.replace("▁", " ").strip() or "␣" for token in tokens]
 
 
 def _font_families(labels: Iterable[str]) -> list[str]:
@@ -105,17 +94,3 @@ def _font_families(labels: Iterable[str]) -> list[str]:
 def _not_in(path: str, characters: set[str]) -> set[str]:
     font = font_manager.get_font(path)
     return {character for character in characters if not font.get_char_index(ord(character))}
-
-
-def plot_learning_curve(rows: Sequence[dict[str, float]]) -> Figure:
-    logged = {name for row in rows for name in row}
-    panels = {title: lines for title, lines in _PANELS.items() if logged & set(lines)}
-    figure = Figure(figsize=(4.5 * len(panels), 3.2), layout="constrained")
-    for place, (title, lines) in enumerate(panels.items(), start=1):
-        axes = figure.add_subplot(1, len(panels), place, title=title, xlabel="Step")
-        for name in (name for name in lines if name in logged):
-            points = [(row["step"], row[name]) for row in rows if name in row]
-            axes.plot(*zip(*points, strict=True), marker=".", label=lines[name])
-        axes.grid(alpha=0.3)
-        axes.legend()
-    return figure
