@@ -110,3 +110,12 @@ def test_the_bare_clients_of_export_md(model, text_file, capsys, monkeypatch):
     for code in clients:
         exec(code, {})
     assert capsys.readouterr().out == "Ein Hund läuft.\n" * 2
+
+
+@pytest.mark.slow
+def test_the_way_from_transformers_in_generation_md(model):
+    translation, summary = code_blocks("docs/generation.md", "py")
+    assert eval(translation) == ["Ein Hund läuft."]
+    text = "The council voted to close the old bridge. " * 40 + "A fire destroyed a barn. " * 70
+    exec(summary, names := {"ks": ks, "text": text})
+    assert "bridge" in names["summary"] and "barn" in names["summary"]
