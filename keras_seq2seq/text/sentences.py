@@ -60,7 +60,9 @@ ABBREVIATIONS = Patterns(
         Rule(rf"(?:{_ALWAYS}|e\.g|i\.e)\.", NO_END, _IN_A_WORD),
         Rule(rf"(?:{_MOSTLY})\.{SPACE}+(?:{_OPENERS})", AN_END, _IN_A_WORD, f"[{LETTER}.]"),
         Rule(rf"(?:{_MOSTLY})\.", NO_END, _IN_A_WORD),
-        Rule(rf"{SPACE}*[0-9][0-9]?\.", NO_END, not_before=f"[^{NEWLINE}.:;!?]"),  # in a list
+        # The number of a list's item, which the end of "11:00." or "$35.25." is not.
+        Rule(rf"{SPACE}*[0-9][0-9]?\.", NO_END, not_before=f"[^{NEWLINE};!?]"),
+        Rule(rf"{SPACE}+[0-9][0-9]?\.", NO_END, not_before="[^.:]"),
     )
 )
 

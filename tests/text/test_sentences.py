@@ -13,6 +13,7 @@ CASES = [
     ["Am 3. Mai kam z. B. Prof. Weiß.", "Er blieb."],
     ["See example.com/a.B for more. it goes on"],
     ["Steps: 1. Open it.", "2. Close it.", "It is in the U.S.", "The rest is not."],
+    ["We meet at 11:00.", "It costs $35.25.", "Come early."],
     ["It took 5 km/h.", "<b>Done.</b>", 'See <a title="Go. Now">it</a> or {a. B}.'],
     *map(
         json.loads, (Path(__file__).parents[1] / "inputs/sentences.jsonl").read_bytes().splitlines()
