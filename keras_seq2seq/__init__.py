@@ -25,7 +25,7 @@ _MODULES = {
     "TransformerDecoderBlock": "layers.transformer_decoder_block",
     "TransformerEncoder": "models.encoders.transformer",
     "TransformerEncoderBlock": "layers.transformer_encoder_block",
-    "WarmupSchedule": "objectives.schedule",
+    "WarmupSchedule": "objectives.optimizers",
     "compare": "evaluation.functions",
     "evaluate": "evaluation.functions",
     "export_litert": "exporting.functions",
@@ -71,7 +71,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.models.encoders.transformer import TransformerEncoder as TransformerEncoder
     from keras_seq2seq.models.loading import load_model as load_model
     from keras_seq2seq.models.seq2seq import Seq2Seq as Seq2Seq
-    from keras_seq2seq.objectives.schedule import WarmupSchedule as WarmupSchedule
+    from keras_seq2seq.objectives.optimizers import WarmupSchedule as WarmupSchedule
     from keras_seq2seq.plotting.attention import plot_attention as plot_attention
     from keras_seq2seq.pretrained.loading import from_pretrained as from_pretrained
     from keras_seq2seq.runtime.engines.onnx import OnnxGenerator as OnnxGenerator

@@ -112,8 +112,7 @@ def _encoder(side: Side, most: int) -> Callable[[Tensor], tuple[tf.RaggedTensor,
     if is_plain and Model.FromString(vocabulary.model).trainer_spec.model_type == BPE:
         import tensorflow_text
 
-        with tf.init_scope():
-            pieces = tensorflow_text.SentencepieceTokenizer(vocabulary.model)
+        pieces = tensorflow_text.SentencepieceTokenizer(vocabulary.model)
     room = max(most - len(side.prefix_ids) - len(side.suffix_ids), 0)
 
     def encode(texts: Tensor) -> tuple[tf.RaggedTensor, Tensor]:

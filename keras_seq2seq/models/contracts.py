@@ -7,7 +7,7 @@ from keras import ops
 
 from keras_seq2seq.errors import check_positive
 from keras_seq2seq.layers.base import Layer
-from keras_seq2seq.objectives.schedule import WarmupSchedule
+from keras_seq2seq.objectives.optimizers import WarmupSchedule
 from keras_seq2seq.search.contract import DecoderState, SpecialIds
 from keras_seq2seq.tensors import Tensor
 

@@ -17,8 +17,7 @@ from keras_seq2seq.models.greedy import greedy_outputs
 from keras_seq2seq.models.interface import network_of, settings_of
 from keras_seq2seq.models.task import learn_task
 from keras_seq2seq.models.transformer_stack import TransformerStack
-from keras_seq2seq.objectives.optimizers import make_optimizer
-from keras_seq2seq.objectives.schedule import WarmupSchedule, muon_schedule
+from keras_seq2seq.objectives.optimizers import WarmupSchedule, make_optimizer
 from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.text.subwords import SubwordVocabulary
 from keras_seq2seq.text.terms import TermStyle
@@ -42,9 +41,11 @@ def default_optimizer(
             and each.variable_dtype == "float32"
             for each in (model.encoder, model.decoder)
         )
-    usual = muon_schedule(model.default_schedule()) if muon else model.default_schedule()
+    adams = model.default_schedule()
+    # Muon's updates have a bounded norm, so it bears a higher rate, and sooner.
+    factor, warmup = (2.5, max(adams.warmup_steps // 3, 1)) if muon else (1, adams.warmup_steps)
     optimizer = make_optimizer(
-        WarmupSchedule(peak or usual.peak, usual.warmup_steps),
+        WarmupSchedule(peak or factor * adams.peak, warmup),
         averaging=not pretrained,  # a large model has no memory to spare
         muon=muon,
         gradient_accumulation_steps=accumulate if accumulate > 1 else None,

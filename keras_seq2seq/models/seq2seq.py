@@ -32,7 +32,7 @@ from keras_seq2seq.models.task import FOLLOW_THE_PAIRS, set_defaults
 from keras_seq2seq.models.tying import TokenSpace
 from keras_seq2seq.models.wrapped import UnchangedSource, WholeModel
 from keras_seq2seq.objectives.losses import checked_loss, token_weights
-from keras_seq2seq.objectives.schedule import WarmupSchedule, fine_tuning_schedule
+from keras_seq2seq.objectives.optimizers import WarmupSchedule, fine_tuning_schedule
 from keras_seq2seq.runtime.generator import Generating, Generator
 from keras_seq2seq.runtime.options import Options, SearchOptions, Task, takes_options
 from keras_seq2seq.tensors import Tensor

@@ -17,7 +17,7 @@ from keras_seq2seq.layers.positions import (
 )
 from keras_seq2seq.layers.transformer_block import PART_ARGUMENTS, TransformerBlock
 from keras_seq2seq.models.contracts import Stack
-from keras_seq2seq.objectives.schedule import WarmupSchedule, transformer_schedule
+from keras_seq2seq.objectives.optimizers import WarmupSchedule, transformer_schedule
 from keras_seq2seq.tensors import Shape, Tensor
 
 STACK_ARGUMENTS = (

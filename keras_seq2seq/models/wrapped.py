@@ -12,7 +12,7 @@ from keras_seq2seq.layers.base import register
 from keras_seq2seq.layers.positions import Positions
 from keras_seq2seq.layers.transformer_block import TransformerBlock
 from keras_seq2seq.models.contracts import Decoder, Encoder
-from keras_seq2seq.objectives.schedule import WarmupSchedule, transformer_schedule
+from keras_seq2seq.objectives.optimizers import WarmupSchedule, transformer_schedule
 from keras_seq2seq.search.contract import DecoderState
 from keras_seq2seq.tensors import Shape, Tensor
 

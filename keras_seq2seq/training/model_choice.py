@@ -22,13 +22,7 @@ from keras_seq2seq.errors import InputError, check_choice, first_few
 from keras_seq2seq.file_names import MODEL_FILE
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.loading import load_model
-from keras_seq2seq.models.presets import (
-    DECODERS,
-    DROPOUT,
-    ENCODERS,
-    TRANSFORMER_SIZES,
-    preset_stacks,
-)
+from keras_seq2seq.models.presets import DECODERS, DROPOUT, ENCODERS, preset_stacks
 from keras_seq2seq.models.saving import options_set_by_user
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.models.task import check_language
@@ -58,11 +52,11 @@ def new_model(
 ) -> tuple[Seq2Seq, Given]:
     """Also returns the options that it chose against learning by heart."""
     tokenizer = _tokenizer(folder, pairs, given)
-    kinds = [given.get(side, "transformer") for side in SIDES]
-    options = {"upsampling": upsampling_for(pairs, tokenizer)} if kinds[1] == "parallel" else {}
+    encoder, decoder = (given.get(side, "transformer") for side in SIDES)
+    options = {"upsampling": upsampling_for(pairs, tokenizer)} if decoder == "parallel" else {}
 
     def make(dropout: float) -> Seq2Seq:
-        stacks = preset_stacks(given.get("preset", "tiny"), *kinds, dropout, **options)
+        stacks = preset_stacks(given.get("preset", "tiny"), encoder, decoder, dropout, **options)
         return Seq2Seq(*stacks, tokenizer)
 
     model = make(given.get("dropout", DROPOUT))
@@ -77,7 +71,6 @@ def recorded_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq
     """Whatever the presets and defaults are today. Options that say otherwise are refused."""
     stacks: list[Any] = []
     record, preset = folder.record, given.get("preset")
-    check_choice("preset", preset or "tiny", TRANSFORMER_SIZES)
     for side, kinds in zip(SIDES, (ENCODERS, DECODERS), strict=True):
         own = {k.partition(".")[2]: v for k, v in record.items() if k.startswith(f"{side}.")}
         kind = own.pop("cell", record[side].lower().removesuffix(side))
@@ -86,6 +79,7 @@ def recorded_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq
         if given.get(side, kind) != kind:
             raise folder.difference(side, kind, given[side])
         make, sizes = kinds[kind]
+        check_choice("preset", preset or "tiny", sizes)
         asked = {
             **(sizes[preset] if preset else {}),
             "dropout": given.get("dropout", own["dropout"]),

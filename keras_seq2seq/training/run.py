@@ -117,7 +117,7 @@ class Run:
         policy = Policy(monitor, average, patience, validation_freq, checkpoint_minutes, samples)
         if tokenizer is None:
             raise InputError("A Run needs a model with a tokenizer.")
-        check_language(model)
+        check_language(model)  # before the slow part
         if hold_out is not None and (hold_out < 0 or valid is not None):
             raise InputError("Give validation pairs, or a number to hold out that is 0 or more.")
         limits = LengthLimits(max_source_length, max_target_length, too_long).within(manifest)

@@ -70,10 +70,8 @@ class RunCallback(RunHooks):
             with backend.scope_of(model):
                 if record.get("plain_adam"):
                     replace_optimizer(model, make_optimizer(model.default_schedule()))
-                elif record["muon"] != isinstance(inner_optimizer(model), LeanMuon):
-                    replace_optimizer(
-                        model, fit_defaults.default_optimizer(model, muon=record["muon"])
-                    )
+                elif (muon := record["muon"]) != isinstance(inner_optimizer(model), LeanMuon):
+                    replace_optimizer(model, fit_defaults.default_optimizer(model, muon=muon))
         fit_defaults.shorten_warmup(model, self.batches.steps_per_epoch)
 
     def on_train_begin(self, logs: Logs = None) -> None:
@@ -98,8 +96,10 @@ class RunCallback(RunHooks):
 
     def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
         """Saving before a batch, never after one, means that no validation can be skipped."""
-        due = time.monotonic() - self._checkpoints.saved_at >= 60 * self.policy.checkpoint_minutes
-        due, leaving = self._mean([due, self._signals.received])
+        minutes = (time.monotonic() - self._checkpoints.saved_at) / 60
+        due, leaving = self._mean(
+            [minutes >= self.policy.checkpoint_minutes, self._signals.received]
+        )
         if batch and (due or leaving):
             with self._rolling_back():
                 self._checkpoints.save()

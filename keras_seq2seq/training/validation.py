@@ -58,56 +58,40 @@ def survey(pairs: PlacedPairs, hold_out: int | None) -> Survey:
     wanted = _MOST_SOURCES if hold_out is None else hold_out
     # Enough further keys to tell how many distinct sources a small corpus has.
     room = round(wanted / _SHARE) if hold_out is None else wanted + 1
-    digest = hashlib.sha256()
-    keys = _Lowest(room)
-    lowest = _Lowest(wanted, _MOST_CHARACTERS if hold_out is None else math.inf)
+    characters = _MOST_CHARACTERS if hold_out is None else math.inf  # that are still free
+    digest, keys, counts = hashlib.sha256(), set[int](), Counter[int]()
+    lowest: dict[int, list[Placed]] = {}
+    heap: list[int] = []  # its keys negated, so that the highest is first
+    ceiling = math.inf  # a key that was dropped has lost pairs, so it never comes back
     for pair in pairs:
         for side in map(_as_bytes, pair[:2]):
             digest.update(len(side).to_bytes(8) + side)
-        if wanted and keys.admit(key := _key(pair[0])) and lowest.admit(key):
-            lowest.add(key, pair)
-    distinct = len(keys.pairs)
+        if not wanted:
+            continue
+        key = _key(pair[0])
+        if len(keys) < room:
+            keys.add(key)
+        if key >= ceiling:
+            continue
+        if key not in lowest:
+            heapq.heappush(heap, -key)
+        counts[key] += 1
+        if counts[key] <= MOST_REFERENCES:
+            lowest.setdefault(key, []).append(pair)
+            characters -= _characters(pair)
+        while len(lowest) > wanted or (characters < 0 and len(lowest) > 1):
+            ceiling = dropped = -heapq.heappop(heap)
+            characters += sum(map(_characters, lowest.pop(dropped)))
+    distinct = len(keys)
     if hold_out is None:
         wanted = int(_SHARE * distinct) if _SHARE * distinct >= _FEWEST_SOURCES else 0
     elif 0 < distinct <= hold_out:
         raise InputError(
             f"Holding out {hold_out:,} sources would leave none of the {distinct:,} to train on."
         )
-    held_out = {key: lowest.pairs[key] for key in sorted(lowest.pairs)[:wanted]}
-    return Survey(digest.hexdigest(), held_out, sum(lowest.surplus[key] for key in held_out))
-
-
-class _Lowest:
-    """The lowest keys so far with their pairs, as far as a count and a size of text allow."""
-
-    def __init__(self, count: int, characters: float = math.inf) -> None:
-        self.pairs: dict[int, list[Placed]] = {}
-        self.surplus: Counter[int] = Counter()  # pairs beyond MOST_REFERENCES
-        self._count, self._room = count, characters
-        self._heap: list[int] = []  # negated, so that the highest key is first
-        self._ceiling = math.inf  # a key that was dropped has lost pairs, so it never comes back
-
-    def admit(self, key: int) -> bool:
-        if key < self._ceiling and key not in self.pairs:
-            self.pairs[key] = []
-            heapq.heappush(self._heap, -key)
-            if len(self.pairs) > self._count:
-                self._drop_highest()
-        return key < self._ceiling
-
-    def add(self, key: int, pair: Placed) -> None:
-        if len(self.pairs[key]) == MOST_REFERENCES:
-            self.surplus[key] += 1
-            return
-        self.pairs[key].append(pair)
-        self._room -= _characters(pair)
-        while self._room < 0 and len(self.pairs) > 1:
-            self._drop_highest()
-
-    def _drop_highest(self) -> None:
-        self._ceiling = key = -heapq.heappop(self._heap)
-        self._room += sum(map(_characters, self.pairs.pop(key)))
-        self.surplus.pop(key, None)
+    held_out = {key: lowest[key] for key in sorted(lowest)[:wanted]}
+    left_out = sum(counts[key] - len(kept) for key, kept in held_out.items())
+    return Survey(digest.hexdigest(), held_out, left_out)
 
 
 def _characters(pair: Placed) -> int:

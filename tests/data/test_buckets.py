@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from keras_seq2seq.data.buckets import plan_buckets
+from keras_seq2seq.data.batches import plan_buckets
 
 
 @pytest.mark.parametrize(("longest", "width"), [(20, 32), (33, 33)])

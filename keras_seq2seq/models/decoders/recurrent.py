@@ -11,7 +11,7 @@ from keras_seq2seq.layers.base import register
 from keras_seq2seq.layers.dropout import Dropout
 from keras_seq2seq.layers.recurrent import ATTENTIONS, recurrent_class, summarise
 from keras_seq2seq.models.contracts import Decoder
-from keras_seq2seq.objectives.schedule import WarmupSchedule, recurrent_schedule
+from keras_seq2seq.objectives.optimizers import WarmupSchedule, recurrent_schedule
 from keras_seq2seq.search.contract import DecoderState
 from keras_seq2seq.tensors import Shape, Tensor
 

@@ -10,7 +10,7 @@ from keras_seq2seq.layers.base import register
 from keras_seq2seq.layers.dropout import Dropout
 from keras_seq2seq.layers.recurrent import cudnn_layers, recurrent_class, right_padded
 from keras_seq2seq.models.contracts import Encoder
-from keras_seq2seq.objectives.schedule import WarmupSchedule, recurrent_schedule
+from keras_seq2seq.objectives.optimizers import WarmupSchedule, recurrent_schedule
 from keras_seq2seq.tensors import Shape, Tensor
 
 
