@@ -35,7 +35,7 @@ _MODULES = {
     "load": "runtime.loading",
     "load_model": "models.loading",
     "make_dataset": "data.dataset",
-    "plot_attention": "plotting.attention",
+    "plot_attention": "plotting",
     "read_pairs": "corpus.pairs",
     "stream_dataset": "data.streaming",
     "train": "training.train",
@@ -72,7 +72,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.models.loading import load_model as load_model
     from keras_seq2seq.models.seq2seq import Seq2Seq as Seq2Seq
     from keras_seq2seq.objectives.optimizers import WarmupSchedule as WarmupSchedule
-    from keras_seq2seq.plotting.attention import plot_attention as plot_attention
+    from keras_seq2seq.plotting import plot_attention as plot_attention
     from keras_seq2seq.pretrained.loading import from_pretrained as from_pretrained
     from keras_seq2seq.runtime.engines.onnx import OnnxGenerator as OnnxGenerator
     from keras_seq2seq.runtime.loading import load as load

@@ -20,7 +20,7 @@ from keras_seq2seq.evaluation.scores import VALIDATION_SCORES
 from keras_seq2seq.file_names import CARD_FILE, CURVE_FILE, HISTORY_FILE
 from keras_seq2seq.models.fit_defaults import choose_term_style
 from keras_seq2seq.models.interface import manifest_of, record_training
-from keras_seq2seq.plotting.learning_curve import plot_learning_curve
+from keras_seq2seq.plotting import plot_learning_curve
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.provenance import Imported, Trained
 from keras_seq2seq.runtime.summary import summary_lines, summary_of

@@ -1,7 +1,7 @@
-"""Attention as a heat map, in fonts that can draw its labels."""
+"""Pictures: attention as a heat map, and a run's losses and scores against the step."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,18 @@ from matplotlib.figure import Figure
 
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.errors import check_choice, notify
+from keras_seq2seq.evaluation.scores import VALIDATION_SCORES
 from keras_seq2seq.models.attention_map import attention_map
 from keras_seq2seq.models.seq2seq import Seq2Seq
 
 _CELL_INCHES = 0.32
 _MAX_INCHES = 40
 _DEFAULT_FAMILY = "DejaVu Sans"  # comes with matplotlib
+_PANELS = {
+    "Loss": {"loss": "training", "val_loss": "validation"},
+    "Validation score": {name: x.label for name, x in VALIDATION_SCORES.items() if x.sign > 0},
+    "Validation errors": {name: x.label for name, x in VALIDATION_SCORES.items() if x.sign < 0},
+}
 
 
 def plot_attention(
@@ -94,3 +100,17 @@ def _font_families(labels: Iterable[str]) -> list[str]:
 def _not_in(path: str, characters: set[str]) -> set[str]:
     font = font_manager.get_font(path)
     return {character for character in characters if not font.get_char_index(ord(character))}
+
+
+def plot_learning_curve(rows: Sequence[dict[str, float]]) -> Figure:
+    logged = {name for row in rows for name in row}
+    panels = {title: lines for title, lines in _PANELS.items() if logged & set(lines)}
+    figure = Figure(figsize=(4.5 * len(panels), 3.2), layout="constrained")
+    for place, (title, lines) in enumerate(panels.items(), start=1):
+        axes = figure.add_subplot(1, len(panels), place, title=title, xlabel="Step")
+        for name in (name for name in lines if name in logged):
+            points = [(row["step"], row[name]) for row in rows if name in row]
+            axes.plot(*zip(*points, strict=True), marker=".", label=lines[name])
+        axes.grid(alpha=0.3)
+        axes.legend()
+    return figure

@@ -1,1 +1,0 @@
-"""Pictures. They need matplotlib."""
