@@ -104,7 +104,11 @@ def seeded_module():
 
 @pytest.fixture(autouse=True)
 def seeded():
-    seed()
+    """TensorFlow's own seed is left alone. Nothing draws from it, and setting it empties the
+    caches, so that a shared model would optimize its graphs anew for each test."""
+    tf = sys.modules.get("tensorflow")
+    with mock.patch.object(tf.random, "set_seed") if tf else contextlib.nullcontext():
+        seed()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -38,11 +38,6 @@ TEXTS = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    """Seeding empties TensorFlow's caches, and a SavedModel's first call takes seconds."""
-
-
 @pytest.fixture(scope="module")
 def model():
     keras.utils.set_random_seed(0)
