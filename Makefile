@@ -22,7 +22,8 @@ MORE_BACKEND_TESTS := tests/backend tests/data tests/models tests/training
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo quick test test-all test-jax test-torch test-colab lint
-.PHONY: smoke smoke-colab smoke-marked install jax torch colab clients reference peers
+.PHONY: smoke smoke-slow smoke-colab smoke-clients
+.PHONY: install jax torch colab clients reference peers
 
 demo: install
 	$(BIN)/keras-seq2seq demo --out demo
@@ -45,7 +46,7 @@ test-colab: colab
 	$(COLAB_BIN)/python -m pytest --numprocesses 2
 
 # A quick case of what test-all, test-colab and `make -C export test` cover. A skip is a failure.
-smoke: smoke-colab smoke-marked
+smoke: smoke-slow smoke-colab smoke-clients
 
 smoke-colab: colab
 	$(COLAB_BIN)/python -m pytest --no-skips --all $(PRIVATE_API_TESTS) \
@@ -54,8 +55,11 @@ smoke-colab: colab
 		tests/training/test_run.py::test_the_stored_run_folder_goes_on \
 		"tests/clients/test_serving.py::test_the_default_signature[rest]"
 
-smoke-marked: clients
-	$(BIN)/python -m pytest --no-skips --all -m smoke
+smoke-clients: clients
+	$(BIN)/python -m pytest --no-skips --all -m smoke tests/clients
+
+smoke-slow: install
+	$(BIN)/python -m pytest --no-skips --all -m smoke --ignore tests/clients
 
 lint: install
 	$(BIN)/ruff check .

@@ -10,6 +10,8 @@ import keras_seq2seq as ks
 from keras_seq2seq.runtime.options import OPTIONS
 from tests.basics import ROOT
 
+pytestmark = pytest.mark.tensorflow
+
 PAGE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 LISTED = {
     name: arguments

@@ -7,18 +7,38 @@ import pytest
 from matplotlib import font_manager
 
 import keras_seq2seq as ks
+from keras_seq2seq.cli import demo
+from keras_seq2seq.cli.demo_data import date_pairs
 from keras_seq2seq.errors import Notice
-from tests.basics import ROOT, run_python, without_modules
+from keras_seq2seq.training.status import Status
+from tests.basics import ROOT, run_python, slow, without_modules
 
 
-def test_the_demo_learns_and_reports_from_both_exports(dates_run):
-    accuracies = re.findall(r"(model.onnx|saved_model): ([\d.]+)% exact match", dates_run[1])
+def assert_both_exports_read_dates(printed):
+    accuracies = re.findall(r"(model.onnx|saved_model): ([\d.]+)% exact match", printed)
     assert [name for name, _ in accuracies] == ["model.onnx", "saved_model"]
     assert accuracies[0][1] == accuracies[1][1]
     assert float(accuracies[0][1]) > 90
 
 
-@pytest.mark.parametrize("model", [".", "model.keras", "model.onnx", "saved_model"])
+def test_the_demo_reports_from_both_exports(dates_run):
+    assert_both_exports_read_dates(dates_run[1])
+
+
+@pytest.mark.slow
+@pytest.mark.smoke
+def test_the_demo_s_training_runs():
+    """The fixture `dates_run` leaves it out."""
+    assert int(demo._trained_model(date_pairs(99), 2, Status()).optimizer.iterations) == 2
+
+
+@pytest.mark.slow
+def test_the_demo_learns(tmp_path):
+    printed = run_python("-m", "keras_seq2seq", "demo", "--out", tmp_path, "--steps", 800)
+    assert_both_exports_read_dates(printed)
+
+
+@pytest.mark.parametrize("model", [".", *slow("model.keras"), "model.onnx", "saved_model"])
 def test_generate_writes_a_line_for_each_line(run, dates_run, model):
     stdin = b"March 3rd, 2031\r\n\n14 July 1989"
     assert run("generate", dates_run[0] / model, stdin=stdin)[:2] == (
@@ -93,6 +113,7 @@ def test_plot(run, dates_run, tmp_path):
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.tensorflow
 def test_a_plot_shows_the_weights_and_says_when_a_font_is_missing(monkeypatch):
     tokenizer = ks.Tokenizer.train([("ab", "你好")], source_tokens="char", target_tokens="char")
     model = ks.Seq2Seq(

@@ -25,6 +25,7 @@ def repository(hub):
     return folder
 
 
+@pytest.mark.tensorflow
 def test_each_loader_fetches_its_own_file_alone(hub, repository, monkeypatch):
     assert ks.OnnxGenerator("hf://me/dates").generate([FIRST["source"]]) == [FIRST["text"]]
     assert hub.fetched == {"model.onnx"}

@@ -11,7 +11,7 @@ from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.manifest import Footprint
 from tests.basics import ROOT
 
-SAMPLE = ROOT / "tests/samples/format-2/model.onnx"
+SAMPLE = ROOT / "tests/samples/format-1/model.onnx"
 
 
 @pytest.fixture

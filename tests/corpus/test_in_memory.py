@@ -58,6 +58,7 @@ def test_hugging_face_datasets():
         read_pairs(datasets.DatasetDict(train=translations))
 
 
+@pytest.mark.tensorflow
 def test_tf_data():
     import tensorflow as tf
 

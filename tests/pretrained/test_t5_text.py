@@ -16,6 +16,8 @@ from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 from tests import verbatim
 from tests.doc_examples import code_blocks
 
+pytestmark = pytest.mark.slow
+
 PARAGRAPH = "The house is small. A dog runs.  It is black.\nWe go home. "
 
 
@@ -40,6 +42,7 @@ def generator(text_file):
     return OnnxFileGenerator(text_file, threads=1)
 
 
+@pytest.mark.smoke
 def test_python_and_the_file_are_right_with_no_options(generator):
     sources = verbatim.SOURCES + verbatim.DEFAULT_SOURCES
     outputs = generator.generate(sources)
@@ -52,6 +55,7 @@ def test_python_and_the_file_are_right_with_no_options(generator):
     assert flagged == [" ".join(["no"] * 12)]
 
 
+@pytest.mark.smoke
 def test_a_prefix_for_summaries_turns_the_checks_of_a_translation_off(generator):
     source = "In 2011, Dvořák opened a shop in Łódź, " + "and it sold many old books " * 20
     (result,) = generator.search([source], prefix="summarize: ", max_length=40)
@@ -61,7 +65,6 @@ def test_a_prefix_for_summaries_turns_the_checks_of_a_translation_off(generator)
     assert served["text"] == [result.hypotheses[0].text.encode()]
 
 
-@pytest.mark.slow
 def test_the_other_exports_are_right_with_no_options(model, tmp_path):
     sources = [each.encode() for each in verbatim.SOURCES + verbatim.DEFAULT_SOURCES]
     ks.export_litert(model, tmp_path / "t5.tflite")
@@ -75,6 +78,7 @@ def test_the_other_exports_are_right_with_no_options(model, tmp_path):
         verbatim.assert_right_by_default(outputs[len(verbatim.SOURCES) :])
 
 
+@pytest.mark.smoke
 def test_a_paragraph_a_glossary_and_the_unknown_token(generator):
     (output,) = generator.generate([PARAGRAPH])
     assert output == "Das Haus ist klein. Ein Hund läuft.  Es ist schwarz.\nWir gehen nach Hause. "
@@ -91,6 +95,7 @@ def test_a_paragraph_a_glossary_and_the_unknown_token(generator):
     assert generator.generate(["Open the door."]) == ["Die Tür öffnen."]
 
 
+@pytest.mark.smoke
 def test_lost_characters_are_reported_everywhere(generator, text_file, capsys, monkeypatch):
     source = "Add 1½ cups. Press <b>it."
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(source.encode())))
@@ -102,7 +107,6 @@ def test_lost_characters_are_reported_everywhere(generator, text_file, capsys, m
     assert served["lost_text"] == ["½ <".encode(), b""]
 
 
-@pytest.mark.slow
 def test_the_bare_clients_of_export_md(model, text_file, capsys, monkeypatch):
     monkeypatch.chdir(text_file.parent)
     ks.export_onnx(model, "ids.onnx", text=False)
@@ -112,7 +116,6 @@ def test_the_bare_clients_of_export_md(model, text_file, capsys, monkeypatch):
     assert capsys.readouterr().out == "Ein Hund läuft.\n" * 2
 
 
-@pytest.mark.slow
 def test_the_way_from_transformers_in_generation_md(model):
     translation, summary = code_blocks("docs/generation.md", "py")
     assert eval(translation) == ["Ein Hund läuft."]
