@@ -106,7 +106,8 @@ def test_refusals():
 def test_the_text_graph_reads_and_writes_as_python_does(kind):
     tokenizer = trim(whole(kind), DATA).tokenizer
     texts = [*(source for source, _ in LATIN[:30] + RUSSIAN[:3]), *FRAGMENTS, "a >>fr<< <2de> b"]
-    encoded = in_onnx(partial(graph.encode, sides_of(tokenizer).source))(texts)
+    side = sides_of(tokenizer).source
+    encoded = in_onnx(lambda x: graph.framed(side, graph.encode_bare(side, x).ranges))(texts)
     assert encoded == list(map(tokenizer.encode, texts))
     outputs = [tokenizer.encode(text, "target") for text in texts]
     decoded = as_texts(in_onnx(partial(graph.decode, tokenizer))(outputs))
