@@ -88,6 +88,8 @@ def test_text_md(readme):
     assert tags.count("{name}") == 1 and re.findall("</?b>", tags) == ["<b>", "</b>"]
 
 
+@pytest.mark.slow
+@pytest.mark.smoke
 def test_training_md_and_models_md(readme):
     readme["model"].save("model.keras")
     names = run_examples("docs/training.md", **readme | {"model": ks.load_model("model.keras")})

@@ -81,6 +81,10 @@ def test_the_commands_print_what_the_page_shows(printed):
             assert passage in printed[command]
 
 
+def test_the_run_draws_its_learning_curve(clone, printed):
+    assert (clone / "runs/tutorial/model/learning-curve.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_first_command_installs_and_the_last_serves_the_web_page(printed):
     assert "pip install" in printed[COMMANDS[0]]
     host, port = re.search(r"Open <http://(.+):(\d+)>", PAGE).groups()

@@ -253,7 +253,6 @@ def test_stock_callbacks_follow_the_validation_scores(begun, model, tmp_path, ca
     assert f"source    {sources[0]}\n  output    {outputs[0]}\n" in capsys.readouterr().err
     with (begun / "history.csv").open() as file:
         assert [row["step"] for row in csv.DictReader(file)] == ["4", "8", "12"]
-    assert (begun / "learning-curve.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_best_epoch_outlives_a_resume_and_patience_ends_the_run(begun, model):
