@@ -1,13 +1,25 @@
-"""The install of docs/export.md, in an environment of its own."""
+"""The install of docs/export.md, which only runs ONNX files."""
 
 import json
+import re
 import subprocess
 
 import pytest
 
-from tests.basics import ROOT, run_python
+from tests.basics import ROOT, run_python, without_modules
 
 SAMPLES = ROOT / "tests/samples/format-2"
+
+
+def listed(file):
+    return set(re.findall(r"(?m)^[\w-]+", (ROOT / file).read_text()))
+
+
+def test_the_commands_start_without_the_other_packages():
+    others = listed("requirements/common.txt") - listed("export/runtime-requirements.txt")
+    script = without_modules(*others, "fontTools", "yaml", "starlette", "tensorflow")
+    script += "from keras_seq2seq.cli import main\nmain(['--help'])"
+    assert "generate" in run_python("-c", script)
 
 
 @pytest.mark.slow

@@ -5,7 +5,6 @@ import argparse
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.corpus.formats import TRANSLATED
-from keras_seq2seq.documents.translating import translate_file
 from keras_seq2seq.errors import InputError
 
 
@@ -30,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from keras_seq2seq.documents.translating import translate_file  # needs more than `generate`
+
     options = arguments.values(args, "overwrite", "batch_size", "workers")
     options |= arguments.reading_options(args) | arguments.search_options(args)
     done, kept, failed, stale = translate_file(args.model, args.file, args.out, **options)

@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from keras_seq2seq.atomic import UNFINISHED, PathLike, atomic_path, discard, local_path
 from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.file_names import CURVE_FILE, HISTORY_FILE, MODEL_FILE, RUN_RECORD
@@ -34,6 +32,8 @@ class RunFolder:
         self.writes = _is_first_worker()
         self._record_file = self.path / RUN_RECORD
         self.path.mkdir(parents=True, exist_ok=True)
+        import filelock  # the commands import this module, also where only ONNX files are run
+
         # One lock for the whole process, so that a notebook's cell can run twice.
         self._lock = filelock.FileLock(
             self.path.resolve() / ".lock", timeout=0, thread_local=False, is_singleton=True
@@ -49,7 +49,7 @@ class RunFolder:
             return
         try:
             self._lock.acquire()
-        except filelock.Timeout:
+        except TimeoutError:
             raise InputError(
                 f"Another process is training in {self.path}. Wait for it, or choose another "
                 "folder."
