@@ -37,7 +37,8 @@ def train(folder, epochs, *flags):
 
 @pytest.mark.tensorflow
 @pytest.mark.parametrize(
-    ("version", "optimizer"), [*slow((2, "AveragingAdam")), (3, "AveragingMuon")]
+    ("version", "optimizer"),
+    [*slow((2, "AveragingAdam"), (4, "AveragingMuon")), (3, "AveragingMuon")],
 )
 def test_a_stored_run_of_a_preset_goes_on(tmp_path, version, optimizer):
     """The stored loss is that of the same run when it was not stopped, in the same release."""
@@ -46,7 +47,7 @@ def test_a_stored_run_of_a_preset_goes_on(tmp_path, version, optimizer):
     )
     stored = ks.load_model(tmp_path / "run")
     assert type(stored.optimizer).__name__ == optimizer
-    assert manifest_of(stored).folds_capitals == (version == 3)
+    assert manifest_of(stored).folds_capitals == (version >= 3)
     expected = json.loads((tmp_path / "run/later.json").read_text())
     assert stored.score([expected["pair"]])[0] == pytest.approx(expected["score"], abs=1e-4)
     assert train(tmp_path / "run", expected["epochs"]) == pytest.approx(
