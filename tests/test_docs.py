@@ -63,8 +63,8 @@ def test_the_readme_and_export_md_give_the_model_s_output(
 
 
 @pytest.mark.slow
-def test_litert_md(readme, capsys):
-    run_examples("docs/litert.md", **readme)
+def test_clients_md(readme, capsys):
+    run_examples("docs/clients.md", **readme)
     assert capsys.readouterr().out == readme["model"].generate(["A dog runs."])[0] + "\n"
 
 
@@ -130,7 +130,7 @@ def test_files_md(tmp_path, monkeypatch):
 
 def test_no_other_page_has_examples():
     with_examples = {page.removeprefix("docs/") for page in PAGES if code_blocks(page, "python")}
-    tested = "README export extending files generation keras litert models pretrained text"
+    tested = "README clients export extending files generation keras models pretrained text"
     tested += " evaluation training"
     assert with_examples == {f"{name}.md" for name in tested.split()}
 
