@@ -152,7 +152,7 @@ class Generating:
             source_language, target_language, prefix: As for `generate`.
 
         Returns:
-            For each pair, the score that a search would give its target.
+            For each pair, the score of its target, with no splitting and no stand-ins.
         """
         generator = self._generator()
         given: dict[str, Any] = {

@@ -100,7 +100,7 @@ class Sources:
     def from_description(described: Mapping[str, Any]) -> "Sources":
         fields = dict(described)
         if (kind := fields.pop("kind")) not in _KINDS:
-            raise InputError(f"Its sources are {kind!r:.40}, which this keras-seq2seq lacks.")
+            raise InputError(f"Its sources are {kind!r:.40}. Import their class, or upgrade.")
         return _KINDS[kind](**fields)
 
 
