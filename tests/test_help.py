@@ -27,11 +27,10 @@ HELP = {name: inspect.getdoc(public(name)) for name in NAMES}
 DISTINCT = list({text: name for name, text in HELP.items()}.values())
 # Other examples read the files that these write.
 WRITERS = ["Seq2Seq", "export_onnx", "Tokenizer.save"]
-# These need a file that takes text.
-MARKS = {
-    "export_saved_model": [pytest.mark.slow],
-    "export_litert": [pytest.mark.slow, pytest.mark.smoke],
-}
+# These train, download, or export a file that takes text.
+COSTLY = ["Run", "train", "stream_dataset", "from_pretrained", "export_litert"]
+MARKS = dict.fromkeys(COSTLY, [pytest.mark.slow, pytest.mark.smoke])
+MARKS["export_saved_model"] = [pytest.mark.slow]
 
 
 def run_example(name):
