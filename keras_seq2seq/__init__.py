@@ -3,7 +3,7 @@
 Names are imported on first use, so that what needs no TensorFlow does not wait for it.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from keras_seq2seq.errors import explaining_missing as _explaining_missing
@@ -42,6 +42,8 @@ _MODULES = {
     "translate_file": "documents.translating",
 }
 __all__ = list(_MODULES)
+if not importlib.util.find_spec("tensorflow"):  # or `import *` and `help` would fail
+    __all__.remove("stream_dataset")
 
 if TYPE_CHECKING:
     from keras_seq2seq.corpus.pairs import read_pairs as read_pairs
@@ -90,4 +92,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_MODULES, *(name for name in globals() if name.startswith("__"))])
+    return sorted([*__all__, *(name for name in globals() if name.startswith("__"))])

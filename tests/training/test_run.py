@@ -378,7 +378,7 @@ def test_an_error_rate_chooses_the_epoch_with_its_lowest_value(tmp_path, model):
         new_run(tmp_path, model, monitor="Meteor")
 
 
-def test_without_validation_the_last_epochs_are_averaged(tmp_path, model):
+def test_without_validation_the_last_epochs_are_averaged(tmp_path, model, runs):
     run = new_run(tmp_path, model, valid=None, hold_out=0, average=2)
     tables, average = [], model.optimizer._model_variables_moving_average[0]
     note = keras.callbacks.LambdaCallback(
