@@ -148,7 +148,7 @@ class LearnedPositions(Positions):
 class RelativePositions(Positions):
     """Adds nothing to the features. Each head learns a bias for each range of distances (T5).
 
-    Stack of the buckets hold one distance each. The rest grow geometrically up to `max_distance`.
+    Half of the buckets hold one distance each. The rest grow geometrically up to `max_distance`.
     Unless it is `causal`, looking ahead and looking back each get half of all that.
     """
 

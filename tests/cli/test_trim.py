@@ -15,5 +15,10 @@ def test_trim(run, tmp_path):
     tokens = ks.load_model(tmp_path / "small").tokenizer.vocab_size
     assert tokens == model.trimmed(DATA).tokenizer.vocab_size
     assert f"Trimmed to {tokens} of 700 tokens, for 2 pairs. Scripts: Latin." in err
-    parameters = sum(weight.numpy().size for weight in model.trainable_weights)
+    weights = [
+        *model.trainable_weights,
+        model.encoder.positions.locality,
+        model.decoder.positions.locality,
+    ]
+    parameters = sum(weight.numpy().size for weight in weights)
     assert f"{parameters - 16 * (700 - tokens):,} of {parameters:,} parameters" in err

@@ -22,6 +22,7 @@ def model_with(positions):
 def test_a_heads_bias_falls_with_the_distance_from_its_centre(half, heads):
     queries = [0, 7, 59]
     positions = half(1, 10, 5, positions="local").positions
+    positions.build((None, None, 10))
     expected = [
         [[max(-slope * abs(key - query - centre), -12) for key in range(60)] for query in queries]
         for slope, centre in heads
