@@ -22,7 +22,7 @@ with tempfile.TemporaryDirectory() as folder:
     run = ks.Run(
         folder, model, ks.read_pairs(*job.files), hold_out=0, learn_copying=False, vary_case=False
     )
-    compile_for(model, run, Recipe())
+    compile_for(model, run, Recipe(muon=False))  # Adam, as the peers have
 
     # The timed batches are made while it trains, as in any run.
     batches = run.callback.batches
