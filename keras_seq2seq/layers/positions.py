@@ -125,6 +125,7 @@ class LocalPositions(SinusoidalPositions):
     def score_bias(self, queries: Tensor, length: Tensor) -> Tensor:
         slopes, centres = ops.split(ops.expand_dims(self.locality, 2), 2, axis=1)
         distances = ops.abs(ops.cast(_offsets(queries, length), "float32") - centres)
+        slopes = ops.maximum(slopes, 1e-20)  # LiteRT's converter folds `x * 0` to a wrong shape
         return ops.maximum(-slopes * distances, self._FLOOR)
 
 

@@ -156,7 +156,7 @@ def test_a_mismatch_is_an_error_and_keeps_the_old_file(format, tmp_path, monkeyp
     model, other = (shake(small_transformer(stack={"num_layers": 1})) for _ in range(2))
     convert, build = onnx_export.convert, saved_model._build
     monkeypatch.setattr(onnx_export, "convert", lambda _, *rest: convert(other, *rest))
-    monkeypatch.setattr(saved_model, "_build", lambda _, manifest: build(other, manifest))
+    monkeypatch.setattr(saved_model, "_build", lambda _, *rest: build(other, *rest))
     old = tmp_path / ("model.onnx" if format == "onnx" else "saved_model.pb")
     old.write_bytes(b"old")
     with pytest.raises(ExportError, match="where the model gives"):
