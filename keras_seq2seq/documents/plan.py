@@ -6,6 +6,7 @@ An entry's `like` is the same entry in the earlier output, and `past` is the lik
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from keras_seq2seq.corpus.reading import Place, Skipped
 from keras_seq2seq.documents.document import Document, Entry, Merge, Work, hushed, words_in
@@ -108,8 +109,9 @@ class Plan:
         return header, [*self._other_rows, *rows]
 
     def _written_words(self, content: bytes) -> set[str]:
-        return words_in(content) - (self._persons_words() - words_in(self._file.content))
+        return words_in(content) - (self._persons_words - words_in(self._file.content))
 
+    @cached_property
     def _persons_words(self) -> set[str]:
         return words_in(self._out.content) - self._own_words if self._out else set()
 
@@ -232,7 +234,7 @@ class Plan:
         self._has_lost = bool(lost)
         if document.is_text:
             replaced = " ".join(text for like in taken for text in like.targets if overwrite)
-            self._words_to_keep = self._persons_words() - words_in(replaced.encode(errors="ignore"))
+            self._words_to_keep = self._persons_words - words_in(replaced.encode(errors="ignore"))
 
     def _likes(self, past: dict[Entry, Row]) -> list[tuple[Entry, Entry]]:
         # A line or an item that a person has added translates no source that comes later.

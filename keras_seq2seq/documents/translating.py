@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import os
 import re
 import shutil
 import time
@@ -14,6 +13,8 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from keras_seq2seq.atomic import PathLike, atomic_path, output_file
+from keras_seq2seq.corpus.pairs import READING_OPTIONS
+from keras_seq2seq.corpus.parts import is_path
 from keras_seq2seq.corpus.reading import Column, Place, Reading
 from keras_seq2seq.documents.codes import MARKS
 from keras_seq2seq.documents.direction import Direction
@@ -29,7 +30,6 @@ from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.notices import FAULTS, LineNotices
 from keras_seq2seq.runtime.options import OPTIONS
 
-_READING = ("source", "delimiter", "encoding", "header", "quotes", "sheet", "format")
 _SAVE_SECONDS = 10  # about how much work a kill costs
 
 
@@ -74,13 +74,13 @@ def translate_file(
         of people's translations that are `stale`. A warning names each.
     """
     targets = () if target is None else (target,)
-    reading = Reading(targets=targets, **{name: options.pop(name, None) for name in _READING})
+    given = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    reading = Reading(targets=targets, **given)
     for name in options:
         check_choice("An option", name, OPTIONS)
     if (options.get("n_best") or 1) > 1:
         raise InputError("A file holds one translation of each source. Leave --n-best out.")
-    inputs = [x for x in (model, options.get("glossary")) if isinstance(x, str | os.PathLike)]
-    out = output_file("--out", out, inputs)
+    out = output_file("--out", out, filter(is_path, (model, options.get("glossary"))))
     file = Snapshot.of(path)
     job = Job(reading, out, overwrite, in_place=out.exists() and out.samefile(path))
     format, record = format_of(file, job), Record(out)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.backend import choice
 from keras_seq2seq.backend.choice import keep_working_memory
-from keras_seq2seq.corpus.pairs import Corpus, read_pairs
+from keras_seq2seq.corpus.pairs import READING_OPTIONS, Corpus, read_pairs
 from keras_seq2seq.errors import InputError, check_choice, check_positive
 from keras_seq2seq.runtime.prompts import PROMPT
 from keras_seq2seq.training.folder import RunFolder
@@ -24,7 +24,6 @@ PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
 _FEW_PAIRS = 10_000
 
 # The options, by what they are passed on to.
-_READING = ("source", "target", "delimiter", "encoding", "header", "quotes", "sheet", "format")
 _NEW_MODEL = ("preset", "encoder", "decoder", "dropout")
 _START = ("from_", "lora", "revision", *PROMPT)
 _TASK = ("task", "split_sentences")
@@ -34,7 +33,16 @@ _DATA = ("too_long", "seed", "subword_sampling", "learn_copying", "vary_case")
 _KEEPING = ("average", "patience", "checkpoint_minutes")
 _RUN = (*_SIZES, *_DATA, *_KEEPING, "monitor", "hold_out", "samples")
 _OTHERS = ("valid", "precision", "add_characters")
-OPTIONS = (*_READING, *_NEW_MODEL, *TOKENIZER_OPTIONS, *_START, *_TASK, *_RECIPE, *_RUN, *_OTHERS)
+OPTIONS = (
+    *READING_OPTIONS,
+    *_NEW_MODEL,
+    *TOKENIZER_OPTIONS,
+    *_START,
+    *_TASK,
+    *_RECIPE,
+    *_RUN,
+    *_OTHERS,
+)
 
 
 def train(data: Any, out: PathLike, **options: Any) -> "Seq2Seq":
@@ -104,7 +112,7 @@ def _read(data: Any, given: dict[str, Any]) -> Corpus:
     if isinstance(data, Corpus):
         return data
     files = isinstance(data, list | tuple) and all(isinstance(x, str | os.PathLike) for x in data)
-    return read_pairs(*(data if files else [data]), **_pick(given, _READING))
+    return read_pairs(*(data if files else [data]), **_pick(given, READING_OPTIONS))
 
 
 def _train(
