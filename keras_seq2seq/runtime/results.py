@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,14 @@ class Hypothesis:
     score: float
 
 
+class Segment(NamedTuple):
+    """A stretch of a recording, in seconds, and what is said in it."""
+
+    start: float
+    end: float
+    text: str
+
+
 @dataclass(frozen=True)
 class Result:
     """A source's outputs, best first, and what is wrong with the best one, if anything."""
@@ -50,6 +58,8 @@ class Result:
     truncated: bool = False  # the source was cut, as the caller allowed
     lost_text: str = ""  # what the vocabulary dropped from the source, or changed in meaning
     error: str | None = None  # why there is no output
+    segments: tuple[Segment, ...] = ()  # of a recording
+    language: str | None = None  # likewise: the code that was given or detected
 
     @property
     def shortened(self) -> bool:
