@@ -49,10 +49,9 @@ def first_few(numbers: Sequence[object], count: int = 10) -> str:
 
 def missing_part(what: str, error: ModuleNotFoundError) -> str:
     package = (error.name or "a package").split(".")[0]
-    if package == "ai_edge_litert":
-        return (
-            f"{what} needs ai-edge-litert, which is not installed. Install keras-seq2seq[litert]."
-        )
+    if extra := {"ai_edge_litert": "litert", "av": "audio"}.get(package):
+        name = package.replace("_", "-")
+        return f"{what} needs {name}, which is not installed. Install keras-seq2seq[{extra}]."
     return (
         f"{what} needs {package}, which is not installed. Install keras-seq2seq with its "
         "dependencies, by `pip install .` in its folder. Only training with KERAS_BACKEND=jax or "

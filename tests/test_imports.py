@@ -25,7 +25,7 @@ ORDER = [
     {"runtime"},
     {"text"},
     {"corpus"},
-    {"atomic", "backend", "languages"},
+    {"atomic", "audio", "backend", "languages"},
     {"docstrings", "errors", "file_names", "tensors", "version"},
 ]
 LEVELS = {name: level for level, names in enumerate(ORDER) for name in names}
