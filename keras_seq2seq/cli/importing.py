@@ -1,4 +1,4 @@
-"""Turn a Hugging Face checkpoint, such as T5, BART, OPUS-MT or NLLB, into a .keras file."""
+"""Turn a Hugging Face checkpoint, such as T5, BART, NLLB or Whisper, into a .keras file."""
 
 import argparse
 

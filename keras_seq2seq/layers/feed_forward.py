@@ -10,7 +10,13 @@ from keras_seq2seq.layers.base import Layer
 from keras_seq2seq.layers.dense import WideDense, as_rows, project, shaped_like
 from keras_seq2seq.tensors import Shape, Tensor
 
-_OWN_ACTIVATIONS = {"gelu_tanh": partial(keras.activations.gelu, approximate=True)}
+
+def gelu(x: Tensor) -> Tensor:
+    """The exact one. Keras's needs erfc, which neither ONNX nor LiteRT has."""
+    return x * 0.5 * (ops.erf(x * 0.5**0.5) + 1)
+
+
+_OWN_ACTIVATIONS = {"gelu": gelu, "gelu_tanh": partial(keras.activations.gelu, approximate=True)}
 
 
 class FeedForward(Layer):

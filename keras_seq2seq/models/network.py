@@ -63,9 +63,15 @@ class Network:
 
     def encode(self, source: Sequence[Tensor], **packing: Any) -> tuple[Tensor, Tensor]:
         """Returns the memory and its mask. An encoder that keeps the length need return none."""
-        mask = self.space.sources.mask(*source)
-        encoded = self.encoder(self.source_embedding(*source), mask=mask, **packing)
+        embedded, mask = self.embed(source)
+        encoded = self.encoder(embedded, mask=mask, **packing)
         return tuple(encoded) if isinstance(encoded, tuple | list) else (encoded, mask)
+
+    def embed(self, source: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """The encoder's inputs and their mask, which likewise an embedding may return itself."""
+        mask = self.space.sources.mask(*source)
+        embedded = self.source_embedding(*source)
+        return tuple(embedded) if isinstance(embedded, tuple | list) else (embedded, mask)
 
     def in_order(self, x: Any) -> Sequence[Tensor]:
         """The source's tensors and then the target, which `x` may hold by name."""
@@ -81,8 +87,8 @@ class Network:
                 stack.enter_context(self.tied_embedding.reading(transposed_table))
             if not is_stock(self.encoder):
                 return self.decoding.search(*self.encode(source), request)
-            mask = self.space.sources.mask(*source)
-            memory = encode_unpadded(self.encoder, self.source_embedding(*source), mask)
+            embedded, mask = self.embed(source)
+            memory = encode_unpadded(self.encoder, embedded, mask)
             return self.decoding.search(memory, mask, request)
 
     @contextmanager

@@ -16,8 +16,8 @@ from keras_seq2seq.pretrained.checkpoint import Checkpoint
 from keras_seq2seq.pretrained.family import Family, Link, dense, norm
 from keras_seq2seq.pretrained.tokenizer_files import (
     added_tokens,
+    byte_pair_files,
     filled,
-    merge_pairs,
     notify_plain_text,
     read_pieces,
     sentencepiece_model,
@@ -47,16 +47,7 @@ def make_model(
         _drop_stale_output_layer(checkpoint)
 
     def stack(half: str) -> dict[str, Any]:
-        return dict(
-            num_layers=config[f"{half}_layers"],
-            hidden_dim=config["d_model"],
-            num_heads=config[f"{half}_attention_heads"],
-            intermediate_dim=config[f"{half}_ffn_dim"],
-            dropout=config.get("dropout", 0.1),
-            activation=family.activation(config.get("activation_function", "gelu")),
-            max_length=config["max_position_embeddings"],
-            **variant,
-        )
+        return sizes(config, half) | variant | {"max_length": config["max_position_embeddings"]}
 
     return Seq2Seq(
         TransformerEncoder(**stack("encoder")),
@@ -66,6 +57,18 @@ def make_model(
         tie_embeddings="inputs" if family.has_own_output_layer(checkpoint) else True,
         scale_embeddings=config.get("scale_embedding", False),
         logit_bias=_BIAS in checkpoint.tensors,
+    )
+
+
+def sizes(config: dict[str, Any], half: str) -> dict[str, Any]:
+    """The arguments of the "encoder" or the "decoder"."""
+    return dict(
+        num_layers=config[f"{half}_layers"],
+        hidden_dim=config["d_model"],
+        num_heads=config[f"{half}_attention_heads"],
+        intermediate_dim=config[f"{half}_ffn_dim"],
+        dropout=config.get("dropout", 0.1),
+        activation=family.activation(config.get("activation_function", "gelu")),
     )
 
 
@@ -93,14 +96,18 @@ def links(checkpoint: Checkpoint, model: Any) -> Iterator[Link]:
             yield from norm(f"{half}.layernorm_embedding", stack.input_norm)
             name = f"{half}.embed_positions.weight"
             yield Link(name, stack.positions.table, lambda table: table[_POSITION_OFFSET:])
-        for i, block in enumerate(stack.blocks):
-            layer = f"{half}.layers.{i}"
-            yield from _attention(f"{layer}.self_attn", block, "self_attention")
-            if half == "decoder":
-                yield from _attention(f"{layer}.encoder_attn", block, "cross_attention")
-            yield from dense(f"{layer}.fc1", block.feed_forward.expand)
-            yield from dense(f"{layer}.fc2", block.feed_forward.contract)
-            yield from norm(f"{layer}.final_layer_norm", block.feed_forward_residual.norm)
+        yield from block_links(half, stack)
+
+
+def block_links(half: str, stack: Any) -> Iterator[Link]:
+    for i, block in enumerate(stack.blocks):
+        layer = f"{half}.layers.{i}"
+        yield from _attention(f"{layer}.self_attn", block, "self_attention")
+        if half == "decoder":
+            yield from _attention(f"{layer}.encoder_attn", block, "cross_attention")
+        yield from dense(f"{layer}.fc1", block.feed_forward.expand)
+        yield from dense(f"{layer}.fc2", block.feed_forward.contract)
+        yield from norm(f"{layer}.final_layer_norm", block.feed_forward_residual.norm)
 
 
 def _attention(theirs: str, block: Any, ours: str) -> Iterator[Link]:
@@ -111,16 +118,12 @@ def _attention(theirs: str, block: Any, ours: str) -> Iterator[Link]:
 
 def _bart_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     config = checkpoint.config
-    if described := checkpoint.json("tokenizer.json", optional=True):
-        ids, merges = described["model"]["vocab"], described["model"]["merges"]
-    else:
-        ids = checkpoint.json("vocab.json")
-        lines = checkpoint.path("merges.txt").read_text(encoding="utf-8").split("\n")
-        merges = [line for line in lines if line and not line.startswith("#version")]
+    described = checkpoint.json("tokenizer.json", optional=True)
+    ids, merges = byte_pair_files(checkpoint, described)
     added = set(added_tokens(checkpoint, described).values())
     notify_plain_text(checkpoint, sorted(added - {"<s>", "<pad>", "</s>", "<unk>", "<mask>"}))
     tokens, _ = filled({i: token for token, i in ids.items()}, config["vocab_size"])
-    vocabulary = piece_models.byte_pairs(tokens, merge_pairs(merges), "<unk>")
+    vocabulary = piece_models.byte_pairs(tokens, merges, "<unk>")
 
     bos_id, eos_id = config.get("bos_token_id", 0), checkpoint.end_id(2)
     start = checkpoint.start_id(eos_id)

@@ -191,6 +191,8 @@ def task_of(
     checkpoint: Checkpoint, family: Family, tokenizer: Tokenizer, prefix: str, name: str
 ) -> Task:
     """`task_specific_params` say nothing: T5 and BART list summaries there before any tuning."""
+    if family.task == Task.TRANSCRIBE:
+        return family.task
     if (asked := task_of_prefix(prefix)) != Task.MAP:
         return asked
     tag = checkpoint.card.get("pipeline_tag")

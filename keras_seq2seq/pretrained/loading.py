@@ -19,6 +19,8 @@ from keras_seq2seq.pretrained.checkpoint import Checkpoint, origin_of
 from keras_seq2seq.pretrained.family import Family, Link
 from keras_seq2seq.pretrained.multilingual import M2M100, MBART
 from keras_seq2seq.pretrained.t5 import T5
+from keras_seq2seq.pretrained.whisper import WHISPER
+from keras_seq2seq.runtime.options import Task
 from keras_seq2seq.runtime.provenance import Provenance
 from keras_seq2seq.text.terms import TermStyle
 
@@ -30,6 +32,7 @@ FAMILIES = {
     "pegasus": PEGASUS,
     "m2m_100": M2M100,
     "mbart": MBART,
+    "whisper": WHISPER,
 }
 _ROWS_AT_ONCE = 8192
 
@@ -44,7 +47,8 @@ def from_pretrained(
 ) -> Seq2Seq:
     """Reads a Hugging Face checkpoint, with its tokenizer and defaults.
 
-    It can be a T5, mT5, ByT5, MADLAD-400, BART, Pegasus, Marian, M2M100, NLLB or mBART-50 model.
+    It can be a T5, mT5, ByT5, MADLAD-400, BART, Pegasus, Marian, M2M100, NLLB, mBART-50 or
+    Whisper model.
 
     >>> import keras_seq2seq as ks
     >>> model = ks.from_pretrained("google-t5/t5-small", prefix="translate English to German: ")
@@ -78,7 +82,7 @@ def from_pretrained(
     task = generation.task_of(checkpoint, family, tokenizer, prefix, origin.checkpoint)
     set_defaults(model, {"task": task})
     set_defaults(model, {"beam_size": generation.beam_for(checkpoint, prefix)})
-    settings.window = generation.window_of(checkpoint)
+    settings.window = None if task == Task.TRANSCRIBE else generation.window_of(checkpoint)
     settings.needs_language = generation.needs_language(checkpoint, tokenizer, target_language)
     settings.term_style, settings.fine_tuning_rate = TermStyle.REPLACED, family.fine_tuning_rate
     settings.provenance = Provenance().then(origin)

@@ -100,6 +100,17 @@ def _numbered_tokens(described: Description) -> dict[int, str]:
     return {i: token for i, (token, _) in enumerate(vocabulary)}
 
 
+def byte_pair_files(
+    checkpoint: Checkpoint, described: Description
+) -> tuple[dict[str, int], list[list[str]]]:
+    """The ids and the merges of a byte-level BPE. `described` is its tokenizer.json, or empty."""
+    if described:
+        return described["model"]["vocab"], merge_pairs(described["model"]["merges"])
+    lines = checkpoint.path("merges.txt").read_text(encoding="utf-8").split("\n")
+    merges = [line for line in lines if line and not line.startswith("#version")]
+    return checkpoint.json("vocab.json"), merge_pairs(merges)
+
+
 def merge_pairs(lines: list[Any]) -> list[list[str]]:
     """Older files have a space between the two halves."""
     return [each.split(" ") if isinstance(each, str) else each for each in lines]

@@ -16,6 +16,7 @@ from keras_seq2seq.runtime.options import SearchOptions, task_of_prefix
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.listed import WordVocabulary
 from keras_seq2seq.text.sides import Side
+from keras_seq2seq.text.speech import SpeechTokens
 from keras_seq2seq.text.subwords import SubwordVocabulary
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of, with_sides
 from keras_seq2seq.text.vocabulary import BOS_ID, LANGUAGE_TAG, SPECIAL_TOKENS
@@ -78,6 +79,8 @@ def checked_prompt(
     Unless the sources are `tokenized`, only a language that starts the output can be asked for.
     """
     own = {name: given[name] for name in PROMPT if isinstance(given.get(name), str)}
+    if own and tokenizer and (speech := SpeechTokens.of(tokenizer)):
+        return speech.checked(own)
     unfit = [x for x in own if not (tokenizer and (tokenized or x in _languages(tokenizer, False)))]
     if unfit:
         raise InputError(f"{unfit[0]} needs a model with a tokenizer for its sources.")
@@ -110,6 +113,8 @@ def _tag_apart(own: dict[str, Any], languages: Languages) -> dict[str, Any]:
 def with_prompt(tokenizer: Tokenizer, given: Mapping[str, Any]) -> Tokenizer:
     """A copy of the tokenizer that has the options in `given` for its own."""
     own = checked_prompt(tokenizer, given)
+    if speech := SpeechTokens.of(tokenizer):
+        return speech.with_defaults(*map(own.get, LANGUAGES))
     if "prefix" in own:
         tokenizer = with_prefix(tokenizer, own["prefix"])
     if any(own.get(name) for name in LANGUAGES):

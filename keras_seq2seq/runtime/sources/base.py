@@ -64,7 +64,10 @@ class Sources:
         raise NotImplementedError
 
     def embedding(self, hidden_dim: int, scale: bool, **kwargs: Any) -> Any:
-        """A layer from `inputs` to [batch, positions, hidden_dim]. `kwargs` go to the layer."""
+        """A layer from `inputs` to [batch, positions, hidden_dim]. `kwargs` go to the layer.
+
+        One that changes the length returns the mask too.
+        """
         raise NotImplementedError
 
     def mask(self, *inputs: Tensor) -> Tensor:

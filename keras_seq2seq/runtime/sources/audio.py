@@ -1,0 +1,75 @@
+"""Sources that are recordings."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from keras_seq2seq.audio import SAMPLE_RATE, read_audio
+from keras_seq2seq.errors import InputError, check_positive
+from keras_seq2seq.runtime.sources.vectors import VectorSources
+from keras_seq2seq.text.tokenizer import Tokenizer
+
+POSITION_SAMPLES = 320
+POSITIONS_A_SECOND = SAMPLE_RATE // POSITION_SAMPLES
+PCM_SCALE = 2**15
+_LOUDEST = 100  # far past clipping, so the floats are on the scale of integers
+
+
+@dataclass(frozen=True)
+class AudioSources(VectorSources):
+    """Each is mono at 16 kHz, and is prepared as a row of 320 samples for every 20 ms.
+
+    Attributes:
+        positions: The window, which is the most that the encoder takes at once.
+        mels: The bands of the spectrogram.
+        timestamps: Whether the model has learnt to write when each segment starts and ends.
+        masked: Whether the encoder sees only the recording. Whisper's sees a whole window, which
+            is filled with silence.
+    """
+
+    kind = "audio"
+    features: ClassVar[int] = POSITION_SAMPLES  # type: ignore[misc]
+    position_bytes = 2 * 4 * 2000  # two frames, each with its spectrum and the squares of that
+    positions: int = 30 * POSITIONS_A_SECOND
+    mels: int = 80
+    timestamps: bool = False
+    masked: bool = True
+
+    def __post_init__(self) -> None:
+        check_positive(positions=self.positions, mels=self.mels)
+
+    def prepare(self, source: Any, tokenizer: Tokenizer | None) -> np.ndarray:
+        is_file = isinstance(source, str | os.PathLike) or hasattr(source, "read")
+        samples = read_audio(source) if is_file else np.asarray(source)
+        is_prepared = samples.shape[1:] == (self.features,) and len(samples.shape) == 2
+        is_pcm = samples.dtype == np.int16
+        if not (samples.ndim == 1 or is_prepared) or not (samples.dtype.kind == "f" or is_pcm):
+            raise InputError(
+                "Expected the path of an audio file, or one channel of 16 kHz samples as floats "
+                f"or int16; got {samples.dtype} of shape {list(samples.shape)}."
+            )
+        if is_pcm:
+            samples = samples / np.float32(PCM_SCALE)
+        peak = np.maximum(samples.max(initial=0), -samples.min(initial=0))
+        if not np.isfinite(peak):
+            raise InputError("The samples hold NaN or infinity.")
+        if peak > _LOUDEST:
+            raise InputError(
+                f"Float samples lie between -1 and 1, but these reach {peak:,.0f}. If they were "
+                f"16-bit integers, divide them by {PCM_SCALE:,}."
+            )
+        samples = samples.astype(np.float32, copy=False).reshape(-1)
+        if missing := -len(samples) % self.features:
+            samples = np.pad(samples, (0, missing))
+        return samples.reshape(-1, self.features)
+
+    def random(self, length: int, generator: np.random.Generator) -> np.ndarray:
+        return super().random(length, generator) / 10
+
+    def embedding(self, hidden_dim: int, scale: bool, **kwargs: Any) -> Any:
+        from keras_seq2seq.layers.audio import AudioEmbedding
+
+        window = None if self.masked else self.positions
+        return AudioEmbedding(hidden_dim, self.mels, window, **kwargs)
