@@ -27,6 +27,7 @@ _MODULES = {
     "TransformerEncoderBlock": "layers.transformer_encoder_block",
     "WarmupSchedule": "objectives.optimizers",
     "compare": "evaluation.functions",
+    "ensemble": "models.ensembling",
     "evaluate": "evaluation.functions",
     "export_litert": "exporting.functions",
     "export_onnx": "exporting.functions",
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.models.decoders.transformer import TransformerDecoder as TransformerDecoder
     from keras_seq2seq.models.encoders.recurrent import RecurrentEncoder as RecurrentEncoder
     from keras_seq2seq.models.encoders.transformer import TransformerEncoder as TransformerEncoder
+    from keras_seq2seq.models.ensembling import ensemble as ensemble
     from keras_seq2seq.models.loading import load_model as load_model
     from keras_seq2seq.models.seq2seq import Seq2Seq as Seq2Seq
     from keras_seq2seq.objectives.optimizers import WarmupSchedule as WarmupSchedule

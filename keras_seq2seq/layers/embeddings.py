@@ -14,7 +14,7 @@ from keras_seq2seq.layers.masks import LengthMask
 from keras_seq2seq.layers.positions import POSITIONS
 from keras_seq2seq.tensors import Shape, Tensor
 
-_transposed: ContextVar[tuple[Any, Tensor]] = ContextVar("transposed_table", default=(None, None))
+_transposed: ContextVar[tuple[tuple[Any, Tensor], ...]] = ContextVar("tables", default=())
 
 
 class TokenEmbedding(Layer):
@@ -48,15 +48,14 @@ class TokenEmbedding(Layer):
 
         TensorFlow multiplies a few rows by them ten times as fast as by the transposed table.
         """
-        token = _transposed.set((self, columns))
+        token = _transposed.set((*_transposed.get(), (self, columns)))
         try:
             yield
         finally:
             _transposed.reset(token)
 
     def columns(self) -> Tensor | None:
-        owner, columns = _transposed.get()
-        return columns if owner is self else None
+        return next((columns for owner, columns in _transposed.get() if owner is self), None)
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return (*ids_shape, self.hidden_dim)

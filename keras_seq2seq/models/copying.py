@@ -109,7 +109,9 @@ def trimmed_copy(model: Model, pairs: Iterable[Any]) -> Model:
     # Along which axis a weight has a place for each token. A tied table counts as a table.
     choices = {id(weight): (kept.target_ids, -1) for weight in model.projection.weights}
     embeddings = {model.source_embedding: kept.source_ids, model.target_embedding: kept.target_ids}
-    choices |= {id(x.table): (i, 0) for x, i in embeddings.items() if isinstance(x, TokenEmbedding)}
+    for embedding, ids in embeddings.items():  # an ensemble's has one for each member
+        inside = all_layers(embedding)
+        choices |= {id(x.table): (ids, 0) for x in inside if isinstance(x, TokenEmbedding)}
 
     def cut(weight: keras.Variable, value: np.ndarray, _: keras.Variable) -> np.ndarray:
         return value.take(*choices[id(weight)]) if id(weight) in choices else value

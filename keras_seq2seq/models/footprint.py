@@ -11,6 +11,7 @@ from keras_seq2seq.layers.attention import MultiHeadAttention
 from keras_seq2seq.layers.recurrent import AdditiveAttention
 from keras_seq2seq.models.contracts import Decoder, Encoder
 from keras_seq2seq.models.decoders.parallel import ParallelDecoder
+from keras_seq2seq.models.members import EnsembleDecoder
 from keras_seq2seq.models.network import Network
 from keras_seq2seq.models.wrapped import WholeModel
 from keras_seq2seq.runtime.manifest import Footprint
@@ -21,6 +22,7 @@ _ACTIVATION = 4 * 4
 _SCORE = 4 * 4
 _CACHED = 4 * 4
 _LOGIT = 4 * 8
+_MIXED = 4 * 2  # more for each member of an ensemble
 _SAMPLED_LOGIT = 4 * 16  # the noise is a hash in 64 bits
 
 
@@ -46,10 +48,11 @@ def footprint_of(network: Network) -> Footprint:
             source_pair=max(pair, decoder.upsampling**2 * _SCORE * _heads(decoder)),
         )
     additive = any(isinstance(each, AdditiveAttention) for each in all_layers(decoder))
+    members = sum(len(x.members) for x in all_layers(decoder) if isinstance(x, EnsembleDecoder))
     return Footprint(
         source_position=encoding + _CACHED * _cache_width(decoder, cross=True),
         source_pair=pair,
-        hypothesis=_ACTIVATION * _widest(decoder) + _LOGIT * vocab_size,
+        hypothesis=_ACTIVATION * _widest(decoder) + (_LOGIT + _MIXED * members) * vocab_size,
         sample=_SAMPLED_LOGIT * vocab_size,
         output_token=_CACHED * _cache_width(decoder, cross=False),
         attended_position=_SCORE * (decoder.hidden_dim if additive else _heads(decoder)),

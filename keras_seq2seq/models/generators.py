@@ -44,8 +44,8 @@ def traced_generator(
     network, manifest = network_of(model), manifest_of(model)
 
     def search(source: Sequence[Tensor], request: Request) -> Hypotheses:
-        tied = network.tied_embedding
-        return network.search(source, request, tied and ops.transpose(tied.table.value))
+        transposed = [ops.transpose(each.table.value) for each in network.tied_embeddings]
+        return network.search(source, request, transposed)
 
     def trace(manifest: Manifest) -> Any:
         # A trace outlives the choice of a language. Python refuses a source that has none.

@@ -79,12 +79,12 @@ class Network:
         return [x[name] for name in names] if isinstance(x, dict) else x
 
     def search(
-        self, source: Sequence[Tensor], request: Request, transposed_table: Tensor | None = None
+        self, source: Sequence[Tensor], request: Request, transposed: Sequence[Tensor] = ()
     ) -> Hypotheses:
-        """What it traces runs anywhere. `transposed_table` stands for the tied embedding's."""
+        """What it traces runs anywhere. `transposed` stands for the tables of `tied_embeddings`."""
         with self.generating(), ExitStack() as stack:
-            if self.tied_embedding and transposed_table is not None:
-                stack.enter_context(self.tied_embedding.reading(transposed_table))
+            for embedding, columns in zip(self.tied_embeddings, transposed, strict=False):
+                stack.enter_context(embedding.reading(columns))
             if not is_stock(self.encoder):
                 return self.decoding.search(*self.encode(source), request)
             embedded, mask = self.embed(source)
@@ -106,9 +106,9 @@ class Network:
         return list({id(each): each for layer in self.layers for each in layer.weights}.values())
 
     @property
-    def tied_embedding(self) -> TokenEmbedding | None:
-        """The embedding that is also the output layer."""
-        return self.projection.embedding if isinstance(self.projection, TiedProjection) else None
+    def tied_embeddings(self) -> list[TokenEmbedding]:
+        """Those that are also an output layer. Only an ensemble has several."""
+        return [x.embedding for x in all_layers(self.projection) if isinstance(x, TiedProjection)]
 
     @property
     def can_pack(self) -> bool:

@@ -8,6 +8,7 @@ import keras
 from keras_seq2seq.errors import InputError, check_choice, check_positive
 from keras_seq2seq.layers.embeddings import TiedProjection, TokenEmbedding
 from keras_seq2seq.models.contracts import Decoder, Encoder
+from keras_seq2seq.models.members import EnsembleDecoder, Mixture, SideBySide
 from keras_seq2seq.models.wrapped import WholeModel
 from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources
 from keras_seq2seq.search.contract import SpecialIds
@@ -93,6 +94,15 @@ def outer_layers(
     check_choice("tie_embeddings", tie_embeddings, (True, False, "inputs"))
     if isinstance(decoder, WholeModel):  # it has its own
         return OuterLayers(*(keras.layers.Identity(name=name) for name in OuterLayers._fields))
+    if isinstance(decoder, EnsembleDecoder):
+        each = zip(encoder.members, decoder.members, decoder.tying, strict=True)
+        members = [outer_layers(space, *stacks, **tying) for *stacks, tying in each]
+        sources, targets, projections = zip(*members, strict=True)
+        return OuterLayers(
+            SideBySide(sources, name="source_embedding"),
+            SideBySide(targets, name="target_embedding"),
+            Mixture(projections, decoder.widths, name="logits"),
+        )
 
     one_table = tie_embeddings and space.shared and encoder.hidden_dim == decoder.hidden_dim
     name = "embedding" if one_table else "target_embedding"

@@ -102,16 +102,14 @@ def _traced_search(
 ) -> Callable[[Tensors], Tensors]:
     """The module gets raw variables and not the model, so nothing of Keras is saved."""
     network = network_of(model)
-    tied, weights = network.tied_embedding, network.weights
-    module.weights = [each.value for each in weights if not tied or each is not tied.table]
-    if tied:
-        module.columns = tf.Variable(tf.transpose(tied.table.value), trainable=False)
+    tied = {id(each.table): each.table.value for each in network.tied_embeddings}
+    module.weights = [each.value for each in network.weights if id(each) not in tied]
+    module.columns = [tf.Variable(tf.transpose(table), trainable=False) for table in tied.values()]
     defaults = _constants(manifest.option_inputs(manifest.defaults))
 
     @tf.function(input_signature=[input_specs(manifest)], autograph=False)
     def traced(inputs: Tensors) -> Tensors:
-        columns = tf.convert_to_tensor(module.columns) if tied else None
-        search = partial(network.search, transposed_table=columns)
+        search = partial(network.search, transposed=[*map(tf.convert_to_tensor, module.columns)])
         return generate(search, manifest, inputs, manifest.length_rule)
 
     return lambda inputs: traced(defaults | inputs)
