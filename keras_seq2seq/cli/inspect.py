@@ -40,7 +40,7 @@ def _inspect_data(args: argparse.Namespace) -> None:
     corpus = arguments.read_data(args.data, args)
     if args.dump:
         for source, target in corpus:
-            print(json_line({"source": source, "target": target}))
+            print(json_line({"source": str(source), "target": target}))
         return
 
     from keras_seq2seq.corpus.inspection import inspect_corpus, report_lines

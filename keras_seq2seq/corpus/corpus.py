@@ -4,13 +4,15 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, Self, overload
 
+from keras_seq2seq.corpus.clips import TRAINING
 from keras_seq2seq.corpus.in_memory import checked_pairs
 from keras_seq2seq.corpus.parts import IN_MEMORY, Part, check_one_direction, find_parts
 from keras_seq2seq.corpus.reading import Place, Reading, Skipped
 
-Pair = tuple[str, str]
+Pair = tuple[Any, str]  # the source is a text, or the Path of a recording
 
 KEPT_SIZE = 40_000_000  # a corpus up to about this many bytes stays in memory
 _PAIR_OVERHEAD = 200  # the bytes of a tuple, two empty strings and a number
@@ -29,25 +31,30 @@ class Corpus(Sequence[Pair]):
         self.skipped = skipped
 
     @classmethod
-    def read(cls, data: Sequence[Any], reading: Reading) -> Self:
+    def read(cls, data: Sequence[Any], reading: Reading, split: Sequence[str] = TRAINING) -> Self:
+        """A folder of speech data stands for its `split`."""
         checked, skipped, room = [], Skipped(), KEPT_SIZE
-        for part in find_parts(data, reading):
+        for part in find_parts(data, reading, split):
             kept, count = [], 0
             for pair in part.read(skipped):
                 count += 1
                 if room >= 0:
                     kept.append(pair)
-                    room -= len(pair[0]) + len(pair[1]) + _PAIR_OVERHEAD
+                    room -= len(str(pair[0])) + len(pair[1]) + _PAIR_OVERHEAD
             checked.append(replace(part, count=count, kept=kept if room >= 0 else None))
         check_one_direction(checked, reading)
         return cls(checked, skipped)
 
-    def placed(self) -> Iterator[tuple[str, str, Place]]:
+    @property
+    def is_speech(self) -> bool:
+        return bool(self) and isinstance(self[0][0], Path)
+
+    def placed(self) -> Iterator[tuple[Any, str, Place]]:
         """Each pair with where it stands."""
         for part in self.parts:
             yield from ((source, target, part.place(number)) for source, target, number in part)
 
-    def rows(self) -> Iterator[tuple[Sequence[str] | str, Place]]:
+    def rows(self) -> Iterator[tuple[Sequence[Any] | str, Place]]:
         """Every row of its files, skipped ones too: the cells, or why there are none."""
         for each in self.parts:
             for number, cells in each.rows():

@@ -1,5 +1,6 @@
 """Figures about a corpus. Of each pair, only hashes and lengths are kept."""
 
+import os
 from array import array
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
@@ -7,24 +8,39 @@ from typing import Any
 
 import numpy as np
 
+from keras_seq2seq.audio import audio_seconds
 from keras_seq2seq.corpus.corpus import Corpus
 from keras_seq2seq.corpus.reading import Skipped, Tally
+from keras_seq2seq.errors import InputError
 
 _PERCENTILES = {"min": 0, "median": 50, "p90": 90, "p99": 99, "max": 100}
 _LENGTHS = ("source_characters", "target_characters", "source_words", "target_words")
 _RATIO = 3  # how many times longer or shorter than usual a target must be to stand out
 _SLACK = 5  # characters added to both sides, since short texts vary more
+_CHARACTERS_A_SECOND = 15  # of speech
 
 
 class _Measures:
     def __init__(self, corpus: Corpus) -> None:
         hashes, lengths = array("q"), array("I")
-        for pair in corpus:
-            source, target = pair
-            hashes.extend((hash(source), hash(pair), source == target))
+        for source, target in corpus:
+            source = source if isinstance(source, str) else os.path.realpath(source)
+            hashes.extend((hash(source), hash((source, target)), source == target))
             lengths.extend((len(source), len(target), len(source.split()), len(target.split())))
         self.sources, self.pairs, self.copies = np.asarray(hashes).reshape(-1, 3).T
         self.lengths = dict(zip(_LENGTHS, np.asarray(lengths).reshape(-1, 4).T, strict=True))
+
+
+def _seconds(corpus: Corpus, unreadable: Skipped) -> np.ndarray:
+    """Of each clip. One that cannot be read has NaN."""
+    seconds, cause = np.full(len(corpus), np.nan), ""
+    for i, (clip, _, place) in enumerate(corpus.placed()):
+        try:
+            seconds[i] = audio_seconds(clip)
+        except InputError as error:
+            cause = cause or f"a file that cannot be read. The first: {error}".rstrip(".")
+            unreadable.add(cause, place)
+    return seconds
 
 
 def inspect_corpus(corpus: Corpus, valid: Corpus | None = None) -> dict[str, Any]:
@@ -33,14 +49,24 @@ def inspect_corpus(corpus: Corpus, valid: Corpus | None = None) -> dict[str, Any
     repeated = np.ones(len(corpus), bool)
     repeated[np.unique(measures.pairs, return_index=True)[1]] = False
     sources, targets = (measures.lengths[name] + np.float32(_SLACK) for name in _LENGTHS[:2])
-    ratios = targets / sources / np.median(targets / sources)
+    lengths: dict[str, Any] = {name: _percentiles(x) for name, x in measures.lengths.items()}
+    speech: dict[str, Any] = {}
+    if corpus.is_speech:
+        seconds = _seconds(corpus, unreadable := Skipped())
+        sources = seconds * _CHARACTERS_A_SECOND + _SLACK
+        speech = {"seconds": round(np.nansum(seconds), 1), "unreadable": _described(unreadable)}
+        lengths = {"source_seconds": _percentiles(seconds.round(1))} | {
+            name: each for name, each in lengths.items() if name.startswith("target")
+        }
+    ratios = targets / sources / np.median(_known(targets / sources))
     report = {
         "pairs": len(corpus),
         "files": [{"name": part.name, "pairs": part.count} for part in corpus.parts],
-        "first": dict(zip(("source", "target"), corpus[0], strict=True)),
+        "first": dict(zip(("source", "target"), map(str, corpus[0]), strict=True)),
         "skipped": _described(corpus.skipped),
         "distinct_sources": len(np.unique(measures.sources)),
-        "lengths": {name: _percentiles(values) for name, values in measures.lengths.items()},
+        "lengths": lengths,
+        **speech,
     }
     report |= _located(
         corpus,
@@ -66,6 +92,9 @@ def report_lines(report: dict[str, Any]) -> Iterator[str]:
     yield _count("pairs", report["pairs"])
     yield from (f"  {each['pairs']:,} in {each['name']}" for each in report["files"])
     yield from _findings("skipped", report["skipped"])
+    if "seconds" in report:
+        yield f"{'minutes of audio':26}{report['seconds'] / 60:>12,.1f}"
+        yield from _findings("unreadable", report["unreadable"])
     yield _count("distinct sources", report["distinct_sources"])
     yield from _findings("duplicate pairs", report["duplicates"])
     yield from _findings("target equals source", report["copies"])
@@ -95,9 +124,14 @@ def _findings(label: str, findings: dict[str, Any]) -> Iterator[str]:
     yield from (f"  {each['name']}: {Tally(**each)}" for each in findings["causes"])
 
 
-def _percentiles(values: np.ndarray) -> dict[str, int]:
-    found = np.percentile(values, list(_PERCENTILES.values()), method="inverted_cdf")
-    return dict(zip(_PERCENTILES, map(int, found), strict=True))
+def _known(values: np.ndarray) -> np.ndarray:
+    known = values[~np.isnan(values)]
+    return known if len(known) else np.ones(1)
+
+
+def _percentiles(values: np.ndarray) -> dict[str, float]:
+    found = np.percentile(_known(values), list(_PERCENTILES.values()), method="inverted_cdf")
+    return dict(zip(_PERCENTILES, found.tolist(), strict=True))
 
 
 def _located(corpus: Corpus, **findings: Mapping[str, np.ndarray]) -> dict[str, Any]:

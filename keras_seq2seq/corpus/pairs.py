@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.corpus.clips import TEST, TRAINING
 from keras_seq2seq.corpus.corpus import Corpus, Pair
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import format_of
@@ -32,6 +33,8 @@ def read_pairs(
 
     Everything is checked at once. Rows that give no pair are skipped, with a notice that gives
     the cause and their numbers. The result acts as a list, but a large one stays on disk.
+    For speech, it reads a table of audio files and transcripts, or clips with a .txt file each.
+    Such a source is the `Path` of its file.
 
     Args:
         *data: Files, which may be gzipped, and folders; or a list of tuples or dicts, a pandas
@@ -62,11 +65,19 @@ def read_pairs(
         >>> ks.read_pairs([{"translation": {"de": "Maus", "en": "mouse"}}], source="en")[0]
         ('mouse', 'Maus')
     """
+    targets = _targets(target)
+    reading = Reading(source, targets, delimiter, encoding, header, quotes, sheet, format)
+    return _checked_corpus(data, reading, TRAINING)
+
+
+def _targets(target: Column | Sequence[Column] | None) -> tuple[Column, ...]:
+    return (target,) if isinstance(target, int | str) else tuple(target or ())
+
+
+def _checked_corpus(data: Sequence[Any], reading: Reading, split: Sequence[str]) -> Corpus:
     if not data:
         raise InputError("Give one file of pairs, or a file of sources and a file of targets.")
-    targets = (target,) if isinstance(target, int | str) else tuple(target or ())
-    reading = Reading(source, targets, delimiter, encoding, header, quotes, sheet, format)
-    corpus = Corpus.read(data, reading)
+    corpus = Corpus.read(data, reading, split)
     if not corpus:
         names = " and ".join(str(each) if is_path(each) else "the data" for each in data)
         causes = "".join(f" Skipped {tally}." for tally in corpus.skipped.tallies[:5])
@@ -83,11 +94,12 @@ READING_OPTIONS = tuple(read_pairs.__kwdefaults__ or ())
 
 
 def as_corpus(data: Any, **options: Any) -> Corpus:
-    """From a list of files, from one argument of `read_pairs`, or from what that returned."""
+    """Test data: a list of files, one argument of `read_pairs`, or what that returned."""
     if isinstance(data, Corpus) and all(each is None for each in options.values()):
         return data
     are_files = isinstance(data, list | tuple) and data and all(map(is_path, data))
-    return read_pairs(*(data if are_files else [data]), **options)
+    reading = Reading(targets=_targets(options.pop("target", None)), **options)
+    return _checked_corpus(data if are_files else [data], reading, TEST)
 
 
 def placed_pairs(pairs: Iterable[Any]) -> Iterator[tuple[Any, Any, Place]]:

@@ -3,11 +3,19 @@
 import importlib
 import os
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.audio import is_audio_name
+from keras_seq2seq.corpus.clips import (
+    ClipRows,
+    clip_rows,
+    clips_by_id,
+    speech_files,
+    text_beside,
+    with_clips,
+)
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import FORMATS, format_of
 from keras_seq2seq.corpus.formats.delimited import looks_like_table
@@ -25,7 +33,7 @@ from keras_seq2seq.corpus.reading import BLANK_ROW, Place, Reading, Rows, Skippe
 from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.languages import base_language
 
-Numbered = tuple[str, str, int]  # a pair, and the number of its row
+Numbered = tuple[Any, str, int]  # a pair, and the number of its row
 
 IN_MEMORY = "The pairs"
 _HIDDEN = (".", "~$", "__MACOSX")  # "~$" marks a workbook that Excel has open
@@ -47,6 +55,10 @@ class Part:
     count: int = 0
     kept: list[Numbered] | None = None  # its pairs, unless the corpus is too large
 
+    @property
+    def is_speech(self) -> bool:
+        return isinstance(self.rows, ClipRows)
+
     def place(self, number: int) -> Place:
         return Place(self.name, self.unit, number)
 
@@ -58,7 +70,7 @@ class Part:
         for number, cells in self.rows():
             if isinstance(cells, str):
                 cause = cells
-            elif not cells[0].strip():
+            elif not str(cells[0]).strip():
                 cause = "an empty source"
             elif len(cells) == 2 and cells[1].strip():
                 yield cells[0], cells[1], number
@@ -89,19 +101,28 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def find_parts(data: Sequence[Any], reading: Reading) -> list[Part]:
+def find_parts(data: Sequence[Any], reading: Reading, split: Sequence[str]) -> list[Part]:
     """Keeps the order in which things were named. A folder's files go by name."""
     named: list[Part | DataFile] = []
     in_folders: set[DataFile] = set()
+    clips = [Path(each) for each in data if is_path(each) and is_audio_name(each)]
+    clips = clips if any(map(_is_clip, clips)) else []
+    taken = {*clips, *map(text_beside, clips)}
     for number, each in enumerate(data, start=1):
         if not is_path(each):
             name = IN_MEMORY if len(data) == 1 else f"{IN_MEMORY} in argument {number}"
             named.append(_memory_part(name, each, reading))
         elif Path(each).is_dir():
-            files = _folder_files(each)
+            paths = _folder_files(Path(each), split)
+            if any(map(_is_clip, paths)):
+                named.append(Part(str(each), "clip", clip_rows(paths, reading)))
+                continue
+            files = list(map(DataFile, paths))
             named += files
             in_folders.update(files)
-        else:
+        elif clips and Path(each) == clips[0]:
+            named.append(Part("The clips", "clip", clip_rows(clips, reading)))
+        elif Path(each) not in taken:
             named.append(DataFile(each))
 
     found = [  # a file that stays bare is plain text, which needs its partners
@@ -120,6 +141,11 @@ def find_parts(data: Sequence[Any], reading: Reading) -> list[Part]:
 
 def check_one_direction(parts: Sequence[Part], reading: Reading) -> None:
     """A project's folder of catalogues holds every language. Call this after a pass."""
+    kinds = {part.is_speech: part.name for part in parts if part.count}
+    if len(kinds) > 1:
+        raise InputError(
+            f"The sources are audio files in {kinds[True]}, but texts in {kinds[False]}."
+        )
     for side, flag, chosen in ((0, "--source", reading.source), (1, "--target", reading.targets)):
         files = {
             base_language(direction[side]): part.name
@@ -135,14 +161,26 @@ def check_one_direction(parts: Sequence[Part], reading: Reading) -> None:
 
 def file_part(format: str, file: DataFile, reading: Reading) -> Part:
     reader = importlib.import_module(f"keras_seq2seq.corpus.formats.{FORMATS[format].reader}")
-    return Part(file.name, FORMATS[format].unit, reader.rows(file, reading), [file])
+    reading = replace(reading, clips=clips_by_id(file))
+    rows = reader.rows(file, reading)
+    if not (isinstance(rows, TranslatedRows) or reading.sources_only):
+        rows = with_clips(rows, file, reading)
+    return Part(file.name, FORMATS[format].unit, rows, [file])
+
+
+def _is_clip(path: Path) -> bool:
+    """As against text in a file such as train.amr."""
+    if not is_audio_name(path) or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"\0" in file.read(4096)
 
 
 def _memory_part(name: str, data: Any, reading: Reading) -> Part:
     if isinstance(data, Iterator) and not hasattr(data, "as_numpy_iterator"):
         data = list(data)  # it can be read only once
     rows = record_rows(name, lambda: enumerate(plain_rows(data), start=1), reading)
-    return Part(name, "pair", rows)
+    return Part(name, "pair", with_clips(rows, None, reading))
 
 
 def _part_or_text(file: DataFile, reading: Reading) -> Part | DataFile:
@@ -179,15 +217,15 @@ def _with_catalogues_settled(
     ]
 
 
-def _folder_files(folder: PathLike) -> list[DataFile]:
+def _folder_files(folder: Path, split: Sequence[str]) -> list[Path]:
     files, others = [], []
     marks = ("run.json", "tokenized-*/index.npz")  # of a training run, as after --out data/run
     runs = {
         each.parents[depth]
         for depth, mark in enumerate(marks)
-        for each in Path(folder).rglob("*/" + mark)
+        for each in folder.rglob("*/" + mark)
     }
-    for path in sorted(Path(folder).rglob("*")):
+    for path in sorted(folder.rglob("*")):
         if runs.intersection(path.parents):
             continue
         inside = path.relative_to(folder)
@@ -197,9 +235,9 @@ def _folder_files(folder: PathLike) -> list[DataFile]:
         if is_other or path.name.endswith("~"):  # a backup
             others.append(str(inside))
         else:
-            files.append(DataFile(path))
+            files.append(path)
     if not files:
         raise InputError(f"The folder {folder} holds no data files.")
     if others:
         notify(f"{folder}: passed over these files, as not data: {', '.join(others):.200}.")
-    return files
+    return speech_files(folder, files, split) if any(map(_is_clip, files)) else files

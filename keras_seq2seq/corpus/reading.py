@@ -1,9 +1,10 @@
 """What every reader is told and gives back, the limits that it keeps, and where a row stands."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from keras_seq2seq.errors import InputError, check_choice, notify
 
@@ -15,7 +16,7 @@ BLANK_ROW = "no text"  # the one cause to skip a row that gets no notice
 
 T = TypeVar("T")
 Column = int | str  # a number from 1, a name or a language
-Row = tuple[int, Sequence[str] | str]  # a number with its source and targets, or a cause to skip it
+Row = tuple[int, Sequence[Any] | str]  # a number with its source and targets, or a cause to skip it
 Rows = Callable[[], Iterator[Row]]  # each call starts a pass
 _NUMBERS_KEPT = 10
 
@@ -45,6 +46,7 @@ class Reading:
     format: str | None = None
     sources_only: bool = False
     notes: bool = False  # any row may have more cells after a tab, as in a glossary
+    clips: Mapping[str, Path] = field(default_factory=dict, compare=False)  # by their ids
 
     def __post_init__(self) -> None:
         for column in self.columns:

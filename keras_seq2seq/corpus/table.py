@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 
+from keras_seq2seq.corpus.clips import clip_and_transcript, clip_column, names_clip
 from keras_seq2seq.corpus.columns import (
     check_not_numbers,
     chosen_columns,
@@ -38,18 +39,19 @@ def table_rows(table: Table, reading: Reading) -> Rows:
     sample = filled_rows(table.cells(), SAMPLE_ROWS)
     if not sample:
         return lambda: (row for row in table.cells() if isinstance(row[1], str))
-    header = find_header(sample, reading)
+    header = find_header(sample, reading) or _header_over_clips(sample, reading)
     if header is None and reading.header:
         raise InputError(f"{table.name} has no header on {table.unit} {reading.header} (--header).")
     header_number, names = header or (0, [])
     body = [row for row in sample if row[0] > header_number]
-    usual = _usual_columns(names, body, reading)
+    of_clips = clip_and_transcript(table.name, names, [cells for _, cells in body], reading)
+    usual = of_clips or _usual_columns(names, body, reading)
     columns = chosen_columns(table.name, names or sample[0][1], reading, usual)
     if table.delimiter is not None:
         _check_width(table, body, max(columns) + 1)
-    if header:
+    if header and not of_clips:
         _report_header(table, header, columns[0], reading)
-    else:
+    elif not header:
         check_not_numbers(table.name, [cells for _, cells in body], columns, reading)
 
     widths = Counter(len(cells) for _, cells in body if len(cells) > max(columns))
@@ -79,6 +81,14 @@ def find_header(sample: Sequence[Cells], reading: Reading) -> Cells | None:
     if reading.header or wanted or language_columns(first[1]):
         return first
     return first if reading.sources_only and source_column(first[1]) else None
+
+
+def _header_over_clips(sample: Sequence[Cells], reading: Reading) -> Cells | None:
+    """Whatever its names, it is the row above the first clip."""
+    if reading.header is not None or clip_column([row[1] for row in sample], reading) is None:
+        return None
+    above = takewhile(lambda row: not any(names_clip(cell, reading) for cell in row[1]), sample)
+    return next((row for row in above if _filled(row[1]) > 1), None)
 
 
 def _picked(

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from keras_seq2seq.corpus.clips import clip_column
 from keras_seq2seq.corpus.columns import usual_columns
 from keras_seq2seq.corpus.files import DataFile, TextFile
 from keras_seq2seq.corpus.reading import MAX_LINE, Reading, Row, Rows, first_rows
@@ -39,12 +40,15 @@ def dialect_of(file: DataFile, text: TextFile, reading: Reading) -> Dialect:
     sample = _sample(text)
     is_csv = reading.format == "csv" or (reading.format is None and file.suffix == ".csv")
     hint = _EXCEL_HINT.fullmatch(sample[0]) if sample else None
-    delimiter = reading.delimiter or (hint[1] if hint else _delimiter(text, sample, is_csv))
+    after_clips = _delimiter_after_clips(sample, reading)
+    delimiter = reading.delimiter or (hint[1] if hint else after_clips)
+    delimiter = delimiter or _delimiter(text, sample, is_csv)
     spaced = not reading.delimiter and delimiter != "\t" and _is_spaced(sample, delimiter)
     if reading.quotes is not None:
         quoted = reading.quotes == "csv"
     else:
         by_custom = delimiter != "\t" and (is_csv or not reading.delimiter)
+        by_custom &= after_clips != "|"  # LJSpeech's transcripts open quotes and never close them
         quoted = by_custom or _shows_quoting(text, sample, delimiter)
     return Dialect(delimiter, quoted, spaced, bool(hint))
 
@@ -68,6 +72,8 @@ def looks_like_table(file: DataFile, reading: Reading) -> bool:
     sample = [line.strip() for line in _sample(TextFile(file, reading.encoding)) if line.strip()]
     delimiters = [reading.delimiter] if reading.delimiter else _DELIMITERS
     if sample and any(usual_columns(sample[0].split(each)) for each in delimiters):
+        return True
+    if _delimiter_after_clips(sample, reading):
         return True
     return 2 * sum(delimiters[0] in line for line in sample) > len(sample)
 
@@ -100,6 +106,15 @@ def _delimiter(text: TextFile, sample: Sequence[str], is_csv: bool) -> str:
             f"{text.name} splits as well at {best[0]!r} as at {best[1]!r}. Give its --delimiter."
         )
     return best[0]
+
+
+def _delimiter_after_clips(sample: Sequence[str], reading: Reading) -> str | None:
+    """The one that follows the name of a clip at the start of most lines."""
+    for delimiter in _DELIMITERS:
+        cut = (line.partition(delimiter) for line in sample if line.strip())
+        if clip_column([[first] if found else [] for first, found, _ in cut], reading) == 0:
+            return delimiter
+    return None
 
 
 def _is_spaced(sample: Sequence[str], delimiter: str) -> bool:

@@ -3,11 +3,13 @@
 import bisect
 import datetime
 import numbers
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from keras_seq2seq.corpus import columns
+from keras_seq2seq.corpus.clips import FileName, clip_and_transcript
 from keras_seq2seq.corpus.reading import BLANK_ROW, Reading, Row, Rows, first_rows
 from keras_seq2seq.errors import InputError, first_few, notify
 
@@ -28,12 +30,14 @@ def record_rows(name: str, records: Records, reading: Reading, ordered: bool = T
     previews = _previews(name, records, reading)
     sample = first_rows(previews, _SAMPLE, lambda keys: sum(len(x) + _FIELD_OVERHEAD for x in keys))
     keys = _leaves(list(dict.fromkeys(key for fields in sample for key in fields)))
-    chosen = chosen_keys(name, keys, reading) if keys else []
+    cells = [[fields.get(key, "") for key in keys[:_SAMPLE]] for fields in sample]
+    of_clips = None if "1" in keys else clip_and_transcript(name, keys, cells, reading)
+    chosen = chosen_keys(name, keys, reading, of_clips) if keys else []
     if keys[:3] == ["1", "2", "3"]:
         rows = [list(fields.values()) for fields in sample]
         columns.check_not_numbers(name, rows, [keys.index(key) for key in chosen], reading)
     by_order = len(keys) == 2 and not (reading.columns or _named(keys, reading) or "1" in keys)
-    if by_order and not ordered:
+    if by_order and not (ordered or of_clips):
         notify(f"{name}: took {chosen[0]!r} as the source, since it comes first. See --source.")
 
     def read() -> Iterator[Row]:
@@ -50,8 +54,10 @@ def record_rows(name: str, records: Records, reading: Reading, ordered: bool = T
     return read
 
 
-def chosen_keys(name: str, keys: Sequence[str], reading: Reading) -> list[str]:
-    chosen = columns.chosen_columns(name, keys, reading, _usual(keys, reading))
+def chosen_keys(
+    name: str, keys: Sequence[str], reading: Reading, usual: Sequence[int] | None = None
+) -> list[str]:
+    chosen = columns.chosen_columns(name, keys, reading, usual or _usual(keys, reading))
     if max(chosen) >= len(keys):
         raise InputError(f"{name} has no column {max(chosen) + 1}, only {first_few(keys, 30)}.")
     return [keys[i] for i in chosen]
@@ -74,7 +80,7 @@ def texts_of(values: Sequence[Any]) -> list[str] | str:
 
 
 def _previews(name: str, records: Records, reading: Reading) -> Iterator[dict[str, str]]:
-    """The fields of the first records, each with no more than the start of its text."""
+    """The fields of the first records, each with no more than the ends of its text."""
     found, other = False, None
     for record in islice((each for _, each in records() if each is not BLANK), _SAMPLE):
         if isinstance(record, Unreadable):
@@ -83,14 +89,16 @@ def _previews(name: str, records: Records, reading: Reading) -> Iterator[dict[st
             other = other or f"{record!r:.80}"
             continue
         found = True
-        yield {
-            key: str(value)[:40] if isinstance(value, str | numbers.Number) else ""
-            for key, value in fields.items()
-        }
+        yield {key: _preview(value) for key, value in fields.items()}
     if other and not found:
         raise InputError(
             f"{name}: a row must be a (source, target) pair or have named fields; got {other}."
         )
+
+
+def _preview(value: Any) -> str:
+    text = str(value) if isinstance(value, str | numbers.Number | os.PathLike) else ""
+    return text if len(text) <= 50 else text[:40] + text[-10:]  # a file's suffix counts
 
 
 def _leaves(keys: Sequence[str]) -> list[str]:
@@ -136,6 +144,8 @@ def _text(value: Any) -> str:
         return str(value)
     if isinstance(value, bytes):
         return value.decode()
+    if isinstance(value, os.PathLike):
+        return FileName(os.fspath(value))
     if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
         return ""
     if isinstance(value, numbers.Number | datetime.date):
