@@ -1,9 +1,12 @@
 """Vocabularies that are a plain list: of characters, or of words."""
 
 import re
+import sys
+import unicodedata
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 from keras_seq2seq.errors import InputError, notify
@@ -88,6 +91,34 @@ class CharacterVocabulary(ListedVocabulary):
 
     def split(self, text: str) -> list[str]:
         return self._token.findall(text) if self.longer else list(text)
+
+
+class DecomposedVocabulary(CharacterVocabulary):
+    """Characters, with accents and Hangul syllables taken apart. Nothing joins them again."""
+
+    kind = "decomposed"
+
+    @classmethod
+    def train(cls, texts: Iterable[str], size: int | None, whole: Sequence[str] = ()) -> Self:
+        return super().train((unicodedata.normalize("NFD", text) for text in texts), size, whole)
+
+    @cached_property
+    def parts(self) -> dict[str, str]:
+        """Of each character that it can spell only by those."""
+        return {
+            whole: parts
+            for whole, parts in _decompositions().items()
+            if whole not in self.ids and all(each in self.ids for each in parts)
+        }
+
+    def split(self, text: str) -> list[str]:
+        return [part for token in super().split(text) for part in self.parts.get(token, [token])]
+
+
+@cache
+def _decompositions() -> dict[str, str]:
+    every = map(chr, range(sys.maxunicode // 4))  # the later planes have none
+    return {x: parts for x in every if (parts := unicodedata.normalize("NFD", x)) != x}
 
 
 class WordVocabulary(ListedVocabulary):

@@ -11,7 +11,7 @@ from typing import Any, Self
 from keras_seq2seq.atomic import PathLike, atomic_path
 from keras_seq2seq.corpus.in_memory import checked_pairs
 from keras_seq2seq.errors import InputError, check_choice, check_format_version, first_few, notify
-from keras_seq2seq.text.listed import CharacterVocabulary, WordVocabulary
+from keras_seq2seq.text.listed import CharacterVocabulary, DecomposedVocabulary, WordVocabulary
 from keras_seq2seq.text.sides import Side, Sides
 from keras_seq2seq.text.subwords import BytePairVocabulary, SubwordVocabulary
 from keras_seq2seq.text.vocabulary import (
@@ -30,7 +30,8 @@ KINDS: dict[str, type[Vocabulary]] = {
     CharacterVocabulary.kind: CharacterVocabulary,
     WordVocabulary.kind: WordVocabulary,
 }
-_STORED_KINDS = KINDS | {BytePairVocabulary.kind: BytePairVocabulary}
+SOURCE_KINDS = KINDS | {DecomposedVocabulary.kind: DecomposedVocabulary}
+_STORED_KINDS = SOURCE_KINDS | {BytePairVocabulary.kind: BytePairVocabulary}
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,12 +71,13 @@ class Tokenizer:
         Args:
             pairs: (source, target) pairs. Sources that are vectors are passed over.
             vocab_size: The most tokens in a vocabulary. By default it suits the corpus.
-            source_tokens: "sentencepiece", "char" or "word".
-            target_tokens: Likewise.
+            source_tokens: "sentencepiece", "char", "word", or "decomposed", which is characters
+                with their accents, and Hangul syllables, taken apart.
+            target_tokens: One of the first three.
             lowercase: Whether both sides are folded to lower case.
             special_tokens: Texts that stay one token each, such as the language tag "<2de>".
         """
-        check_choice("source_tokens", source_tokens, KINDS)
+        check_choice("source_tokens", source_tokens, SOURCE_KINDS)
         check_choice("target_tokens", target_tokens, KINDS)
         whole = checked_tokens(special_tokens, lowercase)
         pairs = list(pairs) if hasattr(pairs, "__next__") else pairs  # it is read more than once
@@ -301,7 +303,7 @@ def _train_vocabulary(
             "There is no text to learn a vocabulary from. If the pairs come from a generator that "
             "was already used up, pass a list."
         )
-    vocabulary = KINDS[kind].train(chain([first], texts), size, whole)
+    vocabulary = SOURCE_KINDS[kind].train(chain([first], texts), size, whole)
     if size is not None and len(vocabulary) < size:
         notify(
             f"The corpus is too small for a vocabulary of {size:,} tokens; "

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.characters import Patterns, Rule
-from keras_seq2seq.text.listed import CharacterVocabulary, WordVocabulary
+from keras_seq2seq.text.listed import CharacterVocabulary, DecomposedVocabulary, WordVocabulary
 from keras_seq2seq.text.piece_schema import BPE, Model, PieceType
 from keras_seq2seq.text.sides import Side
 from keras_seq2seq.text.subwords import (
@@ -24,7 +24,7 @@ from keras_seq2seq.text.vocabulary import UNKNOWN_MARK, Vocabulary
 from keras_seq2seq.text_graph import arrays, patterns, utf8
 from keras_seq2seq.text_graph.arrays import Ranges, earlier, ints, later, look_up, places_of
 from keras_seq2seq.text_graph.automaton import Automaton
-from keras_seq2seq.text_graph.characters import is_in, lowered
+from keras_seq2seq.text_graph.characters import CharacterTable, is_in, lowered
 from keras_seq2seq.text_graph.stream import BLANK, END, Stream
 from keras_seq2seq.text_graph.subwords import (
     WORD_START,
@@ -71,6 +71,22 @@ class Characters(GraphVocabulary):
     def encode(self, texts: Stream) -> Stream:
         vocabulary = self.vocabulary
         return Stream(Symbols(vocabulary.ids, vocabulary.longer, vocabulary.unknown_id)(texts)[0])
+
+
+class DecomposedCharacters(GraphVocabulary):
+    def encode(self, texts: Stream) -> Stream:
+        vocabulary, parts = self.vocabulary, self.vocabulary.parts
+        ids, places = Symbols(vocabulary.ids, vocabulary.longer, vocabulary.unknown_id)(texts)
+        table = CharacterTable.of({each: i for i, each in enumerate(parts, 1)})
+        numbers = table(tf.gather(texts.symbols, places))
+        numbers *= ints(tf.equal(ids, vocabulary.unknown_id))  # it may start a special token
+        apart = Ranges.constant([[], *map(vocabulary.encode, parts)], numbers)
+        return Stream(
+            arrays.interleaved(Ranges(ids, arrays.indices(ids), ints(numbers < 1)), apart)
+        )
+
+    def alphabet(self) -> set[str]:
+        return super().alphabet() | set(self.vocabulary.parts)
 
 
 class Words(GraphVocabulary):
@@ -188,6 +204,7 @@ def _word_starts(texts: Stream) -> Tensor:
 
 KINDS: dict[str, type[GraphVocabulary]] = {
     CharacterVocabulary.kind: Characters,
+    DecomposedVocabulary.kind: DecomposedCharacters,
     WordVocabulary.kind: Words,
     SubwordVocabulary.kind: Pieces,
     BytePairVocabulary.kind: BytePairs,

@@ -2,6 +2,7 @@ import json
 import pickle
 import random
 import tempfile
+import unicodedata
 
 import pytest
 
@@ -128,3 +129,18 @@ def test_a_pickle_from_the_first_release_opens():
     tokenizer = pickle.loads((ROOT / "tests/samples/format-1/tokenizer.pickle").read_bytes())
     assert tokenizer.encode("a dog") == [5, 6, 2]
     assert pickle.loads(pickle.dumps(tokenizer)).decode([7, 4]) == "ein Hund"
+
+
+def test_decomposed_sources_spell_unseen_syllables_and_accents_by_their_parts(tmp_path):
+    pairs = [("한글 é a", "é")]
+    trained = ks.Tokenizer.train(pairs, source_tokens="decomposed", target_tokens="char")
+    trained.save(tmp_path / "tokenizer.json")
+    tokenizer = ks.Tokenizer.load(tmp_path / "tokenizer.json")
+    for text in ("흘간á", unicodedata.normalize("NFD", "흘간á")):
+        assert tokenizer.tokens(tokenizer.encode(text), "source")[:-1] == [
+            *"\u1112\u1173\u11af\u1100\u1161\u11aba\u0301"
+        ]
+    assert tokenizer.tokens(tokenizer.encode("à"), "source") == ["<unk>", "</s>"]
+    assert tokenizer.decode(tokenizer.encode("é", "target")) == "é"
+    with pytest.raises(ValueError, match="target_tokens"):
+        ks.Tokenizer.train(pairs, target_tokens="decomposed")

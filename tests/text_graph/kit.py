@@ -87,7 +87,7 @@ PAIRS = [
     ("ΟΔΟΣ İz café isn't <b>x</b>", "the dog's A B. {dog} Katze <unk>"),
 ] * 3
 KINDS = ["char", "word", "bpe", "lower_bpe", "unigram", "byte_pairs"]
-KINDS += ["tagged_char", "tagged_word", "tagged_bpe", "tagged_lower_bpe"]
+KINDS += ["tagged_char", "tagged_word", "tagged_bpe", "tagged_lower_bpe", "tagged_decomposed"]
 SPECIAL_TOKENS = [">>de<<", "<b>", "<b>x", "X1", "Ölfus", "aaaa", "{dog}", "½"]
 
 
@@ -114,9 +114,9 @@ def tokenizer_of(kind):
     kind = kind.removeprefix("tagged_")
     tokens = "sentencepiece" if kind.endswith("bpe") else kind
     return ks.Tokenizer.train(
-        PAIRS + [(token, "") for token in special],
+        PAIRS + [(token, "") for token in special] + [("개 한 ř", "")] * (kind == "decomposed"),
         source_tokens=tokens,
-        target_tokens=tokens,
+        target_tokens="char" if kind == "decomposed" else tokens,
         lowercase=kind in ("lower_bpe", "word"),
         special_tokens=special,
     )

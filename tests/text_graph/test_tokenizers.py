@@ -22,6 +22,7 @@ from tests.text_graph.kit import (
 )
 
 QUICK = ["tagged_char", "tagged_word", "tagged_lower_bpe", "bpe", "unigram", "byte_pairs"]
+QUICK += ["tagged_decomposed"]
 HUB = {"t5": "google-t5/t5-small", "bart": "facebook/bart-base"}
 REAL = [pytest.param(name, marks=pytest.mark.slow) for name in (*HUB, "marian")]
 
