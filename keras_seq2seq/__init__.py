@@ -13,6 +13,7 @@ _MODULES = {
     "Decoder": "models.contracts",
     "DecoderState": "search.contract",
     "Encoder": "models.contracts",
+    "LogMel": "layers.audio",
     "OnnxGenerator": "runtime.engines.onnx",
     "ParallelDecoder": "models.decoders.parallel",
     "RecurrentDecoder": "models.decoders.recurrent",
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.exporting.functions import export_litert as export_litert
     from keras_seq2seq.exporting.functions import export_onnx as export_onnx
     from keras_seq2seq.exporting.functions import export_saved_model as export_saved_model
+    from keras_seq2seq.layers.audio import LogMel as LogMel
     from keras_seq2seq.layers.embeddings import (
         TokenAndPositionEmbedding as TokenAndPositionEmbedding,
     )

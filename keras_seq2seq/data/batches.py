@@ -15,9 +15,11 @@ import numpy as np
 from keras_seq2seq.data.augmentation import CaseVariation, SubwordSampler
 from keras_seq2seq.data.copying import CopyPairs
 from keras_seq2seq.data.encoded import EncodedPairs
+from keras_seq2seq.data.speech import SpeechSampler
 from keras_seq2seq.errors import InputError, check_positive
-from keras_seq2seq.runtime.sources import pad
+from keras_seq2seq.runtime.sources import AudioSources, pad
 from keras_seq2seq.tensors import Tensor
+from keras_seq2seq.text.tokenizer import sides_of
 
 _CANDIDATE_CUTS = 128
 _WORTH_A_SHAPE = 0.05  # the share of all the work that one more shape must save
@@ -234,12 +236,15 @@ class Batches:
         rewritten: CopyPairs | None = None,
         varied: CaseVariation | None = None,
         steps: int | None = None,
+        speech: SpeechSampler | None = None,
     ) -> None:
         pack, share = options.pack, options.subword_sampling
         if pack and not pairs.sources.tokenized:
             raise InputError("Vectors cannot be packed. Leave pack out.")
         self.pairs, self.options, self.rewritten, self.varied = pairs, options, rewritten, varied
-        self._sampler = SubwordSampler(pairs, share) if share else None
+        if share and pairs.has_clips:
+            raise InputError("subword_sampling is not for speech. Leave it out.")
+        self._sampler = SubwordSampler(pairs, share) if share else speech
         lengths = (self._sampler or pairs).lengths
         if varied or rewritten:
             lengths = lengths.copy()
@@ -255,7 +260,10 @@ class Batches:
         work = {each: sum(bucket.work() for bucket in plan) for each, plan in plans.items()}
         self.packed = work[True] < _WORTH_PACKING * work[False] if pack is None else pack
         self.buckets = with_steps(plans[self.packed], steps) if steps else plans[self.packed]
-        if size := options.batch_size:
+        size, sources = options.batch_size, pairs.sources
+        if isinstance(sources, AudioSources) and not sources.masked:  # each row costs a window
+            size = size or max(options.batch_tokens // sources.positions, 1)
+        if size:
             self.buckets = [each.in_batches(-(-each.all_rows // size)) for each in self.buckets]
         self.steps_per_epoch = sum(bucket.batches for bucket in self.buckets)
         self.few_shapes = True
@@ -308,6 +316,9 @@ class Batches:
         # These average to 1 over the whole batch. Keras's mean over positions is then the mean
         # over real tokens, even when devices get unequal shares of them.
         real = target != pad_id
+        if self.pairs.has_clips and (lead := sides_of(self.pairs.tokenizer).target.prefix_ids):
+            # Silence is in no language. Whisper's first token for it says that there is no speech.
+            real[:, 0] &= (real.sum(axis=1) > len(lead) + 1) | (target[:, 0] != lead[0])
         return x, target, (real / real.mean()).astype(np.float32)
 
 

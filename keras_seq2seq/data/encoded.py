@@ -7,8 +7,9 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,11 +17,14 @@ import numpy as np
 
 from keras_seq2seq.atomic import atomic_path
 from keras_seq2seq.corpus.reading import Place, Skipped
+from keras_seq2seq.data.speech import as_pcm, is_clip, usable_clips
 from keras_seq2seq.errors import InputError, check_choice, check_positive, first_few, notify
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.sources import Sources, TokenSources, VectorSources
+from keras_seq2seq.runtime.sources.audio import PCM_SCALE, AudioSources
 from keras_seq2seq.text.listed import ListedVocabulary
 from keras_seq2seq.text.sides import Side
+from keras_seq2seq.text.speech import SpeechTokens
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 from keras_seq2seq.text.vocabulary import any_of
 
@@ -28,7 +32,8 @@ PlacedPairs = Iterable[tuple[Any, Any, Place]]
 
 SAMPLE = 2000  # pairs
 _FITS_IN_MEMORY = 64 * 2**20  # bytes
-_VALUE_BYTES = 4  # of an id and of a feature alike
+_VALUE_BYTES = 4  # of an id, of a feature, and of two samples of sound
+_FULL_SCALE = np.float32(PCM_SCALE)
 TOO_LONG = ("skip", "truncate", "refuse")
 
 
@@ -47,9 +52,12 @@ class LengthLimits:
         check_choice("too_long", self.too_long, TOO_LONG)
 
     def within(self, manifest: Manifest) -> "LengthLimits":
-        """No more than that model takes."""
+        """No more than that model takes. A clip has no tokens, and may fill a window."""
+        longest, sources = self.max_source_length, manifest.sources
+        if isinstance(sources, AudioSources):
+            longest = max(sources.positions, AudioSources.positions * sources.masked)
         return LengthLimits(
-            min(self.max_source_length, manifest.max_source_length),
+            min(longest, manifest.max_source_length),
             min(self.max_target_length, manifest.max_target_length),
             self.too_long,
         )
@@ -79,6 +87,13 @@ class EncodedPairs:
         self.tokenizer, self.limits, self._kind = tokenizer, limits, sources
         self._file: IO[bytes] = tempfile.SpooledTemporaryFile(_FITS_IN_MEMORY)  # noqa: SIM115
         self._lock = threading.Lock()
+        if sources is None:
+            first = list(islice(pairs := iter(pairs), 1))
+            pairs = chain(first, pairs)
+            if SpeechTokens.of(tokenizer) or any(is_clip(source) for source, _, _ in first):
+                self._kind = AudioSources()
+                self.limits = replace(limits, max_source_length=self._kind.positions)
+        self.has_clips = isinstance(self._kind, AudioSources)
         if cache is None:
             self._write(self._file, pairs)
             return
@@ -104,9 +119,29 @@ class EncodedPairs:
             self._file.seek(start)
             values = np.frombuffer(self._file.read(stop - start), np.int32)
         source, target = np.split(values, [len(values) - self.lengths[index, 1]])
+        if self.has_clips:
+            return source.view(np.int16).reshape(-1, 2 * self._features) / _FULL_SCALE, target
         if self._features:
             return source.view(np.float32).reshape(-1, self._features), target
         return source, target
+
+    def target_ids(self) -> set[int]:
+        """Every id that a target has. It reads no source."""
+        ids: set[int] = set()
+        with self._lock:
+            for stop, size in zip(
+                self._offsets[1:], self.lengths[:, 1] * _VALUE_BYTES, strict=True
+            ):
+                self._file.seek(stop - size)
+                ids.update(np.frombuffer(self._file.read(size), np.int32).tolist())
+        return ids
+
+    def clips(self) -> list[np.ndarray]:
+        """Each as int16, and read only when it is used. Not for pairs from a cache."""
+        samples = np.memmap(self._file, np.int16, "r")
+        spans = zip(self._offsets // samples.itemsize, self.lengths[:, 0], strict=False)
+        width = 2 * self._features
+        return [samples[start : start + n * width].reshape(n, width) for start, n in spans]
 
     def sample(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Enough pairs to tell what kind of corpus it is. They are spread, for it may be sorted."""
@@ -139,11 +174,15 @@ class EncodedPairs:
 
     def _write(self, file: IO[bytes], pairs: PlacedPairs) -> None:
         lengths, sieve, features = array("i"), _Sieve(self.tokenizer, self.limits), None
+        if self.has_clips:
+            refuse = self.limits.too_long == "refuse"
+            pairs = usable_clips(pairs, self.tokenizer, self.limits.max_source_length, refuse)
         for source, target, place in pairs:
             try:
                 if features is None:
                     self._features = _features(source)
                 ids = self.sources.prepare(source, self.tokenizer)
+                ids = as_pcm(ids).view(np.int32) if self.has_clips else ids
                 features = _features(ids)
                 for values in sieve.kept(source, ids, target, place):
                     file.write(values.tobytes())

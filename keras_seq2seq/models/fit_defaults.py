@@ -12,13 +12,16 @@ from keras_seq2seq.data.augmentation import CaseVariation, is_cased_prose
 from keras_seq2seq.data.batches import BATCH_TOKENS, Batches, BatchOptions
 from keras_seq2seq.data.copying import CopyPairs
 from keras_seq2seq.data.encoded import EncodedPairs
+from keras_seq2seq.data.speech import SpeechSampler
 from keras_seq2seq.models.decoders.parallel import ParallelDecoder
 from keras_seq2seq.models.greedy import greedy_outputs
 from keras_seq2seq.models.interface import network_of, settings_of
+from keras_seq2seq.models.speech import learn_speech
 from keras_seq2seq.models.task import learn_task
 from keras_seq2seq.models.transformer_stack import TransformerStack
 from keras_seq2seq.objectives.optimizers import WarmupSchedule, make_optimizer
 from keras_seq2seq.runtime.generator import SourceError
+from keras_seq2seq.runtime.sources import AudioSources
 from keras_seq2seq.text.subwords import SubwordVocabulary
 from keras_seq2seq.text.terms import TermStyle
 from keras_seq2seq.text.tokenizer import sides_of
@@ -26,6 +29,7 @@ from keras_seq2seq.text.tokenizer import sides_of
 _WIDEST_FOR_MUON = 128  # its cost grows with the width's cube, and a step's only with the square
 _MOST_WARMUP_EPOCHS, _FEWEST_WARMUP_STEPS = 3, 50
 _FINE_TUNING_BATCH_TOKENS = 512
+_WHISPER_BATCH_TOKENS = 3000  # positions: a minute of sound
 _DEFAULTS: WeakSet[Any] = WeakSet()  # the optimizers that were chosen here
 
 
@@ -68,6 +72,10 @@ def shorten_warmup(model: keras.Model, steps_per_epoch: int) -> None:
 
 
 def default_batch_tokens(model: keras.Model) -> int:
+    if settings_of(model).fine_tuning_rate and isinstance(
+        network_of(model).space.sources, AudioSources
+    ):
+        return _WHISPER_BATCH_TOKENS
     return _FINE_TUNING_BATCH_TOKENS if settings_of(model).fine_tuning_rate else BATCH_TOKENS
 
 
@@ -78,6 +86,9 @@ def training_batches(
     learn_task(model, pairs)
     if options.pack is None and not network_of(model).can_pack:
         options = replace(options, pack=False)
+    if pairs.has_clips:
+        learn_speech(model, pairs)
+        return Batches(pairs, options, steps=steps, speech=SpeechSampler(pairs, options.seed))
     rewritten = varied = None
     # The parallel decoder's search cannot force a term.
     if options.learn_copying and not isinstance(model.decoder, ParallelDecoder):

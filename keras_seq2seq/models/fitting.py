@@ -25,6 +25,7 @@ from keras_seq2seq.errors import InputError
 from keras_seq2seq.models import fit_defaults
 from keras_seq2seq.models.interface import manifest_of, network_of, record_training
 from keras_seq2seq.models.network import check_arrays
+from keras_seq2seq.models.speech import framing_tokenizer
 from keras_seq2seq.models.stock_callbacks import fitted_callbacks, listed_callbacks
 from keras_seq2seq.models.task import learn_task
 from keras_seq2seq.objectives.optimizers import AveragingAdam
@@ -215,7 +216,8 @@ def _encoded(model: Any, pairs: Sequence[Any]) -> EncodedPairs:
             "fit((source_ids, target_ids), target_ids)."
         )
     limits = LengthLimits().within(manifest := manifest_of(model))
-    return EncodedPairs(placed_pairs(pairs), model.tokenizer, limits, manifest.sources)
+    tokenizer = framing_tokenizer(model, pairs)
+    return EncodedPairs(placed_pairs(pairs), tokenizer, limits, manifest.sources)
 
 
 def _text_pairs(x: Any, y: Any = None) -> Sequence[Any] | None:

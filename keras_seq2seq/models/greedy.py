@@ -25,19 +25,22 @@ from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, MEMORY_ROUNDING, NO_SCORE, Status
 from keras_seq2seq.runtime.results import OUTPUTS
 from keras_seq2seq.runtime.rows import Row, RowMaker
-from keras_seq2seq.runtime.sources import Sources, pad
+from keras_seq2seq.runtime.sources import AudioSources, Sources, pad
 from keras_seq2seq.search.contract import DecoderState
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.tokenizer import sides_of
 
 Output = tuple[list[int], bool]  # its ids, and whether its scores were finite
 _FIRST_CACHE_LENGTH = 32
+_CLIP_POSITIONS = 12_000  # in a batch
 _GREEDY: dict[str, Any] = {**GREEDY, "temperature": 0.0, "top_k": 0, "top_p": 1.0, "repair": False}
 BATCH_SIZE = 128 if backend.can_search else 256  # eager steps cost much the same at any size
 
 
 def greedy_outputs(model: keras.Model, sources: Sequence[np.ndarray]) -> list[str]:
     """The model's `max_memory` bounds a batch, and is raised as far as one source needs."""
+    if isinstance(network_of(model).space.sources, AudioSources):
+        return GreedyGenerator(model).transcripts(sources)
     generator = generator_of(model, None) if backend.can_search else GreedyGenerator(model)
     # The sources are like those that it trains on, with or without a language.
     generator.manifest = manifest = replace(generator.manifest, needs_language=False)
@@ -64,6 +67,25 @@ class GreedyGenerator(Generator):
         super().__init__(manifest_of(model))
         self._network = network_of(model)
         self._target = sides_of(self.manifest.text_tokenizer()).target
+
+    def transcripts(self, clips: Sequence[np.ndarray]) -> list[str]:
+        """Of clips that each fit the window, in the model's own language and without timestamps."""
+        sources: Any = self.manifest.sources
+        options = self.manifest.option_inputs(self.manifest.defaults)
+        order = sorted(range(len(clips)), key=lambda i: -len(clips[i]))
+        texts = [""] * len(clips)
+        while order:
+            width = len(clips[order[0]]) if sources.masked else sources.positions
+            rows = 1 << max(_CLIP_POSITIONS // width, 1).bit_length() - 1
+            batch, order = order[:rows], order[rows:]
+            prepared = [sources.prepare(clips[i], None) for i in batch]
+            found = self.run(options | Sources.graph_batch(sources, prepared))
+            ids, _, _, _, status = map(found.__getitem__, OUTPUTS)
+            if status.any():
+                raise FloatingPointError("The model's scores are not finite.")
+            for i, row in zip(batch, ids[:, 0], strict=True):
+                texts[i] = self.manifest.text_tokenizer().decode(row).strip()
+        return texts
 
     def _inputs(self, maker: RowMaker, rows: Sequence[Row]) -> dict[str, np.ndarray]:
         """The model's own, where an export may take others."""

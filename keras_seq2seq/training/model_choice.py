@@ -18,6 +18,7 @@ import numpy as np
 from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.data.batches import BATCH_TOKENS
 from keras_seq2seq.data.encoded import SAMPLE
+from keras_seq2seq.data.speech import is_clip
 from keras_seq2seq.errors import InputError, check_choice, first_few
 from keras_seq2seq.file_names import MODEL_FILE
 from keras_seq2seq.models.interface import network_of
@@ -29,6 +30,7 @@ from keras_seq2seq.models.task import check_language
 from keras_seq2seq.pretrained.loading import from_pretrained
 from keras_seq2seq.runtime.hub import is_on_hub
 from keras_seq2seq.runtime.prompts import PROMPT
+from keras_seq2seq.runtime.sources import AudioSources
 from keras_seq2seq.text.listed import ListedVocabulary
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 from keras_seq2seq.training.folder import RunFolder
@@ -53,11 +55,14 @@ def new_model(
     """Also returns the options that it chose against learning by heart."""
     tokenizer = _tokenizer(folder, pairs, given)
     encoder, decoder = (given.get(side, "transformer") for side in SIDES)
+    sources = _sources_of(pairs)
+    if sources and decoder == "parallel":
+        raise InputError("The parallel decoder is not for speech. Choose another --decoder.")
     options = {"upsampling": upsampling_for(pairs, tokenizer)} if decoder == "parallel" else {}
 
     def make(dropout: float) -> Seq2Seq:
         stacks = preset_stacks(given.get("preset", "tiny"), encoder, decoder, dropout, **options)
-        return Seq2Seq(*stacks, tokenizer)
+        return Seq2Seq(*stacks, tokenizer, sources=sources)
 
     model = make(given.get("dropout", DROPOUT))
     noise = regularization_for(model, pairs, recipe, given.get("batch_tokens", BATCH_TOKENS))
@@ -87,7 +92,13 @@ def recorded_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq
         folder.require(**{f"{side}.{name}": value for name, value in asked.items()})
         stacks.append(make(**own))
     outer = {name: record[name] for name in OUTER_ARGUMENTS}
-    return Seq2Seq(stacks[0], stacks[1], _tokenizer(folder, pairs, given), **outer)
+    tokenizer = _tokenizer(folder, pairs, given)
+    return Seq2Seq(stacks[0], stacks[1], tokenizer, sources=_sources_of(pairs), **outer)
+
+
+def _sources_of(pairs: Sequence[Any]) -> AudioSources | None:
+    """None for text."""
+    return AudioSources() if is_clip(pairs[0][0]) else None
 
 
 def trained_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq2Seq:
@@ -100,6 +111,13 @@ def trained_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq2
     else:
         model = load_model(start, compile=False)
         model.set_search_defaults(**framing)
+    hears = isinstance(network_of(model).space.sources, AudioSources)
+    if hears != is_clip(pairs[0][0]):
+        kinds = "text", "speech"
+        raise InputError(
+            f"{start} is a model for {kinds[hears]}, but the sources are {kinds[not hears]}. For "
+            "speech, give a table of audio files and transcripts, and a model such as Whisper."
+        )
     check_language(model)
     lora = given.get("lora")
     if characters := model.tokenizer and characters_to_add(model.tokenizer, pairs, folder, given):

@@ -15,8 +15,10 @@ from keras_seq2seq.layers.positions import LocalPositions
 from keras_seq2seq.models.fit_defaults import default_batch_tokens, training_batches
 from keras_seq2seq.models.interface import manifest_of, network_of, settings_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.models.speech import fix_language, framing_tokenizer
 from keras_seq2seq.models.task import check_language
 from keras_seq2seq.runtime.provenance import Trained
+from keras_seq2seq.runtime.sources import AudioSources
 from keras_seq2seq.training.checkpoints import Checkpoints
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.progress import MONITORS, Policy, monitored_log
@@ -105,7 +107,7 @@ class Run:
         max_source_length: int = 1024,
         max_target_length: int = 1024,
         too_long: str = "skip",
-        monitor: str = "val_chrf",
+        monitor: str | None = None,
         average: int = 1,
         patience: int | None = None,
         validation_freq: int = 1,
@@ -113,7 +115,8 @@ class Run:
         samples: int = 2,
     ) -> None:
         tokenizer, manifest = model.tokenizer, manifest_of(model)
-        monitor = monitored_log(monitor)
+        hears = isinstance(manifest.sources, AudioSources)
+        monitor = monitored_log(monitor or ("token_error_rate" if hears else "chrf"))
         policy = Policy(monitor, average, patience, validation_freq, checkpoint_minutes, samples)
         if tokenizer is None:
             raise InputError("A Run needs a model with a tokenizer.")
@@ -123,6 +126,8 @@ class Run:
         limits = LengthLimits(max_source_length, max_target_length, too_long).within(manifest)
         folder = folder if isinstance(folder, RunFolder) else RunFolder(folder)
         pairs = list(pairs) if hasattr(pairs, "__next__") else pairs  # it is read twice
+        fix_language(model, framing_tokenizer(model, pairs))
+        tokenizer = model.tokenizer
         options = BatchOptions(
             folder.chosen("batch_tokens", batch_tokens, default_batch_tokens(model)),
             max_shapes,

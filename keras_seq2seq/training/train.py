@@ -11,6 +11,7 @@ from keras_seq2seq.backend.choice import keep_working_memory
 from keras_seq2seq.corpus.pairs import READING_OPTIONS, Corpus, read_pairs
 from keras_seq2seq.errors import InputError, check_choice, check_positive
 from keras_seq2seq.runtime.prompts import PROMPT
+from keras_seq2seq.runtime.sources.audio import POSITIONS_A_SECOND
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.progress import monitored_log
 from keras_seq2seq.training.status import Status
@@ -180,6 +181,11 @@ def _describe(model: "Seq2Seq", run: "Run", pairs: int, status: Status) -> None:
     if batches.rewritten:
         count = len(batches.rewritten.indices)
         status.say(f"{count:,} of the pairs get stand-ins or terms, to teach copying.")
+    if batches.pairs.has_clips:
+        sources: Any = batches.pairs.sources
+        seen = "sees only the clips" if sources.masked else "fills each clip up with silence"
+        seconds = sources.positions / POSITIONS_A_SECOND
+        status.say(f"The encoder's window is {seconds:g} seconds, and it {seen}.")
     if batches.varied:
         status.say("Some pairs get another letter case, or lose their final stop, as in headlines.")
 

@@ -3,11 +3,13 @@
 import hashlib
 import heapq
 import math
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,10 +33,13 @@ from keras_seq2seq.training.divergence import NOT_FINITE, Diverged
 _MOST_SOURCES = 1000
 _FEWEST_SOURCES = 10  # a smaller split would choose among epochs at random
 _SHARE = 0.04
+_NOT_FINITE = (SourceError, FloatingPointError)
 _MOST_CHARACTERS = 100_000_000  # of a split whose size was not asked for
 MOST_REFERENCES = 16  # bounds the memory and the cost of scoring
+_FILE_START = 2**16  # bytes, by which and by its size a clip is known wherever it lies
 
 Placed = tuple[Any, Any, Place]
+Example = tuple[Any, np.ndarray, list[str]]  # a source as given and as prepared, and its references
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,10 @@ def _key(source: Any) -> int:
 def _as_bytes(side: Any) -> bytes:
     if isinstance(side, str):
         return side.encode("utf-8", "surrogatepass")
+    if isinstance(side, os.PathLike):
+        with suppress(OSError), Path(side).open("rb") as file:
+            return file.read(_FILE_START) + file.seek(0, os.SEEK_END).to_bytes(8)
+        return os.fsencode(side)  # it is named when the pairs are encoded
     return np.asarray(side).tobytes()
 
 
@@ -128,14 +137,8 @@ class Validation:
         self._dataset = Epochs(batches, lambda: 0).dataset()
         self._first_batches = Epochs(batches, lambda: 0).dataset(min(2, batches.steps_per_epoch))
 
-        # A source that occurs several times is one example with several references.
-        examples: dict[bytes, tuple[Any, np.ndarray, list[str]]] = {}
-        for source, target, _ in pairs:
-            ids = encoded.sources.prepare(source, self._tokenizer)
-            if len(ids) <= limits.max_source_length or limits.too_long == "truncate":
-                ids = sides_of(self._tokenizer).source.shorten(ids, limits.max_source_length)
-                examples.setdefault(ids.tobytes(), (source, ids, []))[2].append(target)
-        self.sources, self._ids, self._references = zip(*examples.values(), strict=True)
+        examples = _clips(encoded) if encoded.has_clips else _examples(pairs, encoded)
+        self.sources, self._ids, self._references = zip(*examples, strict=True)
         self._outputs: list[str] = []
         self._mean = backend.mean_over_workers(model)
         self.seconds = 0.0  # that `logs` took last, or is expected to take
@@ -151,7 +154,7 @@ class Validation:
         logs = self._evaluate(self._dataset)
         try:
             self._outputs = greedy_outputs(self._model, self._ids)
-        except SourceError as error:  # the weights are finite, but so large that the scores are not
+        except _NOT_FINITE as error:  # the weights are finite, but so large that the scores are not
             raise Diverged(NOT_FINITE) from error
         lowercase = sides_of(self._tokenizer).target.lowercase
         metrics = [SCORES[name].metric for name in self._logged]
@@ -169,7 +172,7 @@ class Validation:
 
         tracing = _seconds(self._evaluate, batches)  # another shape may repeat it
         loss = _seconds(self._evaluate, batches)
-        with suppress(SourceError):  # the training will say what is wrong with the weights
+        with suppress(*_NOT_FINITE):  # the training will say what is wrong with the weights
             greedy_outputs(self._model, typical[:1])  # traces
             search = _seconds(greedy_outputs, self._model, typical)
             self.seconds = (
@@ -192,6 +195,24 @@ class Validation:
         """Only a compiler needs few shapes, and in those a third of the positions are padding."""
         self._batches.few_shapes = bool(self._model.jit_compile)
         return self._model.evaluate(dataset, verbose=0, return_dict=True)
+
+
+def _examples(pairs: Sequence[Placed], encoded: EncodedPairs) -> list[Example]:
+    """A source that occurs several times is one example with several references."""
+    tokenizer, limits = encoded.tokenizer, encoded.limits
+    examples: dict[bytes, Example] = {}
+    for source, target, _ in pairs:
+        ids = encoded.sources.prepare(source, tokenizer)
+        if len(ids) <= limits.max_source_length or limits.too_long == "truncate":
+            ids = sides_of(tokenizer).source.shorten(ids, limits.max_source_length)
+            examples.setdefault(ids.tobytes(), (source, ids, []))[2].append(target)
+    return list(examples.values())
+
+
+def _clips(encoded: EncodedPairs) -> list[Example]:
+    """Their samples stay on disk."""
+    texts = (encoded.tokenizer.decode(encoded[i][1]) for i in range(len(encoded.lengths)))
+    return [(None, clip, [x.strip()]) for clip, x in zip(encoded.clips(), texts, strict=True)]
 
 
 def _seconds(work: Callable[..., object], *arguments: Any) -> float:
