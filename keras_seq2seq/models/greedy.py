@@ -71,7 +71,8 @@ class GreedyGenerator(Generator):
     def transcripts(self, clips: Sequence[np.ndarray]) -> list[str]:
         """Of clips that each fit the window, in the model's own language and without timestamps."""
         sources: Any = self.manifest.sources
-        options = self.manifest.option_inputs(self.manifest.defaults)
+        options: dict[str, Any] = dict(max_length=0, min_length=0, allow_unknown=False)
+        options["suppress_ids"] = self.manifest.defaults.suppress_tokens
         order = sorted(range(len(clips)), key=lambda i: -len(clips[i]))
         texts = [""] * len(clips)
         while order:

@@ -31,7 +31,7 @@ class Family(NamedTuple):
     tokenizer: Callable[[Checkpoint], Tokenizer]
     model: Callable[[Checkpoint, Tokenizer], Seq2Seq]
     links: Callable[[Checkpoint, Any], Iterator[Link]]
-    fine_tuning_rate: float
+    fine_tuning_rate: float | Callable[[Checkpoint], float]
     unused: str = ""  # a pattern for tensors that Transformers does not read either
     task: Task = Task.MAP  # that of a checkpoint which does not say
 

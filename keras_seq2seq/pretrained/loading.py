@@ -84,7 +84,8 @@ def from_pretrained(
     set_defaults(model, {"beam_size": generation.beam_for(checkpoint, prefix)})
     settings.window = None if task == Task.TRANSCRIBE else generation.window_of(checkpoint)
     settings.needs_language = generation.needs_language(checkpoint, tokenizer, target_language)
-    settings.term_style, settings.fine_tuning_rate = TermStyle.REPLACED, family.fine_tuning_rate
+    settings.term_style, rate = TermStyle.REPLACED, family.fine_tuning_rate
+    settings.fine_tuning_rate = rate(checkpoint) if callable(rate) else rate
     settings.provenance = Provenance().then(origin)
     return model
 

@@ -110,4 +110,9 @@ def _links(checkpoint: Checkpoint, model: Any) -> Iterator[Link]:
             yield link
 
 
-WHISPER = Family(_tokenizer, _model, _links, 1e-4, task=Task.TRANSCRIBE)
+def _fine_tuning_rate(checkpoint: Checkpoint) -> float:
+    """From 1e-4 for tiny to 9e-6 for large."""
+    return 1e-4 * min(384 / checkpoint.config["d_model"], 1) ** 2
+
+
+WHISPER = Family(_tokenizer, _model, _links, _fine_tuning_rate, task=Task.TRANSCRIBE)

@@ -13,6 +13,7 @@ from keras_seq2seq.backend.current import backend
 from keras_seq2seq.backend.keras_optimizers import schedule_of
 from keras_seq2seq.errors import notify
 from keras_seq2seq.models.fit_defaults import default_optimizer
+from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.training.progress import Policy
 from keras_seq2seq.training.run import Run
@@ -21,6 +22,7 @@ from keras_seq2seq.training.status import Status
 
 _DEFAULT_EPOCHS = 10
 _MIN_DEFAULT_STEPS = 1000  # ten epochs of a small corpus would end during the warm-up
+_SPEECH_TUNING = 5, 200  # epochs and steps: Whisper has little to learn, and each step is slow
 _DEFAULT_PATIENCE = 5
 _MIN_STEPS_BETWEEN_VALIDATIONS = 20
 _STEPS_THAT_REPAY_XLA = 300  # for each batch shape that it must compile
@@ -41,6 +43,7 @@ class Recipe:
     learning_rate: float | None = None
     accumulate: int = 1
     muon: bool | None = None
+    tunes_speech: bool = False
 
     @property
     def has_limit(self) -> bool:
@@ -49,7 +52,9 @@ class Recipe:
     def last_step(self, steps_per_epoch: int) -> int | None:
         """None if only the clock decides."""
         if not self.has_limit:
-            return max(_DEFAULT_EPOCHS * steps_per_epoch, _MIN_DEFAULT_STEPS)
+            usual = _DEFAULT_EPOCHS, _MIN_DEFAULT_STEPS
+            epochs, steps = _SPEECH_TUNING if self.tunes_speech else usual
+            return max(epochs * steps_per_epoch, steps)
         limits = [n for n in (self.epochs and self.epochs * steps_per_epoch, self.steps) if n]
         return min(limits, default=None)
 
@@ -78,6 +83,8 @@ class Recipe:
 def train(model: Seq2Seq, run: Run, recipe: Recipe, status: Status | None = None) -> None:
     """Compiles and fits. `max_minutes` count from the start of `status`, or else from now."""
     status, callback, steps = status or Status(), run.callback, len(run.dataset)
+    is_pretrained = bool(settings_of(model).fine_tuning_rate)
+    recipe = replace(recipe, tunes_speech=is_pretrained and callback.batches.pairs.has_clips)
     last_step = recipe.last_step(steps) or _NEVER
     compile_for(model, run, recipe)
     every = math.ceil(_MIN_STEPS_BETWEEN_VALIDATIONS / steps)
