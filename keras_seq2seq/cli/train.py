@@ -12,6 +12,7 @@ from keras_seq2seq.text.tokenizer import KINDS
 from keras_seq2seq.training.train import OPTIONS, PRECISIONS, train
 
 _ENCODERS = ("transformer", "rnn", "lstm", "gru")
+DECODERS = (*_ENCODERS, "ssru", "parallel")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model = parser.add_argument_group("model")
     model.add_argument("--preset", choices=("tiny", "small", "base"), help="default: tiny")
     model.add_argument("--encoder", choices=_ENCODERS, help="default: transformer")
-    model.add_argument("--decoder", choices=(*_ENCODERS, "parallel"), help="default: transformer")
+    model.add_argument("--decoder", choices=DECODERS, help="default: transformer")
+    number(model, "--encoder-layers", "default: the preset's")
+    number(model, "--decoder-layers", "default: the preset's; fewer generate faster")
     number(model, "--dropout", "default: 0.1, or 0.25 if it might learn by heart", float)
 
     tuning = parser.add_argument_group("fine-tuning")

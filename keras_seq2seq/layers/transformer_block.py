@@ -57,8 +57,7 @@ class TransformerBlock(Layer):
         self.layer_norm_epsilon = layer_norm_epsilon
         self.head_dim = head_dim
         self._wide = normalize_first and norm == "rms"  # T5's kind, which overflows float16
-        self.self_attention = self._attention("self_attention")
-        self.self_attention_residual = self._residual("self_attention_residual")
+        self._make_first_step()
         self.feed_forward = self._sublayer(
             FeedForward,
             intermediate_dim,
@@ -74,6 +73,11 @@ class TransformerBlock(Layer):
     def compute_dtype(self) -> str:
         """That of its inputs and sums. Each of its parts has its own."""
         return widened(super().compute_dtype) if self._wide else super().compute_dtype
+
+    def _make_first_step(self) -> None:
+        """The one through which a position sees the others."""
+        self.self_attention = self._attention("self_attention")
+        self.self_attention_residual = self._residual("self_attention_residual")
 
     def _build_shared_parts(self, inputs_shape: Shape) -> None:
         if len(inputs_shape) != 3 or inputs_shape[-1] is None:

@@ -3,6 +3,7 @@
 import keras_seq2seq.layers.embeddings
 import keras_seq2seq.models.decoders.parallel
 import keras_seq2seq.models.decoders.recurrent
+import keras_seq2seq.models.decoders.ssru
 import keras_seq2seq.models.decoders.transformer
 import keras_seq2seq.models.encoders.recurrent
 import keras_seq2seq.models.encoders.transformer

@@ -43,7 +43,7 @@ class Mixture(SideBySide):
         super().__init__(members, **kwargs)
         self.widths = list(widths)
 
-    def call(self, features: Tensor) -> Tensor:  # type: ignore[override]
+    def call(self, features: Tensor) -> Tensor:
         log_probs = [
             ops.log_softmax(ops.cast(member(own), "float32"))
             for member, own in zip(self.members, _split(features, self.widths), strict=True)

@@ -175,7 +175,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
             preset: "tiny", "small" or "base".
             tokenizer: Lets the model take and return text.
             encoder: "transformer", "lstm", "gru" or "rnn".
-            decoder: One of those, or "parallel".
+            decoder: One of those, "ssru" or "parallel".
             **kwargs: Further arguments of `Seq2Seq`.
         """
         return cls(*preset_stacks(preset, encoder, decoder), tokenizer, **kwargs)

@@ -40,7 +40,7 @@ class RunFolder:
         )
         for name in MODEL_FILE, HISTORY_FILE, CURVE_FILE:
             if (self.path / name).exists() and not self._record_file.exists():
-                raise _in_the_way(self.path / name)
+                raise in_the_way(self.path / name)
         self.lock()
         self.record = self._read_record()  # the settings with which its run began
 
@@ -97,7 +97,7 @@ class RunFolder:
         described = json.dumps(describe_tokenizer(tokenizer)).encode()
         foreign = self.tokenizer.exists() and not self._record_file.exists()
         if foreign and self.tokenizer.read_bytes() != described:
-            raise _in_the_way(self.tokenizer)
+            raise in_the_way(self.tokenizer)
         self.require(vocabularies=hashlib.sha256(described).hexdigest())
 
     def chosen(self, name: str, given: Any, default: Any) -> Any:
@@ -130,14 +130,14 @@ class RunFolder:
                 f"{self._record_file} is damaged, or is not a run's: {error}"
             ) from None
         if "format_version" not in record:
-            raise _in_the_way(self._record_file)
+            raise in_the_way(self._record_file)
         check_format_version(str(self.path), record["format_version"], FORMAT_VERSION)
         if record.pop("format_version") < FORMAT_VERSION:
             record = upgraded_record(record)
         return record if self.started else {}
 
 
-def _in_the_way(path: Path) -> InputError:
+def in_the_way(path: Path) -> InputError:
     return InputError(
         f"{path} exists already, and is not from a run that can go on. Choose another folder, or "
         "delete it."

@@ -23,7 +23,7 @@ from keras_seq2seq.errors import InputError, check_choice, first_few
 from keras_seq2seq.file_names import MODEL_FILE
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.loading import load_model
-from keras_seq2seq.models.presets import DECODERS, DROPOUT, ENCODERS, preset_stacks
+from keras_seq2seq.models.presets import DECODERS, DROPOUT, ENCODERS, preset_stacks, with_layers
 from keras_seq2seq.models.saving import options_set_by_user
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.models.task import check_language
@@ -59,6 +59,7 @@ def new_model(
     if sources and decoder == "parallel":
         raise InputError("The parallel decoder is not for speech. Choose another --decoder.")
     options = {"upsampling": upsampling_for(pairs, tokenizer)} if decoder == "parallel" else {}
+    options |= {name: given[name] for name in ("encoder_layers", "decoder_layers") if name in given}
 
     def make(dropout: float) -> Seq2Seq:
         stacks = preset_stacks(given.get("preset", "tiny"), encoder, decoder, dropout, **options)
@@ -86,7 +87,7 @@ def recorded_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq
         make, sizes = kinds[kind]
         check_choice("preset", preset or "tiny", sizes)
         asked = {
-            **(sizes[preset] if preset else {}),
+            **with_layers(sizes[preset] if preset else {}, given.get(f"{side}_layers")),
             "dropout": given.get("dropout", own["dropout"]),
         }
         folder.require(**{f"{side}.{name}": value for name, value in asked.items()})

@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from keras_seq2seq.atomic import PathLike
@@ -21,11 +22,14 @@ if TYPE_CHECKING:
     from keras_seq2seq.models.seq2seq import Seq2Seq
     from keras_seq2seq.training.run import Run
 
+Make = Callable[[], "Seq2Seq"]
+
 PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
 _FEW_PAIRS = 10_000
 
 # The options, by what they are passed on to.
-_NEW_MODEL = ("preset", "encoder", "decoder", "dropout")
+_LAYERS = ("encoder_layers", "decoder_layers")
+_NEW_MODEL = ("preset", "encoder", "decoder", "dropout", *_LAYERS)
 _START = ("from_", "lora", "revision", *PROMPT)
 _TASK = ("task", "split_sentences")
 _RECIPE = ("epochs", "steps", "max_minutes", "learning_rate", "accumulate")
@@ -63,24 +67,34 @@ def train(data: Any, out: PathLike, **options: Any) -> "Seq2Seq":
         **options: The command's flags, such as `epochs=10`, `valid=["val.en", "val.de"]` or
             `vary_case=False`. `--from` is `from_`, and `--special-token` is `special_tokens`.
     """
+    return train_model(None, data, out, checked_options(options))
+
+
+def checked_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that are given."""
     given = {
         name: os.fspath(value) if isinstance(value, os.PathLike) else value
         for name, value in options.items()
         if value is not None
     }
     _check(given)
+    return given
+
+
+def train_model(make: Make | None, data: Any, out: PathLike, given: dict[str, Any]) -> "Seq2Seq":
+    """A caller that knows which model it wants gives `make`, which is called at every start."""
     with Status() as status:
         status.begin("Reading the pairs")
         pairs = _read(data, given)
         valid = _read(given["valid"], given) if "valid" in given else None
         folder = RunFolder(out)
         try:
-            starting = *_START, *TOKENIZER_OPTIONS
+            starting = *_START, *TOKENIZER_OPTIONS, *_LAYERS
             begun = {name: folder.record.get(name) for name in (*starting, *_RUN)}
             given = {name: value for name, value in begun.items() if value is not None} | given
             _check(given)
             folder.require(**{name: given.get(name) for name in starting})
-            return _train(folder, pairs, valid, given, status)
+            return _train(make, folder, pairs, valid, given, status)
         finally:
             folder.unlock()
 
@@ -88,7 +102,7 @@ def train(data: Any, out: PathLike, **options: Any) -> "Seq2Seq":
 def _check(given: dict[str, Any]) -> None:
     if unknown := [name for name in given if name not in OPTIONS]:
         raise InputError(f"train has no option {unknown[0]}. It has {', '.join(sorted(OPTIONS))}.")
-    positive = _pick(given, (*_RECIPE, *_SIZES, *_KEEPING, "lora"))
+    positive = _pick(given, (*_RECIPE, *_SIZES, *_KEEPING, *_LAYERS, "lora"))
     check_positive(**{_flag(name): value for name, value in positive.items()})
     if not 0 <= given.get("seed", 0) < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}; got {given['seed']}.")
@@ -117,7 +131,12 @@ def _read(data: Any, given: dict[str, Any]) -> Corpus:
 
 
 def _train(
-    folder: RunFolder, pairs: Corpus, valid: Corpus | None, given: dict[str, Any], status: Status
+    make: Make | None,
+    folder: RunFolder,
+    pairs: Corpus,
+    valid: Corpus | None,
+    given: dict[str, Any],
+    status: Status,
 ) -> "Seq2Seq":
     if "keras" not in sys.modules:
         chosen = choice.choose_backend()
@@ -139,7 +158,9 @@ def _train(
     start = given.get("from_")
     status.begin(f"Loading {start}" if start else "Making the tokenizer and the model")
     with backend.use_all_devices():
-        if start:
+        if make:
+            model = make()
+        elif start:
             model = model_choice.trained_model(folder, pairs + (valid or []), given)
         elif folder.started:
             model = model_choice.recorded_model(folder, pairs, given)
@@ -152,7 +173,7 @@ def _train(
     status.begin("Preparing the batches")
     run = Run(folder, model, pairs, valid, **_pick(given, _RUN))
     _describe(model, run, len(pairs), status)
-    if len(pairs) < _FEW_PAIRS and not (start or folder.started):
+    if len(pairs) < _FEW_PAIRS and not (make or start or folder.started):
         status.say(
             "That is few pairs for a new model. On natural language, fine-tuning a pretrained one "
             "does far better: give --from with a model that knows both sides' languages."

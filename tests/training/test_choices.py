@@ -93,6 +93,8 @@ def test_an_older_run_from_python_goes_on_with_the_code_that_began_it(tmp_path):
     ("options", "message"),
     [
         ({"preset": "tiny"}, "encoder.num_layers was 1 and is now 4"),
+        ({"decoder_layers": 3}, "decoder.num_layers was 1 and is now 3"),
+        ({"encoder_layers": 0}, "--encoder-layers must be above 0"),
         ({"decoder": "gru"}, "decoder was 'transformer' and is now 'gru'"),
         ({"lowercase": True}, "lowercase was None and is now True"),
         ({"from_": "model.keras"}, "--vocab-size cannot go with --from"),
@@ -106,7 +108,7 @@ def test_train_refuses_options_that_the_stored_run_cannot_follow(tmp_path, optio
         ks.train(toy_sentences(100), out=tmp_path / "run", **options)
 
 
-@pytest.mark.parametrize("kinds", [("gru", "parallel"), ("transformer", "lstm")])
+@pytest.mark.parametrize("kinds", [("gru", "parallel"), ("transformer", "lstm"), ("rnn", "ssru")])
 def test_a_run_s_record_gives_its_model_back_and_spares_its_options(tmp_path, monkeypatch, kinds):
     def begin(model, run, *_):
         model.compile()
@@ -117,7 +119,8 @@ def test_a_run_s_record_gives_its_model_back_and_spares_its_options(tmp_path, mo
     monkeypatch.setitem(presets.TRANSFORMER_SIZES, "tiny", dict(num_layers=1, hidden_dim=8))
     monkeypatch.setitem(presets.RECURRENT_SIZES, "tiny", dict(num_layers=1, hidden_dim=8))
     options = dict(encoder=kinds[0], decoder=kinds[1], dropout=0.3, seed=7, batch_tokens=99)
-    first = ks.train(PAIRS, out=tmp_path, source_tokens="char", **options)
+    first = ks.train(PAIRS, out=tmp_path, source_tokens="char", decoder_layers=2, **options)
+    assert (first.encoder.num_layers, first.decoder.num_layers) == (1, 2)
     monkeypatch.undo()
     monkeypatch.setattr(recipe, "train", begin)
     again = ks.train(PAIRS, out=tmp_path)
