@@ -79,7 +79,7 @@ jax torch: %: $(VENV)-%/installed
 $(VENV)-jax/installed $(VENV)-torch/installed: $(VENV)-%/installed: $(SETUP) | install
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --no-compile --requirement requirements/common.txt $* \
-		av hypothesis pandas pytest pytest-xdist
+		av hypothesis pandas pytest pytest-xdist whisper-normalizer
 	$(@D)/bin/pip install --no-deps --editable .
 	touch $@
 

@@ -41,6 +41,7 @@ _MODULES = {
     "read_pairs": "corpus.pairs",
     "stream_dataset": "data.streaming",
     "train": "training.train",
+    "transcribe": "transcription.transcribing",
     "translate_file": "documents.translating",
 }
 __all__ = list(_MODULES)
@@ -86,6 +87,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.text.tokenizer import Tokenizer as Tokenizer
     from keras_seq2seq.training.run import Run as Run
     from keras_seq2seq.training.train import train as train
+    from keras_seq2seq.transcription.transcribing import transcribe as transcribe
 
 
 def __getattr__(name: str) -> Any:

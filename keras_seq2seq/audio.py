@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, groupby
 from pathlib import Path
@@ -39,16 +39,19 @@ _LONGEST_PAGE = 65_307  # bytes, in Ogg
 Recording = str | os.PathLike[str] | IO[bytes]
 
 
-def read_audio(file: Recording, name: str | None = None) -> np.ndarray:
+def read_audio(
+    file: Recording, name: str | None = None, report: Callable[[str], None] = notify
+) -> np.ndarray:
     """The sound as float32 [samples], mono, at `SAMPLE_RATE`. Messages call the file `name`.
 
-    Times are kept: a video's track that starts late or pauses has silence there.
+    Times are kept: a video's track that starts late or pauses has silence there. `report` is told
+    of a pause, and of damage that is too slight for an error.
     """
     with _opened(file, name) as (stream, name):
         seconds = _measured(stream, name)
         data = bytearray()  # it grows in place, where a list of blocks would be copied once more
         with _container(stream, name) as (container, track):
-            for block in _blocks(_frames(container, track, name, seconds)):
+            for block in _blocks(_frames(container, track, name, seconds, report)):
                 if len(data) > 4 * SAMPLE_RATE * (MAX_SECONDS + _SLACK):
                     raise _too_long(name)
                 if not np.isfinite(block).all():
@@ -134,7 +137,7 @@ def _measured(stream: IO[bytes], name: str) -> float:
             raise InputError(f"{name} holds no sound.")
         tracks = [each for each in container.streams if each.index in ends]
         times = {each.index: ends[each.index] * float(each.time_base) for each in tracks}
-        seconds = ticks * float(track.time_base) or times.get(track.index, stated) - origin
+        seconds = max(ticks * float(track.time_base), times.get(track.index, stated) - origin)
     reached = max(times.values(), default=stated) - min(origin, 0)
     is_stated = format in _STATE_THEIR_LENGTH or (
         format == "mp3" and _counts_frames(stream, first_byte)
@@ -173,7 +176,9 @@ def _ends_early(stream: IO[bytes], format: str) -> bool:
     return False
 
 
-def _frames(container: Any, track: Any, name: str, seconds: float) -> Iterator[Any]:
+def _frames(
+    container: Any, track: Any, name: str, seconds: float, report: Callable[[str], None]
+) -> Iterator[Any]:
     """The decoded frames, and between them the seconds for which the track has none."""
     import av
 
@@ -209,7 +214,7 @@ def _frames(container: Any, track: Any, name: str, seconds: float) -> Iterator[A
         if lost > max(_SLACK, _MOST_LOST * seconds):
             raise InputError(f"{name} is damaged, near second {now:,.0f}.")
     if lost or paused > _SLACK:
-        notify(f"{name} lacks {lost + paused:,.2f} seconds of sound, and may be damaged.")
+        report(f"{name} lacks {lost + paused:,.2f} seconds of sound, and may be damaged.")
 
 
 def _blocks(frames: Iterator[Any]) -> Iterator[np.ndarray]:

@@ -4,6 +4,13 @@ import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+_EXTRAS = {
+    "ai_edge_litert": "litert",
+    "av": "audio",
+    "python_multipart": "serve",
+    "whisper_normalizer": "audio",
+}
+
 
 class InputError(ValueError):
     """A mistake in the user's data, options or files. The command line shows only its message."""
@@ -49,7 +56,7 @@ def first_few(numbers: Sequence[object], count: int = 10) -> str:
 
 def missing_part(what: str, error: ModuleNotFoundError) -> str:
     package = (error.name or "a package").split(".")[0]
-    if extra := {"ai_edge_litert": "litert", "av": "audio"}.get(package):
+    if extra := _EXTRAS.get(package):
         name = package.replace("_", "-")
         return f"{what} needs {name}, which is not installed. Install keras-seq2seq[{extra}]."
     return (

@@ -1,6 +1,5 @@
 """Small random models in Whisper's shape, and sounds for them."""
 
-import keras
 import numpy as np
 
 import keras_seq2seq as ks
@@ -32,6 +31,8 @@ def whisper_tokenizer(positions=100, multilingual=True):
 
 def tiny_whisper(positions=100, *, multilingual=True, timestamps=True, masked=False, seed=0):
     """By default its window is two seconds."""
+    import keras
+
     keras.utils.set_random_seed(seed)
     sizes = dict(positions="learned", activation="gelu", dropout=0.0)
     return ks.Seq2Seq(

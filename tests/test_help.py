@@ -30,7 +30,7 @@ WRITERS = ["Seq2Seq", "export_onnx", "Tokenizer.save"]
 # These train, download, or export a file that takes text.
 COSTLY = ["Run", "train", "stream_dataset", "from_pretrained", "export_litert"]
 MARKS = dict.fromkeys(COSTLY, [pytest.mark.slow, pytest.mark.smoke])
-MARKS["export_saved_model"] = [pytest.mark.slow]
+MARKS["export_saved_model"] = MARKS["transcribe"] = [pytest.mark.slow]
 
 
 def run_example(name):
@@ -56,11 +56,11 @@ def written(tmp_path_factory):
     "name", [pytest.param(x, marks=MARKS.get(x, [])) for x in DISTINCT if x not in WRITERS]
 )
 def test_its_example_runs(name, written, tmp_path, monkeypatch):
-    if "t5-small" in HELP[name]:
+    for checkpoint in re.findall("google-t5/t5-small|openai/whisper-tiny", HELP[name]):
         try:
-            huggingface_hub.hf_hub_download("google-t5/t5-small", "config.json")
+            huggingface_hub.hf_hub_download(checkpoint, "config.json")
         except OSError as error:
-            pytest.skip(f"t5-small cannot be downloaded: {error}")
+            pytest.skip(f"{checkpoint} cannot be downloaded: {error}")
     monkeypatch.chdir(shutil.copytree(written, tmp_path / "work"))
     run_example(name)
 

@@ -21,7 +21,7 @@ ORDER = [
     {"search", "text_graph"},
     {"objectives"},
     {"layers"},
-    {"evaluation"},
+    {"evaluation", "transcription"},
     {"runtime"},
     {"text"},
     {"corpus"},
@@ -136,6 +136,7 @@ def test_private_members_of_other_objects_are_read_only_through_these():
 
 def test_text_files_and_onnx_need_no_tensorflow():
     packages = ("cli", "corpus", "data", "documents", "evaluation", "runtime", "serving", "text")
+    packages += ("transcription",)
     paths = [
         path.relative_to(PACKAGE.parent).with_suffix("")
         for name in packages

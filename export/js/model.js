@@ -1,4 +1,4 @@
-// Runs an ONNX file that takes text. `ort` is onnxruntime-node or onnxruntime-web.
+// Runs an ONNX file that takes text or audio. `ort` is onnxruntime-node or onnxruntime-web.
 
 const WARNINGS = {
   1: "The output hit the length limit.",
@@ -11,6 +11,9 @@ const WARNINGS = {
   6: "The output repeats itself.",
   7: "The source is longer than any that the summariser was trained on.",
 };
+
+const SOURCES = ["text", "audio"];
+const REFUSED_AUDIO = "Refused: the audio is too long or damaged, or an option is invalid.";
 
 // For each type of input: what an option's value must be, and how to read it.
 const TYPES = {
@@ -38,7 +41,7 @@ export class Model {
         throw new Error(`The file is not an ONNX file, or cannot be loaded: ${cause}`);
       },
     );
-    if (!session.inputNames.includes("text")) {
+    if (!session.inputNames.some((name) => SOURCES.includes(name))) {
       const takes = session.inputNames.includes("source_ids") ? "ids, not text" : "no text";
       throw new Error(
         `This file takes ${takes}. Export the model again, without --no-text: ` +
@@ -49,10 +52,10 @@ export class Model {
   }
 
   constructor(ort, session) {
-    Object.assign(this, { ort, session });
+    Object.assign(this, { ort, session, speech: session.inputNames.includes("audio") });
     /** The options that were named with --input at export. The session lists no optional input. */
     this.options = session.inputMetadata
-      .filter(({ name }) => name !== "text")
+      .filter(({ name }) => !SOURCES.includes(name))
       .map(({ name, type, shape }) => {
         const kind = type === "int64" && shape.length ? "ids" : type;
         return { name, type, kind, scalar: !shape.length, expects: TYPES[kind][0] };
@@ -65,7 +68,7 @@ export class Model {
     const other = Object.keys(values).find((name) => !names.includes(name));
     if (other !== undefined) {
       // onnxruntime-node would silently ignore it.
-      const required = ["text", ...names].join(", ");
+      const required = [this.speech ? "audio" : "text", ...names].join(", ");
       throw new Error(
         `${other} is not a required input of this file, which takes ${required}. ` +
           `To set an option here, export with --input ${other}.`,
@@ -83,6 +86,7 @@ export class Model {
 
   /** Takes a text's UTF-8 bytes. */
   async generate(bytes, inputs = this.inputs()) {
+    if (this.speech) throw new Error("This is a speech model. It takes audio, and no text.");
     const text = new this.ort.Tensor("uint8", bytes, [1, bytes.length]);
     const outputs = await this.session.run({ ...inputs, text });
     const [status, lost] = [Number(outputs.status.data[0]), decode(outputs.lost_text)];
@@ -90,5 +94,15 @@ export class Model {
     if (status) warnings.push(WARNINGS[status] ?? `The output has the unknown status ${status}.`);
     if (lost) warnings.push(`The model loses "${lost}".`);
     return { text: decode(outputs.output_text), status, warnings };
+  }
+
+  /** Takes a Float32Array of mono samples at 16 kHz. */
+  async transcribe(samples, inputs = this.inputs()) {
+    const audio = new this.ort.Tensor("float32", samples, [1, samples.length]);
+    const outputs = await this.session.run({ ...inputs, audio });
+    const status = Number(outputs.status.data[0]);
+    const warning = status === 2 ? REFUSED_AUDIO : WARNINGS[status];
+    const warnings = status ? [warning ?? `The output has the unknown status ${status}.`] : [];
+    return { text: decode(outputs.output_text).trim(), status, warnings };
   }
 }

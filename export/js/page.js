@@ -1,6 +1,6 @@
 // The web page. It takes a file that the user picks, or one named as in index.html?model=a.onnx.
 
-import { create, describe, element, offer, run, start } from "./form.js";
+import { bytesOf, create, describe, element, offer, run, start } from "./form.js";
 
 // A worker that starts from a blob is bound by this page's Content-Security-Policy. Others are not.
 const START = `import ${JSON.stringify(new URL("worker.js", import.meta.url))};`;
@@ -12,6 +12,7 @@ const LINE = /\s*\S.*(?:\s*$|\s*\n)?/g;
 const SENTENCES = /.{200,}? (?!approx)[a-z]{4,}[.!?] (?=[A-Z])|.+/gs;
 const [MARKUP, LANGUAGE_TAG] = [/[<{[`]/, /^\s*(>>|<2)/m];
 const SPACE_IN_CHINESE = /(?<=[。！？，；：、][’”」』）》]*) $/;
+const SAMPLE_RATE = 16_000;
 
 let model; // its `name` and `open`, then its `file` and `metadata` as they arrive
 let worker;
@@ -53,10 +54,10 @@ function choose(name, open) {
 async function load(own, signal) {
   own.file ??= await own.open(signal);
   if (own.metadata) return;
-  const { options, metadata } = await ask({ file: own.file }, signal);
+  const { options, metadata, speech } = await ask({ file: own.file }, signal);
   const checkpoint = metadata.provenance?.find((each) => each.checkpoint)?.checkpoint;
   const canChoose = options.some(({ name }) => name === "target_language");
-  describe({ ...metadata, name: own.name, checkpoint }, canChoose);
+  describe({ ...metadata, name: own.name, checkpoint, speech }, canChoose);
   element("options").replaceChildren(...options.map((each) => field(each, metadata.languages)));
   own.metadata = metadata;
 }
@@ -85,25 +86,21 @@ async function download(name, signal) {
   return response.blob().catch(broken);
 }
 
-/** A picked file can be read only until it changes on disk, but Stop needs it again. */
-async function copyOf(picked) {
-  const bytes = await picked.arrayBuffer().catch(() => {
-    throw new Error(`${picked.name} cannot be read, or has changed. Choose it again.`);
-  });
-  return new Blob([bytes]);
-}
-
 function pieces(text) {
   if (!text.trim() || LANGUAGE_TAG.test(text)) return [text]; // a tag holds for all that follows
   return text.match(LINE).flatMap((line) => (MARKUP.test(line) ? line : line.match(SENTENCES)));
+}
+
+function chosenValues() {
+  const fields = [...element("options").querySelectorAll("[name]")];
+  return Object.fromEntries(fields.map(({ name, value }) => [name, value]));
 }
 
 async function* generate(whole, signal) {
   if (!model) throw new Error("Choose an ONNX file first.");
   await load(model, signal);
   const { file, metadata } = model;
-  const fields = [...element("options").querySelectorAll("[name]")];
-  const values = Object.fromEntries(fields.map(({ name, value }) => [name, value]));
+  const values = chosenValues();
   if (values.target_language === "" && metadata.needs_language) {
     throw new Error("Choose a target language above.");
   }
@@ -119,11 +116,35 @@ async function* generate(whole, signal) {
   }
 }
 
-start(generate);
+/** Mono, at 16 kHz. The browser decodes the file, and changes its rate. */
+async function samplesOf(picked) {
+  const [context, bytes] = [new OfflineAudioContext(1, 1, SAMPLE_RATE), await bytesOf(picked)];
+  const sound = await context.decodeAudioData(bytes).catch(() => {
+    throw new Error(`${picked.name} is damaged, too long, or has no sound that this browser reads.`);
+  });
+  const [first, mono] = [sound.getChannelData(0), new Float32Array(sound.length)];
+  for (let number = 0; number < sound.numberOfChannels; number++) {
+    // A channel that is wired the wrong way round would cancel the first.
+    const channel = sound.getChannelData(number);
+    const sign = channel.reduce((sum, each, i) => sum + each * first[i], 0) < 0 ? -1 : 1;
+    channel.forEach((each, i) => (mono[i] += (sign * each) / sound.numberOfChannels));
+  }
+  return mono;
+}
+
+async function* transcribe(picked, signal) {
+  const request = { file: model.file, audio: await samplesOf(picked), values: chosenValues() };
+  const { invalid, ...part } = await ask(request, signal);
+  if (invalid) throw new Error(invalid);
+  yield { ...part, done: 1 };
+}
+
+start(generate, transcribe);
 element("model").addEventListener("change", ({ target }) => {
   const [picked] = target.files;
   target.value = ""; // or a file of the same name would make no event
-  if (picked) choose(picked.name, () => copyOf(picked));
+  // It keeps a copy, since after Stop it needs the file again.
+  if (picked) choose(picked.name, async () => new Blob([await bytesOf(picked)]));
 });
 
 const named = new URLSearchParams(location.search).get("model");

@@ -9,20 +9,21 @@ const METADATA_PROPS = 14; // the number of that field in onnx.proto
 let ort, model, metadata;
 
 /** Every field is optional. Only the first `file` is loaded. */
-async function answer({ file, text, values }) {
+async function answer({ file, text, audio, values }) {
   ort ??= await loadRuntime();
   if (file && !model) {
     const bytes = new Uint8Array(await file.arrayBuffer());
     model = await Model.load(ort, bytes);
     metadata = metadataOf(bytes);
   }
-  if (text === undefined) return { options: model?.options, metadata };
+  if (!values) return { options: model?.options, speech: model?.speech, metadata };
   let inputs;
   try {
     inputs = model.inputs(values);
   } catch (error) {
     return { invalid: error.message }; // as an error, it would cost the loaded model
   }
+  if (audio) return model.transcribe(audio, inputs);
   return model.generate(new TextEncoder().encode(text), inputs);
 }
 

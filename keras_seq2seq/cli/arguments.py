@@ -66,11 +66,18 @@ def search_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def add_any_model(
-    parser: argparse.ArgumentParser, help: str = _ANY_MODEL, workers: int | None = None
+    parser: argparse.ArgumentParser,
+    help: str = _ANY_MODEL,
+    workers: int | None = None,
+    batches_of: str = "sources",
 ) -> None:
     parser.add_argument("model", metavar="MODEL", help=help)
     parser.add_argument(
-        "--batch-size", type=int, default=32, metavar="N", help="sources at once (default: 32)"
+        "--batch-size",
+        type=int,
+        default=32,
+        metavar="N",
+        help=f"{batches_of} at once (default: 32)",
     )
     parser.add_argument(
         "--workers",

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("other", metavar="MODEL", help="B: likewise")
     add_scoring(parser)
     parser.add_argument("--html", metavar="FILE", help="write a page that shows the differences")
-    parser.epilog = "BLEU decides, or else the first of --metrics. Search options apply to both."
+    parser.epilog = "The first of --metrics decides, or BLEU, or WER. Search options apply to both."
 
 
 def run(args: argparse.Namespace) -> None:

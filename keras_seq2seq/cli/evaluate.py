@@ -32,7 +32,8 @@ def add_scoring(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="besides bleu, chrf and exact_match, any of rouge, word_error_rate (outputs with any "
         "token wrong), token_error_rate (edits of words, or of characters in a script without "
-        "spaces) and character_error_rate",
+        "spaces), character_error_rate, and wer and cer (as in speech recognition; recordings get "
+        "these two in the place of the first three)",
     )
 
 

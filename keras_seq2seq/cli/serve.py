@@ -1,4 +1,4 @@
-"""Answer HTTP requests with a model, also in the way of TF Serving."""
+"""Answer HTTP requests with a model, also in the ways of TF Serving and OpenAI."""
 
 import argparse
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.errors import InputError, check_positive, notify
-from keras_seq2seq.runtime.loading import open_generator
+from keras_seq2seq.runtime.loading import open_generator, takes_audio
 
 _KEY_VARIABLE = "KERAS_SEQ2SEQ_API_KEY"
 _DEFAULT_NAMES = ("model", "seq2seq")  # the clients in export/serving ask for the second
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     try:
-        from keras_seq2seq.serving import admission, app, server, service
+        from keras_seq2seq.serving import admission, app, server, service, speech
     except ModuleNotFoundError as error:
         raise InputError(
             f"serve needs {error.name}, which is not installed. Install keras-seq2seq[serve]."
@@ -50,10 +50,11 @@ def run(args: argparse.Namespace) -> None:
     api_key, names = _api_key(args), _names(args)
     with server.listen(args.host, args.port) as listener:  # before the model's seconds of loading
         on_loopback = admission.is_loopback(listener.getsockname()[0])
-        generator = open_generator(args.model, args.workers)
+        generator = open_generator(args.model, args.workers, speech=None)
+        kind = speech.SpeechService if takes_audio(generator) else service.Service
         options = arguments.search_options(args)
         application = app.make_app(
-            service.Service(generator, options, args.batch_size, args.workers),
+            kind(generator, options, args.batch_size, args.workers),
             title=args.name or Path(args.model).absolute().name,
             names=names,
             version=_version(args.model),

@@ -92,7 +92,8 @@ class Comparison:
 
     def by_length(self) -> tuple[str, list[LengthGroup]]:
         """The unit of the sources' lengths, and groups of about equal size."""
-        sources = [each.source for each in self.examples]
+        is_speech = not isinstance(self.examples[0].source, str)  # then the words that are said
+        sources = [each.references[0] if is_speech else each.source for each in self.examples]
         tokenizer = tokenization.word_tokenizer(sources)
         lengths = np.array([len(tokenization.words(each, tokenizer)) for each in sources])
         in_words = tokenizer == tokenization.SPACES and np.median(lengths) > 1

@@ -15,7 +15,8 @@ _ARGUMENTS = """
     pairs: A file or a list of files, or any pairs that `read_pairs` takes or returns. A source
         that is repeated has several references.
     metrics: Besides BLEU, chrF and exact match, any of "rouge", "word_error_rate",
-        "token_error_rate" and "character_error_rate".
+        "token_error_rate", "character_error_rate", "wer" and "cer". Transcripts of recordings get
+        the last two, and not the first three.
     **options: The search options of `generate`, its `truncate` and `batch_size`, the number of
         `workers`, and the options of `read_pairs`.
 """
@@ -39,15 +40,15 @@ def evaluate(
         worst: List this many of the worst outputs, by chrF or by the first of `metrics`.
     """
     check_positive(worst=worst)
-    asked = _score_names(metrics)
-    examples, (system,) = evaluate_systems({"The list": model}, pairs, asked, options)
+    named = _score_names(metrics)
+    examples, (system,), asked = evaluate_systems({"The list": model}, pairs, named, options)
     if not worst:
         return system.summary()
-    ranking, records = sentence_score_name(next(iter(asked), "chrf")), []
+    ranking, records = sentence_score_name(asked or "chrf"), []
     for index in system.worst(ranking)[:worst]:
         source, references, place = examples[index]
         record = {"file": place.name, "line": place.number, "place": str(place)}
-        record |= {"source": source, "output": system.outputs[index], "references": references}
+        record |= {"source": str(source), "output": system.outputs[index], "references": references}
         records.append(record | {ranking: system.measurements[ranking].score([index])})
     return system.summary() | {"worst": records}
 
@@ -64,7 +65,7 @@ def compare(
 ) -> dict[str, Any]:
     """Says which of two models is better, and returns what `compare --json` prints.
 
-    The first of `metrics` decides, or else BLEU. The options apply to both.
+    The first of `metrics` decides, or else BLEU, or for speech WER. The options apply to both.
 
     >>> import keras_seq2seq as ks
     >>> pairs = [(f"{n} dogs", f"Da sind {n} kleine Hunde") for n in range(30)]
@@ -82,9 +83,9 @@ def compare(
         files = pairs if isinstance(pairs, list | tuple) else [pairs]
         inputs = [a, b, options.get("glossary"), *files]
         output_file("--html", html, filter(is_path, inputs), [".html", ".htm"])
-    asked = _score_names(metrics)
-    examples, (first, second) = evaluate_systems({"A": a, "B": b}, pairs, asked, options)
-    comparison = Comparison(examples, first, second, next(iter(asked), None))
+    named = _score_names(metrics)
+    examples, (first, second), asked = evaluate_systems({"A": a, "B": b}, pairs, named, options)
+    comparison = Comparison(examples, first, second, asked)
     if comparison.has_too_few:
         notify("So few outputs differ that the p-values mean little.")
     if html is not None:

@@ -7,7 +7,7 @@ Error rates are counted from RapidFuzz's distances, since jiwer takes only one r
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any
 from unicodedata import category
@@ -17,7 +17,7 @@ import sacrebleu
 from rapidfuzz.distance import LCSseq, Levenshtein
 
 from keras_seq2seq.backend.sacrebleu_statistics import score_from_statistics, segment_statistics
-from keras_seq2seq.evaluation import tokenization
+from keras_seq2seq.evaluation import tokenization, transcripts
 
 References = Sequence[Sequence[str]]  # for each output, one or more
 Sample = list[int] | np.ndarray | slice  # indices of outputs, which may repeat
@@ -40,9 +40,14 @@ Measurements = dict[str, Measurement]  # by the score's name
 
 
 def measure(
-    metrics: Iterable[str], outputs: Sequence[str], references: References, lowercase: bool
+    metrics: Iterable[str],
+    outputs: Sequence[str],
+    references: References,
+    lowercase: bool,
+    language: str | None = None,
 ) -> Measurements:
-    texts = _Metrics(outputs, references, lowercase)
+    """`language` is that of the references, if it is known."""
+    texts = _Metrics(outputs, references, lowercase, language)
     texts = _rewritten(texts, str.lower) if lowercase else texts
     return {name: x for metric in metrics for name, x in getattr(texts, metric)().items()}
 
@@ -69,6 +74,7 @@ class _Metrics:
     outputs: Sequence[str]
     references: References
     lowercase: bool
+    language: str | None = None
 
     def bleu(self) -> Measurements:
         name = tokenize = tokenization.bleu_tokenizer([several[0] for several in self.references])
@@ -101,10 +107,24 @@ class _Metrics:
     def character_error_rate(self) -> Measurements:
         return {"character_error_rate": _ratio(self._closest(list))}
 
+    def wer(self) -> Measurements:
+        """As in speech recognition: edits of words, in normalised transcripts."""
+        name, words = self._normalizer
+        return {"wer": replace(_ratio(self._closest(words)), details={"normalizer": name})}
+
+    def cer(self) -> Measurements:
+        _, words = self._normalizer
+        return {"cer": _ratio(self._closest(lambda text: tokenization.joined(words(text))))}
+
     def rouge(self) -> Measurements:
         """The mean F-measure, taking each output's best reference."""
         rows = self._compared(_rouge_scores)
         return {key: _mean(max(each[key] for each in row) for row in rows) for key in rows[0][0]}
+
+    @cached_property
+    def _normalizer(self) -> tuple[str, Callable[[str], list[str]]]:
+        name = transcripts.normalizer_name([x[0] for x in self.references], self.language)
+        return name, cache(transcripts.normalizer(name))
 
     def _compared(self, compare: Callable[[str, str], Any]) -> list[list[Any]]:
         """Each output with each of its references."""
@@ -121,7 +141,7 @@ class _Metrics:
 
 def _rewritten(texts: _Metrics, change: Callable[[str], str]) -> _Metrics:
     references = [list(map(change, several)) for several in texts.references]
-    return _Metrics(list(map(change, texts.outputs)), references, texts.lowercase)
+    return replace(texts, outputs=list(map(change, texts.outputs)), references=references)
 
 
 def _sacrebleu(metric: Any, texts: _Metrics) -> Measurement:

@@ -16,6 +16,8 @@ SCORES = {
     "word_error_rate": Score("word error rate", "word_error_rate", -1),
     "token_error_rate": Score("token error rate", "token_error_rate", -1),
     "character_error_rate": Score("character error rate", "character_error_rate", -1),
+    "wer": Score("WER", "wer", -1),
+    "cer": Score("CER", "cer", -1),
     "rouge1": Score("ROUGE-1", "rouge"),
     "rouge2": Score("ROUGE-2", "rouge"),
     "rougeL": Score("ROUGE-L", "rouge"),

@@ -9,6 +9,7 @@ from unicodedata import is_normalized
 import numpy as np
 from tqdm import tqdm
 
+from keras_seq2seq.audio import audio_seconds
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import format_of
 from keras_seq2seq.corpus.formats.po import OBSOLETE
@@ -20,13 +21,14 @@ from keras_seq2seq.evaluation.metrics import Measurements, corpus_scores, measur
 from keras_seq2seq.evaluation.scores import SCORES
 from keras_seq2seq.runtime.generator import Generating, SourceError
 from keras_seq2seq.runtime.hub import is_on_hub, may_name_checkpoint
-from keras_seq2seq.runtime.loading import is_model, open_generator
+from keras_seq2seq.runtime.loading import is_model, open_generator, takes_audio
 from keras_seq2seq.runtime.metadata import is_litert
 from keras_seq2seq.runtime.notices import LineNotices
 from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.text.tokenizer import sides_of
 
 _ALWAYS = ("bleu", "chrf", "exact_match")
+_FOR_SPEECH = ("wer", "cer")
 _OPTIONS = (*OPTIONS, "truncate", "batch_size", "workers", *READING_OPTIONS)
 _ONNX_START = b"\x08"  # the tag of its first field. No text starts with a backspace.
 
@@ -35,7 +37,7 @@ _Layout = Sequence[str | None]  # each line's source, or None for a row that giv
 
 
 class Example(NamedTuple):
-    source: str
+    source: Any  # a text, or the Path of a recording
     references: list[str]
     place: Place  # where the source first stands
 
@@ -56,14 +58,18 @@ class System:
 
     def worst(self, name: str) -> list[int]:
         """The indices of the outputs that equal no reference, the worst first."""
-        right = self.merits("exact_match")
+        is_speech = "exact_match" not in self.measurements
+        right = self.merits("wer") == 0 if is_speech else self.merits("exact_match")
         return [i for i in np.argsort(self.merits(name), kind="stable").tolist() if not right[i]]
 
 
 def evaluate_systems(
     given: Mapping[str, Any], data: Any, scores: Sequence[str], options: Mapping[str, Any]
-) -> tuple[list[Example], list[System]]:
-    """`given` has models and outputs, each under the name that it gets if it is no path."""
+) -> tuple[list[Example], list[System], str | None]:
+    """`given` has models and outputs, each under the name that it gets if it is no path.
+
+    The last of the results is the score that decides, unless that is left to BLEU and chrF.
+    """
     for option in options:
         check_choice("An option", option, _OPTIONS)
     names = {key: str(each) if is_path(each) else key for key, each in given.items()}
@@ -73,6 +79,13 @@ def evaluate_systems(
     for source, target, place in pairs.placed():
         by_source.setdefault(source, Example(source, [], place)).references.append(target)
     examples = list(by_source.values())
+    language = options.get("target_language")
+    usual: Sequence[str] = _ALWAYS
+    if pairs.is_speech and "word_error_rate" in scores:
+        notify("For speech, the word error rate is under the name wer.")
+        scores = ["wer" if each == "word_error_rate" else each for each in scores]
+    if pairs.is_speech and not language:  # which would ask for translations
+        usual, language, scores = _FOR_SPEECH, options.get("source_language"), scores or ["wer"]
 
     # These go first, so that a mistake in one does not show only after a long search.
     outputs = {key: _read_outputs(given[key], names[key], pairs) for key in ready}
@@ -83,19 +96,28 @@ def evaluate_systems(
             lower += [names[key]] * lowercase
     if 0 < len(lower) < len(given):
         notify(f"{lower[0]} works in lower case, so both are scored in lower case.")
-    metrics = dict.fromkeys(SCORES[name].metric for name in [*_ALWAYS, *scores])
+    metrics = dict.fromkeys(SCORES[name].metric for name in [*usual, *scores])
     references = [each.references for each in examples]
-    return examples, [
-        System(name, outputs[key], measure(metrics, outputs[key], references, bool(lower)))
+    systems = [
+        System(
+            name, outputs[key], measure(metrics, outputs[key], references, bool(lower), language)
+        )
         for key, name in names.items()
     ]
+    return examples, systems, next(iter(scores), None)
 
 
 def _generate(
     model: Any, name: str, examples: Sequence[Example], workers: int | None = None, **options: Any
 ) -> tuple[list[str], bool]:
     """The outputs, and whether the model works in lower case."""
-    generator, sources = open_generator(model, workers), [each.source for each in examples]
+    sources = [each.source for each in examples]
+    generator = open_generator(model, workers, speech=None)
+    if (is_speech := takes_audio(generator)) != isinstance(sources[0], Path):
+        needs = "a table of audio files and transcripts" if is_speech else "pairs of texts"
+        raise InputError(f"{name} needs {needs}, but the first source is {str(sources[0])!r:.80}.")
+    if is_speech:
+        _check_clips(examples)
     with tqdm(desc=name, total=len(sources), unit_scale=True, leave=False, disable=None) as bar:
         try:
             results = generator.search(sources, progress=bar.update, **options)
@@ -107,6 +129,15 @@ def _generate(
     notices.report()
     lowercase = sides_of(generator.manifest.text_tokenizer()).target.lowercase
     return [result.hypotheses[0].text or "" for result in results], lowercase
+
+
+def _check_clips(examples: Sequence[Example]) -> None:
+    """Before a long search. To leave one out would change the test."""
+    for each in examples:
+        try:
+            audio_seconds(each.source)
+        except InputError as error:
+            raise InputError(f"{each.place}: {error}") from None
 
 
 def _holds_outputs(given: Any) -> bool:
@@ -195,5 +226,6 @@ def _layout(name: str, lines: Sequence[_Line], pairs: Corpus) -> _Layout:
     )
 
 
-def _gives_pair(cells: Sequence[str] | str) -> bool:
-    return not isinstance(cells, str) and bool(cells[0].strip()) and any(map(str.strip, cells[1:]))
+def _gives_pair(cells: Sequence[Any] | str) -> bool:
+    has_source = not isinstance(cells, str) and bool(str(cells[0]).strip())
+    return has_source and any(map(str.strip, cells[1:]))

@@ -54,5 +54,10 @@ def words(text: str, tokenizer: str) -> list[str]:
     return text.split()
 
 
+def joined(words: Sequence[str]) -> str:
+    """With no space beside a character of an unspaced script."""
+    return compiled(rf"(?<={_UNSPACED}\p{{M}}*) | (?={_UNSPACED})").sub("", " ".join(words))
+
+
 def _count(pattern: str, text: str) -> int:
     return sum(1 for _ in compiled(pattern).finditer(text))

@@ -50,8 +50,13 @@ def open_model(name: PathLike, searches: bool = True) -> Any:
     return _open(format, path)
 
 
-def open_generator(model: PathLike | Generating, workers: int | None = 1) -> Generator:
-    """That of a model or export from text to text, which is open or is named as for `load`."""
+def open_generator(
+    model: PathLike | Generating, workers: int | None = 1, speech: bool | None = False
+) -> Generator:
+    """That of a model or export that writes text, which is open or is named as for `load`.
+
+    `speech` says whether the caller has recordings for it or texts. None takes either kind.
+    """
     check_positive(**{"--workers": workers})
     name = "This model" if isinstance(model, Generating) else model
     if not isinstance(model, Generating):
@@ -60,9 +65,18 @@ def open_generator(model: PathLike | Generating, workers: int | None = 1) -> Gen
             start_keras("tensorflow")
         model = _open(format, path, workers)
     generator = model._generator(workers)
-    if not generator.manifest.source_tokenizer:
+    manifest, is_speech = generator.manifest, takes_audio(generator)
+    if not (manifest.tokenizer if is_speech else manifest.source_tokenizer):
         raise InputError(f"{name} takes ids or vectors and not text. Call it from Python.")
+    if is_speech and speech is False:
+        raise InputError(f"{name} is a speech model, and takes no text. Use `transcribe`.")
+    if speech and not is_speech:
+        raise InputError(f"{name} takes text, and no audio. Use `generate` or `translate`.")
     return generator
+
+
+def takes_audio(generator: Generator) -> bool:
+    return generator.manifest.sources.kind == "audio"
 
 
 def summarize(name: PathLike) -> dict[str, Any]:

@@ -4,7 +4,9 @@ import asyncio
 import hmac
 import ipaddress
 import re
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -13,7 +15,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from keras_seq2seq.serving.bodies import check_size, failure, refusal
-from keras_seq2seq.serving.limits import CLIENT_SECONDS
+from keras_seq2seq.serving.limits import CLIENT_SECONDS, MAX_BODY_BYTES, SLOWEST_UPLOAD
 from keras_seq2seq.serving.metrics import Metrics, ends_answer
 
 _OPEN = re.compile(r"/|/health|/docs|/openapi\.json|/(page|swagger)/[\w.-]+")
@@ -24,13 +26,24 @@ class Admitting:
     """Middleware. A POST gets a place in the queue once it is whole, so a slow one holds none."""
 
     def __init__(
-        self, app: ASGIApp, api_key: str | None, on_loopback: bool, max_queue: int, metrics: Metrics
+        self,
+        app: ASGIApp,
+        api_key: str | None,
+        on_loopback: bool,
+        max_queue: int,
+        max_bytes: int,
+        metrics: Metrics,
     ) -> None:
         self._app, self._api_key, self._on_loopback = app, api_key, on_loopback
-        self._max_queue, self._places = max_queue, set[object]()
+        self._max_queue, self._max_bytes, self._places = max_queue, max_bytes, set[object]()
         metrics.queued_requests.set_function(lambda: len(self._places))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with AsyncExitStack() as cleanup:  # a route may add to it, however the request ends
+            scope.setdefault("state", {})["cleanup"] = cleanup
+            await self._admit(scope, receive, send)
+
+    async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, body = Request(scope, receive), None
         try:
             if self._api_key is None:
@@ -38,14 +51,14 @@ class Admitting:
             elif not _OPEN.fullmatch(scope["path"]):
                 _check_key(request.headers, self._api_key)
             if request.method == "POST":
-                check_size(int(request.headers.get("content-length", 0)))
+                check_size(int(request.headers.get("content-length", 0)), self._max_bytes)
                 self._check_room()
-                body = await _body(request)
+                body = await _body(request, self._max_bytes)
                 self._check_room()  # it may have filled up meanwhile
         except ClientDisconnect:
             return None
         except HTTPException as error:
-            refused = refusal(error.status_code, error.detail, error.headers)
+            refused = refusal(scope["path"], error.status_code, error.detail, error.headers)
             if body is None:
                 return await _refuse_unread(refused, receive, send)
             return await refused(scope, receive, send)
@@ -58,7 +71,9 @@ class Admitting:
             cause = "The server's queue is full. Try again shortly."
             raise HTTPException(503, cause, {"Retry-After": "1"})
 
-    async def _hold_place(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
+    async def _hold_place(
+        self, scope: Scope, body: IO[bytes], receive: Receive, send: Send
+    ) -> None:
         async def sending(message: Message) -> None:
             await send(message)
             if ends_answer(message):  # or the client's next request could find its own place taken
@@ -74,13 +89,23 @@ class Admitting:
             work.cancel()
             leaving.cancel()
 
-    async def _answer(self, scope: Scope, body: bytes, send: Send) -> None:
-        messages: asyncio.Queue[Message] = asyncio.Queue()
-        messages.put_nowait({"type": "http.request", "body": body})
+    async def _answer(self, scope: Scope, body: IO[bytes], send: Send) -> None:
+        size, ended = body.tell(), False
+        body.seek(0)
+
+        async def receive() -> Message:
+            nonlocal ended
+            if ended:
+                await asyncio.Future()  # `_hold_place` waits for the disconnect
+            chunk = body.read(MAX_BODY_BYTES)
+            if ended := body.tell() >= size:
+                body.close()
+            return {"type": "http.request", "body": chunk, "more_body": not ended}
+
         try:
-            await self._app(scope, messages.get, send)
+            await self._app(scope, receive, send)
         except Exception as error:  # uvicorn would log its message
-            await refusal(500, failure(error))(scope, messages.get, send)
+            await refusal(scope["path"], 500, failure(error))(scope, receive, send)
 
 
 def _check_key(headers: Headers, api_key: str) -> None:
@@ -113,16 +138,20 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-async def _body(request: Request) -> bytes:
-    body = bytearray()
+async def _body(request: Request, limit: int) -> IO[bytes]:
+    """A large one goes to disk, and may take longer."""
+    body = request.state.cleanup.enter_context(SpooledTemporaryFile(MAX_BODY_BYTES))  # noqa: SIM115
+    start, seconds = asyncio.get_running_loop().time(), float(CLIENT_SECONDS)
     try:
-        async with asyncio.timeout(CLIENT_SECONDS):
+        async with asyncio.timeout(seconds) as timeout:
             async for chunk in request.stream():
-                body += chunk
-                check_size(len(body))
+                check_size(body.tell() + len(chunk), limit)
+                body.write(chunk)
+                seconds = CLIENT_SECONDS + max(body.tell() - MAX_BODY_BYTES, 0) / SLOWEST_UPLOAD
+                timeout.reschedule(start + seconds)
     except TimeoutError:
-        raise HTTPException(408, f"The body took over {CLIENT_SECONDS} s to arrive.") from None
-    return bytes(body)
+        raise HTTPException(408, f"The body took over {seconds:.0f} s to arrive.") from None
+    return body
 
 
 async def _refuse_unread(response: JSONResponse, receive: Receive, send: Send) -> None:

@@ -13,11 +13,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from keras_seq2seq.errors import InputError
-from keras_seq2seq.serving import generate_route, tf_serving_routes
+from keras_seq2seq.serving import generate_route, openai_routes, tf_serving_routes
 from keras_seq2seq.serving.admission import Admitting
 from keras_seq2seq.serving.bodies import Refusal, refusal
+from keras_seq2seq.serving.limits import MAX_BODY_BYTES, MAX_UPLOAD_BYTES
 from keras_seq2seq.serving.metrics import Measured, Metrics
 from keras_seq2seq.serving.service import Service
+from keras_seq2seq.serving.speech import SpeechService
 from keras_seq2seq.version import __version__
 
 _PAGE = Path(__file__).with_name("page")
@@ -25,7 +27,7 @@ _ONLY_OWN_FILES = {"Content-Security-Policy": "default-src 'self'; frame-ancesto
 
 
 def make_app(
-    service: Service,
+    service: Service | SpeechService,
     *,
     title: str,
     names: Sequence[str],
@@ -46,11 +48,12 @@ def make_app(
         static_url="/swagger",
         exception_handlers={InputError: _bad_request, HTTPException: _refused},
     )
-    for routes in (
-        generate_route.router(service, title),
-        tf_serving_routes.router(service, names, version),
-        _metrics_router(service.metrics),
-    ):
+    if isinstance(service, SpeechService):
+        own, max_bytes = [openai_routes.router(service, title)], MAX_UPLOAD_BYTES
+    else:
+        own, max_bytes = [generate_route.router(service, title)], MAX_BODY_BYTES
+        own.append(tf_serving_routes.router(service, names, version))
+    for routes in (*own, _metrics_router(service.metrics)):
         app.include_router(
             routes,
             # This only gives /docs its field for the key. `Admitting` checks it, before the body.
@@ -80,7 +83,7 @@ def make_app(
 
     app.mount("/page", StaticFiles(directory=_PAGE))
     # A request meets the last of these first.
-    app.add_middleware(Admitting, api_key, on_loopback, max_queue, service.metrics)
+    app.add_middleware(Admitting, api_key, on_loopback, max_queue, max_bytes, service.metrics)
     app.add_middleware(Measured, metrics=service.metrics)
     return app
 
@@ -97,11 +100,11 @@ def _metrics_router(own: Metrics) -> APIRouter:
 
 
 async def _bad_request(request: Request, error: InputError) -> Response:
-    return refusal(400, str(error))
+    return refusal(request.scope["path"], 400, str(error))
 
 
 async def _refused(request: Request, error: HTTPException) -> Response:
     cause = error.detail
     if cause in ("Not Found", "Method Not Allowed"):  # the router's own
         cause = f"There is no {request.method} {request.scope['path']!r:.80}. /docs has the routes."
-    return refusal(error.status_code, cause, error.headers)
+    return refusal(request.scope["path"], error.status_code, cause, error.headers)

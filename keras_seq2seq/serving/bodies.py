@@ -1,5 +1,5 @@
-"""JSON in and out. A fault in a request is named with its place, and a refusal is always as
-TF Serving's: an object with an `error`."""
+"""JSON in and out. A fault in a request is named with its place, and a refusal is an object with an
+`error`: a text as TF Serving's, or on the routes for audio an object as OpenAI's."""
 
 import asyncio
 import codecs
@@ -17,13 +17,15 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from keras_seq2seq.errors import InputError, first_line
 from keras_seq2seq.serving.limits import MAX_BODY_BYTES
 
+UNBUFFERED = {"X-Accel-Buffering": "no"}  # or nginx would hold a stream back
+
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
 class Refusal(BaseModel):
-    error: str
+    error: str | dict[str, str | None]
 
 
 B = TypeVar("B", bound=Body)
@@ -67,10 +69,10 @@ def _unpacked(body: bytes) -> bytes:
     return unpacked
 
 
-def check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        cause = f"A request may have {MAX_BODY_BYTES:,} bytes at most, also unpacked. Split it."
-        raise HTTPException(413, cause)
+def check_size(size: int, limit: int = MAX_BODY_BYTES) -> None:
+    if size > limit:
+        advice = ", also unpacked. Split it" if limit == MAX_BODY_BYTES else ". Send MP3 or Opus"
+        raise HTTPException(413, f"A request may have {limit:,} bytes at most{advice}.")
 
 
 def documented(kind: type[Body], example: dict[str, Any]) -> dict[str, Any]:
@@ -79,8 +81,19 @@ def documented(kind: type[Body], example: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-def refusal(status: int, cause: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    return JSONResponse({"error": cause}, status, headers)
+def refusal(
+    path: str, status: int, cause: str, headers: Mapping[str, str] | None = None
+) -> JSONResponse:
+    is_openai = path.startswith("/v1/audio/")
+    return JSONResponse(
+        openai_error(status, cause) if is_openai else {"error": cause}, status, headers
+    )
+
+
+def openai_error(status: int, cause: str) -> dict[str, Any]:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    code = "invalid_api_key" if status == 401 else None
+    return {"error": {"message": cause, "type": kind, "param": None, "code": code}}
 
 
 def failure(error: Exception) -> str:

@@ -14,12 +14,11 @@ from keras_seq2seq.errors import InputError
 from keras_seq2seq.runtime.notices import FAULTS
 from keras_seq2seq.runtime.options import OPTIONS, Choice, Level, Number, Switch, Text
 from keras_seq2seq.runtime.results import Result
-from keras_seq2seq.serving.bodies import Body, documented, failure, read
+from keras_seq2seq.serving.bodies import UNBUFFERED, Body, documented, failure, read
 from keras_seq2seq.serving.limits import MAX_SUPPRESSED_TOKENS, OPTION_CEILINGS
 from keras_seq2seq.serving.service import Job, Service
 
 _LINES = "application/x-ndjson"
-_UNBUFFERED = {"X-Accel-Buffering": "no"}  # or nginx would hold the lines back
 _STATUSES = " ".join(
     ["0: it is fine. 2: see `error`.", *(f"{int(x)}: it has {text}." for x, text in FAULTS.items())]
 )
@@ -70,7 +69,7 @@ def router(service: Service, name: str) -> APIRouter:
         if body.stream and several:
             raise InputError("A stream has one output for each sentence. Set n_best to 1.")
         if body.stream:
-            return StreamingResponse(_lines(service, job), headers=_UNBUFFERED, media_type=_LINES)
+            return StreamingResponse(_lines(service, job), headers=UNBUFFERED, media_type=_LINES)
         outputs = [_output(result, several) for result in await service.results(job)]
         answer = Answer(results=outputs, notices=list(job.notices))
         return Response(answer.model_dump_json(exclude_none=True), media_type="application/json")

@@ -20,6 +20,7 @@ class Metrics:
         )
         self.queued_requests = Gauge("queued_requests", "Accepted and not yet answered", **own)
         self.waiting_sentences = Gauge("waiting_sentences", "Not yet in a batch", **own)
+        self.audio_seconds = Counter("audio_seconds", "Audio that has been transcribed", **own)
         self.batch_sentences = Histogram(
             "batch_sentences", "Sentences in a batch", buckets=[2**i for i in range(8)], **own
         )
@@ -43,6 +44,7 @@ class Measured:
 
         await self._app(scope, receive, noting)
         endings = {"/v1/generate": "generate", ":predict": "predict"}
+        endings |= {"/audio/transcriptions": "transcribe", "/audio/translations": "transcribe"}
         route = next((x for end, x in endings.items() if scope["path"].endswith(end)), "other")
         self._metrics.requests.labels(route, code).inc()
         if code == 200:

@@ -1,4 +1,4 @@
-import { describe, element, offer, run, start } from "./form.js";
+import { bytesOf, describe, element, offer, run, start } from "./form.js";
 
 const WARNINGS = {
   1: "The output hit the length limit.",
@@ -20,7 +20,8 @@ async function ask(path, options) {
   const response = await fetch(path, { headers, ...options }).catch(unreachable);
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({})); // a proxy answers in HTML
-  if (typeof error === "string") throw response.status === 401 ? keyError() : new Error(error);
+  const cause = error?.message ?? error;
+  if (typeof cause === "string") throw response.status === 401 ? keyError() : new Error(cause);
   const code = `A proxy answered with HTTP ${response.status}.`;
   throw new Error(response.status >= 500 ? `${UNREACHABLE} ${code}` : code);
 }
@@ -41,20 +42,27 @@ async function refresh(signal) {
   const info = await (await ask("v1/info", { signal })).json().catch(unreachable);
   const { source, target, codes = [] } = info.languages ?? {};
   describe(info, true);
-  offer(from, source ? codes : [], source);
-  offer(into, codes, target);
-  from.parentElement.hidden = !source;
-  into.parentElement.hidden = !codes.length;
+  if (info.speech) {
+    offer(from, info.speech.codes, info.speech.language, "Detect");
+    offer(into, info.speech.translates ? ["en"] : [], null, "The same");
+  } else {
+    offer(from, source ? codes : [], source);
+    offer(into, codes, target);
+  }
+  for (const each of [from, into]) {
+    each.parentElement.hidden = ![...each.options].some(({ value }) => value);
+  }
+  return info;
 }
 
-async function* jsonLines(response) {
+async function* linesOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   const read = () => reader.read().catch(unreachable);
   let rest = "";
   for (let chunk = await read(); !chunk.done; chunk = await read()) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
-    yield* lines.map((line) => JSON.parse(line));
+    yield* lines;
   }
 }
 
@@ -72,7 +80,8 @@ async function* generate(text, signal) {
   const languages = { source_language: from.value || null, target_language: into.value || null };
   const body = JSON.stringify({ texts: [text], stream: true, n_best: 1, ...languages });
   let count = 0;
-  for await (const line of jsonLines(await ask("v1/generate", { method: "POST", body, signal }))) {
+  for await (const json of linesOf(await ask("v1/generate", { method: "POST", body, signal }))) {
+    const line = JSON.parse(json);
     if (line.index === undefined) throw new Error(line.error);
     count++;
     yield { ...line, warnings: [...warningsOf(line)], done: count / (count + line.remaining) };
@@ -81,6 +90,27 @@ async function* generate(text, signal) {
   unreachable(); // a proxy may end a broken stream as if it were whole
 }
 
-start(generate);
+async function* transcribe(file, signal) {
+  const { speech } = await refresh(signal);
+  if (!speech) throw new Error("The server now has a model that takes text.");
+  // The server refuses it too, but a browser that is still sending would miss the answer.
+  if (file.size > speech.max_bytes - 1000) {
+    throw new Error(`A file may have ${speech.max_bytes / 2 ** 20} MiB at most. Try MP3 or Opus.`);
+  }
+  const body = new FormData();
+  body.set("file", new Blob([await bytesOf(file)]));
+  body.set("language", from.value);
+  body.set("stream", "true");
+  const path = `v1/audio/${into.value ? "translations" : "transcriptions"}`;
+  for await (const line of linesOf(await ask(path, { method: "POST", body, signal }))) {
+    if (line.startsWith(":")) yield { text: "", warnings: [], done: Number(line.slice(1)) };
+    const event = line.startsWith("data:") ? JSON.parse(line.slice(5)) : {};
+    if (event.error) throw new Error(event.error.message);
+    if (event.type === "transcript.text.done") return yield { ...event, warnings: [], done: 1 };
+  }
+  unreachable();
+}
+
+start(generate, transcribe);
 key.addEventListener("change", () => refresh().catch(() => {})); // Generate says what is wrong
 run("Connecting…", (signal) => refresh(signal).then(() => [""]));

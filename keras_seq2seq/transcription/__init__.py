@@ -1,0 +1,1 @@
+"""Recordings to transcripts, and those to text, subtitles and JSON."""
