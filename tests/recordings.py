@@ -57,7 +57,7 @@ class Counter(Generator):
         manifest = open_generator(TEXT_MODEL, None).manifest
         defaults = manifest.defaults.replace(glossary=None)
         changes = dict(tokenizer=whisper_tokenizer(), sources=AudioSources(), defaults=defaults)
-        super().__init__(replace(manifest, **changes, fixed_options=()))
+        super().__init__(replace(manifest, **changes, newer_options=()))
         self.words, self.status, self.calls = words, status, []
         self.gate, self.held, self.searching = threading.Event(), float("inf"), 0
 
