@@ -30,9 +30,10 @@ _DEMUXERS = (
     "aac,ac3,aiff,amr,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,"
     "w64,wav,wv"
 )
-_STATE_THEIR_LENGTH = {"asf", "avi", "flac", "flv", "matroska", "mov", "wv"}
+_STATE_THEIR_LENGTH = {"asf", "au", "flac", "flv", "matroska", "mov", "wv"}
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")  # these lie among the frames of an MP3
 _SLACK = 0.25  # seconds by which clocks and encoders' padding may differ
+_LAST_PICTURE = 2  # seconds for which a video may show it, though its packet does not say so
 _MOST_LOST = 0.01  # of a recording. Less damage, such as a bad frame, gets a notice.
 _LONGEST_PAGE = 65_307  # bytes, in Ogg
 
@@ -122,15 +123,16 @@ def _measured(stream: IO[bytes], name: str) -> float:
         format, stated = _format(container), (container.duration or 0) / 1e6
         origin = (container.start_time or 0) / 1e6
         ticks, limit = 0, (MAX_SECONDS + _SLACK) / float(track.time_base)
-        first_byte = None
+        first_byte, last_byte, count = None, 0, 0
         ends: dict[int, int] = {}
         for packet in container.demux():  # of every track, since the sound may end before the rest
-            if packet.pts is not None:
-                end = packet.pts + (packet.duration or 0)
+            last_byte = max(last_byte, packet.pos or 0)
+            if (start := packet.dts if packet.pts is None else packet.pts) is not None:
+                end = start + (packet.duration or 0)
                 ends[packet.stream_index] = max(end, ends.get(packet.stream_index, end))
             if packet.stream_index == track.index and packet.size:
                 first_byte = packet.pos if first_byte is None else first_byte
-                ticks += packet.duration or 0
+                ticks, count = ticks + (packet.duration or 0), count + 1
                 if ticks > limit:
                     raise _too_long(name)
         if first_byte is None:
@@ -139,13 +141,12 @@ def _measured(stream: IO[bytes], name: str) -> float:
         times = {each.index: ends[each.index] * float(each.time_base) for each in tracks}
         seconds = max(ticks * float(track.time_base), times.get(track.index, stated) - origin)
     reached = max(times.values(), default=stated) - min(origin, 0)
-    is_stated = format in _STATE_THEIR_LENGTH or (
-        format == "mp3" and _counts_frames(stream, first_byte)
-    )
-    if is_stated and reached < stated - _SLACK:
+    lacks_frames = format == "mp3" and count < _stated_frames(stream, first_byte)
+    is_stated = format in _STATE_THEIR_LENGTH or lacks_frames
+    if is_stated and reached < stated - (_SLACK if len(times) == 1 else _LAST_PICTURE):
         raise InputError(f"{name} is cut off: it has {reached:,.1f} of {stated:,.1f} seconds.")
-    if _ends_early(stream, format):
-        raise InputError(f"{name} is cut off after {seconds:,.1f} seconds.")
+    if fault := _size_fault(stream, format, last_byte):
+        raise InputError(f"{name} {fault} after {seconds:,.1f} seconds.")
     return seconds
 
 
@@ -153,27 +154,41 @@ def _format(container: Any) -> str:
     return container.format.name.split(",")[0]
 
 
-def _counts_frames(stream: IO[bytes], first_byte: int) -> bool:
-    """Whether an MP3 has a header with its length. Without one, FFmpeg only guesses it."""
+def _stated_frames(stream: IO[bytes], first_byte: int) -> int:
+    """By an MP3's header, or 0. Without one, FFmpeg only guesses the length."""
     start = stream.seek(max(first_byte - 1500, 0))
-    before = stream.read(first_byte - start)
-    return any(mark in before for mark in (b"Xing", b"Info", b"VBRI"))
+    header = rb"(?s)(?:Xing|Info)\0\0\0[\x01\x03\x07\x0f](.{4})|VBRI.{10}(.{4})"
+    found = re.search(header, stream.read(first_byte - start))
+    return int.from_bytes(found[1] or found[2]) if found else 0
 
 
-def _ends_early(stream: IO[bytes], format: str) -> bool:
-    """For the formats whose length FFmpeg takes from what is left of the file."""
+def _size_fault(stream: IO[bytes], format: str, last_packet: int) -> str | None:
+    """For the formats in which FFmpeg does not hold the stated size against the file's."""
     size = stream.seek(0, os.SEEK_END)
-    if format in ("wav", "aiff"):
+    if format in ("wav", "aiff", "avi"):
         stream.seek(0)
-        kind, field = stream.read(4), stream.read(4)
-        stated = int.from_bytes(field, "little" if kind == b"RIFF" else "big")
-        return size + 64 < stated < 0x7F00_0000  # a program that writes to a pipe states 2 or 4 GB
+        start = stream.read(28)
+        field = start[20:] if start.startswith(b"RF64") else start[4:8]
+        stated = 8 + int.from_bytes(field, "big" if start[:4] in (b"FORM", b"RIFX") else "little")
+        if stated <= 100 or 0x7F00_0000 <= stated < 2**32 + 8:  # as a program writes into a pipe
+            return None
+        if stated > size + 64:
+            return "is cut off"
+        stream.seek(stated)
+        own = b"RIFF" if format == "avi" else _TAGS  # what may follow
+        if size > stated + SAMPLE_RATE and not stream.read(8).startswith(own):
+            return "is damaged: it goes on, though its header says that it ends"
+    if format == "matroska":
+        stream.seek(last_packet)
+        if re.search(rb"(?s)\x1aE\xdf\xa3.{,8}B\x86", stream.read(2**20)):
+            return "is damaged: another file starts in it"
     if format == "ogg":
         stream.seek(max(size - _LONGEST_PAGE, 0))
         _, mark, page = stream.read().rpartition(b"OggS\0")
         count = page[21] if len(page) > 21 else 0  # of the sizes of its parts, which follow
-        return bool(mark) and len(page) < 22 + count + sum(page[22 : 22 + count])
-    return False
+        if mark and len(page) < 22 + count + sum(page[22 : 22 + count]):
+            return "is cut off"
+    return None
 
 
 def _frames(
@@ -205,7 +220,7 @@ def _frames(
             if gap > _SLACK / 5:
                 if now and (skipped or format == "flac"):
                     lost += gap
-                elif now:
+                elif now and gap > _SLACK:
                     paused += gap
                 yield gap
                 now += gap
@@ -213,7 +228,7 @@ def _frames(
             now += frame.samples / frame.sample_rate
         if lost > max(_SLACK, _MOST_LOST * seconds):
             raise InputError(f"{name} is damaged, near second {now:,.0f}.")
-    if lost or paused > _SLACK:
+    if lost or paused:
         report(f"{name} lacks {lost + paused:,.2f} seconds of sound, and may be damaged.")
 
 

@@ -93,6 +93,17 @@ def test_the_rate_and_the_channels_may_change(tmp_path):
     assert (pitch(samples[:32_000]), pitch(samples[-32_000:])) == (440, 880)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoded", [x for x in CODECS if x != "m4a"], indirect=True)
+def test_joined_files_are_read_whole_or_refused(encoded):
+    joined = io.BytesIO(encoded.read_bytes() * 8)
+    if encoded.suffix not in (".wav", ".aiff", ".webm"):
+        assert len(read_audio(joined)) / SAMPLE_RATE == pytest.approx(48, abs=0.6)
+    else:
+        with pytest.raises(InputError, match="is damaged"):
+            read_audio(joined)
+
+
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
 def test_a_track_keeps_its_place_in_a_video(tmp_path, suffix):
     samples = read_audio(encode(tmp_path / f"a.{suffix}", "aac", tone(1, 48_000), start=2, video=6))
