@@ -87,7 +87,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     training = parser.add_argument_group(
         "training",
         "It stops at the first limit. With none: when it stops improving, or else after 10 epochs "
-        "and at least 1,000 steps.",
+        "and at least 1,000 steps (for Whisper, 5 and 200).",
     )
     number(training, "--epochs", "in the whole run")
     number(training, "--steps", "batches in the whole run")
@@ -105,7 +105,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--monitor",
         metavar="METRIC",
         help="what chooses the best epoch: loss, or any metric of evaluate, such as bleu, "
-        "exact_match, character_error_rate or rouge (default: chrf)",
+        "exact_match, character_error_rate or rouge (default: chrf, or wer for speech)",
     )
     number(keeping, "--average", "keep the mean of the N best epochs (default: 1)")
     number(keeping, "--patience", "stop after N validations without a new best")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_seq2seq.audio import SAMPLE_RATE
+from keras_seq2seq.audio import SAMPLE_RATE, is_audio_name
 from keras_seq2seq.corpus.reading import Place
 from keras_seq2seq.errors import InputError, first_few, notify
 from keras_seq2seq.runtime.sources.audio import (
@@ -32,10 +32,10 @@ _PAUSE = 15  # positions, at most, between joined clips
 
 def is_clip(source: Any) -> bool:
     """For where no model says what its sources are."""
-    is_samples = np.ndim(source) == 1 and str(getattr(source, "dtype", "")).startswith(
-        ("float", "int16")
-    )
-    return is_samples or isinstance(source, os.PathLike)
+    if isinstance(source, str):
+        return is_audio_name(source) and os.path.isfile(source)  # noqa: PTH113, for any text
+    is_samples = str(getattr(source, "dtype", "")).startswith(("float", "int16"))
+    return (is_samples and np.ndim(source) == 1) or isinstance(source, os.PathLike)
 
 
 def usable_clips(

@@ -35,7 +35,7 @@ class LogMel(Layer):
     """
 
     def __init__(self, mels: int = 80, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"dtype": "float32"})
+        super().__init__(**kwargs | {"autocast": False})  # 16 bits would add noise
         check_positive(mels=mels)
         self.mels = mels
         self.supports_masking = False
@@ -44,6 +44,7 @@ class LogMel(Layer):
 
     def call(self, samples: Tensor) -> Tensor:
         batch, count = ops.shape(samples)[0], ops.shape(samples)[1] // _HOP
+        samples = ops.cast(samples, "float32")
         centred = ops.pad(samples, [[0, 0], [_FRAME // 2, _FRAME // 2]], mode="reflect")
         hops = ops.reshape(centred[:, : (count + 2) * _HOP], (batch, count + 2, _HOP))
         parts = hops[:, :-2], hops[:, 1:-1], hops[:, 2:, : _FRAME - 2 * _HOP]
@@ -56,9 +57,9 @@ class LogMel(Layer):
         floor = ops.max(levels, axis=(1, 2), keepdims=True) - _DECADES
         return (ops.maximum(levels, floor) + 4) / 4
 
-    def compute_output_shape(self, samples_shape: Shape) -> Shape:
-        batch, samples = samples_shape
-        return batch, samples and samples // _HOP, self.mels
+    def compute_output_spec(self, samples: Tensor) -> Tensor:
+        batch, count = samples.shape
+        return keras.KerasTensor((batch, count and count // _HOP, self.mels), "float32")
 
 
 def _windowed_waves() -> np.ndarray:

@@ -10,6 +10,7 @@ from keras_seq2seq.errors import InputError
 from keras_seq2seq.layers.base import on_cross_attention
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.runtime.sources import TokenSources
+from keras_seq2seq.runtime.sources.audio import POSITIONS_A_SECOND, AudioSources
 from keras_seq2seq.text.tokenizer import sides_of
 
 
@@ -25,6 +26,9 @@ def attention_map(
     network, tokenizer = network_of(model), model.tokenizer
     space = network.space
     source = space.sources.prepare(source, tokenizer)
+    if isinstance(space.sources, AudioSources) and len(source) > space.sources.positions:
+        seconds = space.sources.positions / POSITIONS_A_SECOND
+        raise InputError(f"Attention needs a clip that fits the window of {seconds:g} seconds.")
     if target is None:
         # Outputs leave out the tokens that start every target.
         forced = sides_of(tokenizer).target.prefix_ids if tokenizer else ()
@@ -44,6 +48,8 @@ def attention_map(
         raise InputError("This model's decoder has no attention.")
     heads = network.decoding.attention_by_token(_pick("layer", layers, layer), logits, target[None])
     heads = ops.convert_to_numpy(ops.cast(heads, "float32"))[0]
+    if isinstance(space.sources, AudioSources):  # without the silence that fills a window
+        heads = heads[..., : len(source)]
     weights = heads.mean(axis=0) if head is None else _pick("head", heads, head)
 
     def labels(sequence: np.ndarray, side: str) -> list[str]:

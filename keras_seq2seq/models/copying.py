@@ -16,6 +16,7 @@ from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.models.wrapped import WholeModel
 from keras_seq2seq.runtime import provenance
 from keras_seq2seq.text import piece_models
+from keras_seq2seq.text.speech import SpeechTokens
 from keras_seq2seq.text.subwords import SubwordVocabulary
 from keras_seq2seq.text.tokenizer import Tokenizer, describe_tokenizer, sides_of, with_sides
 from keras_seq2seq.text.trimming import Trimmed, renumbered, trim
@@ -94,6 +95,8 @@ def _grown(value: np.ndarray, count: int, axis: int) -> np.ndarray:
 def trimmed_copy(model: Model, pairs: Iterable[Any]) -> Model:
     if model.tokenizer is None:
         raise InputError("This model has no tokenizer, so text cannot say which ids it needs.")
+    if SpeechTokens.of(model.tokenizer):
+        raise InputError("Whisper cannot be trimmed, for its search needs its own ids.")
     if isinstance(model.decoder, WholeModel):
         raise InputError(
             "A model from Seq2Seq.from_model cannot be trimmed: it is not known which of its "

@@ -67,7 +67,8 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         source_vocab_size: Without a tokenizer, gives the source a vocabulary of its own.
         source_features: Makes the source float vectors of this width. The inputs are then
             (vectors, lengths, target ids).
-        sources: Another kind of source, which docs/extending.md shows how to add.
+        sources: "audio" for clips of speech, or a kind of source of your own, which
+            docs/extending.md shows how to add.
         tie_embeddings: Use one matrix for the target embedding and the output layer, and for the
             source embedding too if its vocabulary and width are the same. "inputs" ties only the
             two embeddings.
@@ -114,6 +115,8 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
             "bos_id": bos_id,
             "eos_id": eos_id,
         }
+        if isinstance(sources, str):
+            sources = {"kind": sources}
         if sources:  # a stored model has its description
             token_options["sources"] = sources if isinstance(sources, dict) else sources.describe()
         outer_options: dict[str, Any] = {

@@ -50,7 +50,8 @@ class Run:
         pack: Likewise. By default rows are packed if the model takes that and it saves work.
         max_source_length, max_target_length: Likewise, but never more than the model takes.
         monitor: The log that ranks epochs: "val_loss", or any score of `evaluate`, such as
-            "val_bleu", "val_exact_match", "val_character_error_rate" or "val_rougeL".
+            "val_bleu", "val_exact_match", "val_character_error_rate" or "val_rougeL". By default
+            it is "val_chrf", and for speech "val_wer".
         average: The final weights are the mean of this many best epochs, unless the best one
             alone scores higher. Without validation they are the mean of the last ones.
         patience: Stop after this many validations without a new best.
@@ -62,7 +63,7 @@ class Run:
         dataset: `fit`'s `x`. It yields ((source, target), target, token weights), each of
             [rows, length], from the batch at which the run stands. `len` gives an epoch's steps.
         callback: Goes first in `fit`'s `callbacks`. It adds "val_loss", "val_bleu", "val_chrf" and
-            `monitor` to the logs, for the callbacks after it.
+            `monitor` to the logs, for the callbacks after it. Speech has "val_wer" and "val_cer".
 
     Raises:
         ValueError: The folder holds a run with other data, batches or another model, or another
@@ -116,7 +117,7 @@ class Run:
     ) -> None:
         tokenizer, manifest = model.tokenizer, manifest_of(model)
         hears = isinstance(manifest.sources, AudioSources)
-        monitor = monitored_log(monitor or ("token_error_rate" if hears else "chrf"))
+        monitor = monitored_log(monitor or ("wer" if hears else "chrf"))
         policy = Policy(monitor, average, patience, validation_freq, checkpoint_minutes, samples)
         if tokenizer is None:
             raise InputError("A Run needs a model with a tokenizer.")

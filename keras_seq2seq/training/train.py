@@ -206,7 +206,7 @@ def _describe(model: "Seq2Seq", run: "Run", pairs: int, status: Status) -> None:
         sources: Any = batches.pairs.sources
         seen = "sees only the clips" if sources.masked else "fills each clip up with silence"
         seconds = sources.positions / POSITIONS_A_SECOND
-        status.say(f"The encoder's window is {seconds:g} seconds, and it {seen}.")
+        status.say(f"The encoder has a window of {seconds:g} s, and {seen}.")
     if batches.varied:
         status.say("Some pairs get another letter case, or lose their final stop, as in headlines.")
 

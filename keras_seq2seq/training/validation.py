@@ -20,13 +20,14 @@ from keras_seq2seq.data.batches import Batches, BatchOptions
 from keras_seq2seq.data.dataset import Epochs
 from keras_seq2seq.data.encoded import EncodedPairs, LengthLimits, PlacedPairs
 from keras_seq2seq.errors import InputError, notify
-from keras_seq2seq.evaluation.metrics import score
+from keras_seq2seq.evaluation.metrics import measure
 from keras_seq2seq.evaluation.scores import SCORES
 from keras_seq2seq.models.greedy import BATCH_SIZE, greedy_outputs, memory_for
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.runtime.generator import SourceError
 from keras_seq2seq.runtime.options import MAX_MEMORY
+from keras_seq2seq.text.speech import SpeechTokens
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.training.divergence import NOT_FINITE, Diverged
 
@@ -131,8 +132,9 @@ class Validation:
     ) -> None:
         assert model.tokenizer is not None
         self._model, self._tokenizer = model, model.tokenizer
-        self._logged = [x for x in SCORES if x in ("bleu", "chrf") or f"val_{x}" == monitor]
         encoded = EncodedPairs(pairs, self._tokenizer, limits, manifest_of(model).sources)
+        usual = ("wer", "cer") if encoded.has_clips else ("bleu", "chrf")
+        self._logged = [x for x in SCORES if x in usual or f"val_{x}" == monitor]
         self._batches = batches = Batches(encoded, BatchOptions(batch_tokens, 2, shuffle=False))
         self._dataset = Epochs(batches, lambda: 0).dataset()
         self._first_batches = Epochs(batches, lambda: 0).dataset(min(2, batches.steps_per_epoch))
@@ -158,8 +160,10 @@ class Validation:
             raise Diverged(NOT_FINITE) from error
         lowercase = sides_of(self._tokenizer).target.lowercase
         metrics = [SCORES[name].metric for name in self._logged]
-        scores = score(metrics, self._outputs, self._references, lowercase)
-        logs |= {name: scores[name] for name in self._logged}
+        speech = SpeechTokens.of(self._tokenizer)
+        language = "en" if speech.translates else speech.language
+        found = measure(metrics, self._outputs, self._references, lowercase, language)
+        logs |= {name: found[name].score() for name in self._logged}
         self.seconds = time.monotonic() - began
         means = self._mean([float(value) for value in logs.values()])
         return {f"val_{name}": mean for name, mean in zip(logs, means, strict=True)}
