@@ -19,6 +19,7 @@ _MODULES = {
     "RecurrentDecoder": "models.decoders.recurrent",
     "RecurrentEncoder": "models.encoders.recurrent",
     "Run": "training.run",
+    "SSRUDecoder": "models.decoders.ssru",
     "Seq2Seq": "models.seq2seq",
     "TokenAndPositionEmbedding": "layers.embeddings",
     "Tokenizer": "text.tokenizer",
@@ -28,6 +29,7 @@ _MODULES = {
     "TransformerEncoderBlock": "layers.transformer_encoder_block",
     "WarmupSchedule": "objectives.optimizers",
     "compare": "evaluation.functions",
+    "distill": "training.distillation.distill",
     "ensemble": "models.ensembling",
     "evaluate": "evaluation.functions",
     "export_litert": "exporting.functions",
@@ -72,6 +74,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.models.contracts import Encoder as Encoder
     from keras_seq2seq.models.decoders.parallel import ParallelDecoder as ParallelDecoder
     from keras_seq2seq.models.decoders.recurrent import RecurrentDecoder as RecurrentDecoder
+    from keras_seq2seq.models.decoders.ssru import SSRUDecoder as SSRUDecoder
     from keras_seq2seq.models.decoders.transformer import TransformerDecoder as TransformerDecoder
     from keras_seq2seq.models.encoders.recurrent import RecurrentEncoder as RecurrentEncoder
     from keras_seq2seq.models.encoders.transformer import TransformerEncoder as TransformerEncoder
@@ -85,6 +88,7 @@ if TYPE_CHECKING:
     from keras_seq2seq.runtime.loading import load as load
     from keras_seq2seq.search.contract import DecoderState as DecoderState
     from keras_seq2seq.text.tokenizer import Tokenizer as Tokenizer
+    from keras_seq2seq.training.distillation.distill import distill as distill
     from keras_seq2seq.training.run import Run as Run
     from keras_seq2seq.training.train import train as train
     from keras_seq2seq.transcription.transcribing import transcribe as transcribe

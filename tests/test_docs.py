@@ -97,8 +97,6 @@ def test_training_md_and_models_md(readme):
     assert names["run"].history[-1]["val_chrf"] == names["run"].best_score
 
     names = run_examples("docs/models.md", **readme)
-    assert [source for source, _ in names["distilled"]] == [source for source, _ in PAIRS]
-    assert int(names["student"].optimizer.iterations) > 0
     np.testing.assert_allclose(names["weights"].sum(axis=1), 1, atol=1e-4)
 
 

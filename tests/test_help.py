@@ -30,7 +30,7 @@ WRITERS = ["Seq2Seq", "export_onnx", "Tokenizer.save"]
 # These train, download, or export a file that takes text.
 COSTLY = ["Run", "train", "stream_dataset", "from_pretrained", "export_litert"]
 MARKS = dict.fromkeys(COSTLY, [pytest.mark.slow, pytest.mark.smoke])
-MARKS["export_saved_model"] = MARKS["transcribe"] = [pytest.mark.slow]
+MARKS["export_saved_model"] = MARKS["transcribe"] = MARKS["distill"] = [pytest.mark.slow]
 
 
 def run_example(name):

@@ -15,8 +15,8 @@ from keras_seq2seq.version import __version__
 
 # Each has a module with `add_arguments` and `run`, whose docstring is its help.
 _NAMES = (
-    "demo inspect train import trim ensemble generate translate transcribe score evaluate compare "
-    "export serve plot"
+    "demo inspect train import trim ensemble distill generate translate transcribe score evaluate "
+    "compare export serve plot"
 )
 _COMMANDS = {
     name: importlib.import_module(f"{__name__}.{'importing' if name == 'import' else name}")

@@ -50,6 +50,20 @@ def aligned_groups(
     return [_directed(group, group[0].file not in in_folders, reading) for group in groups]
 
 
+def named_partners(files: Sequence[DataFile]) -> list[list[DataFile]]:
+    """The groups whose names differ in a language or a side, and so cannot be mere parts."""
+    groups, _ = _grouped(files, _by_known_part)
+    return [
+        [each.file for each in group]
+        for group in groups
+        if len({each.tag for each in group}) > 1 and all(_is_known(each.tag) for each in group)
+    ]
+
+
+def _is_known(tag: str) -> bool:
+    return bool(named_language(tag)) or tag.casefold() in _SIDES
+
+
 def _grouped(
     files: Sequence[DataFile], split: Callable[[DataFile], _Named]
 ) -> tuple[list[list[_Named]], list[_Named]]:
@@ -65,7 +79,7 @@ def _by_known_part(file: DataFile) -> _Named:
     path = file.unpacked_name
     name = f"{path.parent.name}/{path.name}"
     for part in reversed(list(re.finditer(r"[^./_-]+(?:[_-][A-Z]{2}\b)?", name))):
-        if named_language(part[0]) or part[0].casefold() in _SIDES:
+        if _is_known(part[0]):
             stem = f"{path.parent.parent}/{name[: part.start()]}*{name[part.end() :]}"
             return _Named(file, stem, part[0])
     return _by_last_part(file)

@@ -1,7 +1,7 @@
 """Settling the languages between the flags, the file and the model."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.languages import language_tag, output_locale, same_language, subtags
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.prompts import prefix_of, with_prompt
-from keras_seq2seq.runtime.provenance import Trained
+from keras_seq2seq.runtime.provenance import Provenance, Trained
 from keras_seq2seq.text.languages import Languages
+from keras_seq2seq.text.tokenizer import Tokenizer
 
 _T5_TASK = re.compile(r"(?i)\s*translate (\w+) to (\w+)")
 _OPUS_PAIR = re.compile(r"(?:.*/)?opus-mt-(?:tc-\w+-)?([a-z]{2})-([a-z]{2})$")
@@ -27,7 +28,7 @@ class Direction:
         tokenizer = with_prompt(manifest.text_tokenizer(), {"prefix": given["prefix"]})
         self._tokens = Languages.of(tokenizer)
         self._task = _T5_TASK.match(prefix_of(tokenizer))
-        self._own_source, self._own_target = map(language_tag, self._own_languages())
+        self._own_source, self._own_target = own_languages(tokenizer, manifest.provenance)
         self._named = ""  # the locale in the output's path
 
     def with_languages(self, job: Job, file: DataFile) -> Job:
@@ -93,25 +94,30 @@ class Direction:
             raise InputError(f"{claim}, but the model writes {own}. {change}{way_out}.")
         return None
 
-    def _own_languages(self) -> tuple[str, ...]:
-        """As its prefix, its tokens or its checkpoint's name tell them, or else ""."""
-        if self._task:
-            return self._task.groups()
-        if self._tokens:  # the regions in mBART's codes say nothing, but for Chinese
-            codes = (each or "" for each in (self._tokens.source, self._tokens.target))
-            regions = "(?<!zh)_[A-Z]{2}$" if self._tokens.forced else ""
-            return tuple(re.sub(regions, "", code) for code in codes)
-        origin = self._manifest.provenance
-        is_tuned = any(isinstance(each, Trained) for each in origin.events)
-        pair = origin.imported and not is_tuned and _OPUS_PAIR.match(origin.imported.checkpoint)
-        return pair.groups() if pair else ("", "")
-
     def _asked(self, option: str) -> str:
         if not (name := self._given[option]):
             return ""
         if not (tag := language_tag(name) or (self._tokens and self._tokens.resolve(name))):
             raise InputError(f"{name!r:.40} is no language code. Give one such as de or pt-BR.")
         return str(tag)
+
+
+def own_languages(tokenizer: Tokenizer, origin: Provenance) -> tuple[str, ...]:
+    """As a model's prefix, its tokens, its teacher or its checkpoint's name tell them, or ""."""
+    names: Iterable[str] = "", ""
+    is_tuned = any(isinstance(each, Trained) for each in origin.events)
+    if task := _T5_TASK.match(prefix_of(tokenizer)):
+        names = task.groups()
+    elif tokens := Languages.of(tokenizer):
+        # The regions in mBART's codes say nothing, but for Chinese.
+        regions = "(?<!zh)_[A-Z]{2}$" if tokens.forced else ""
+        names = (re.sub(regions, "", code or "") for code in (tokens.source, tokens.target))
+    elif taught := origin.distilled:
+        names = taught.source_language, taught.target_language
+    elif origin.imported and not is_tuned:
+        pair = _OPUS_PAIR.match(origin.imported.checkpoint)
+        names = pair.groups() if pair else names
+    return tuple(map(language_tag, names))
 
 
 def _spelt(name: str, out: Path) -> str:

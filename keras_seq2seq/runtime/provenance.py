@@ -65,6 +65,21 @@ class Trimmed(Changed):
 
 
 @dataclass(frozen=True)
+class Distilled:
+    """The events before it are the teacher's. A student needs no prompt, and keeps it only here."""
+
+    kind: ClassVar[str] = "distilled"
+    prefix: str = ""
+    source_language: str = ""
+    target_language: str = ""
+
+    def __str__(self) -> str:
+        asked = f" into {self.target_language}" if self.target_language else ""
+        asked = f" for the prefix {self.prefix!r}" if self.prefix else asked
+        return f"That model was the teacher. This one learnt from its outputs{asked}."
+
+
+@dataclass(frozen=True)
 class Unknown:
     kind: ClassVar[str] = "unknown"
 
@@ -72,9 +87,9 @@ class Unknown:
         return "Unknown: the model was saved without a record of its origin."
 
 
-Event = Imported | Trained | Changed | Unknown
+Event = Imported | Trained | Changed | Distilled | Unknown
 _KINDS: dict[str, Any] = {
-    each.kind: each for each in (Imported, Trained, Changed, Trimmed, Unknown)
+    each.kind: each for each in (Imported, Trained, Changed, Trimmed, Distilled, Unknown)
 }
 
 
@@ -103,6 +118,16 @@ class Provenance:
     @property
     def imported(self) -> Imported | None:
         return next((each for each in self.events if isinstance(each, Imported)), None)
+
+    @property
+    def distilled(self) -> Distilled | None:
+        """The last such event, unless the student has had another training than its own."""
+        trainings = 0
+        for each in reversed(self.events):
+            if isinstance(each, Distilled):
+                return each if trainings <= 1 else None
+            trainings += isinstance(each, Trained)
+        return None
 
     @property
     def trimmed(self) -> bool:

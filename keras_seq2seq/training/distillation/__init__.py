@@ -1,0 +1,1 @@
+"""Distillation: a small, fast student learns from the outputs of a teacher."""
