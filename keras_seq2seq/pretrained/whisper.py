@@ -78,7 +78,7 @@ def _model(checkpoint: Checkpoint, tokenizer: Tokenizer) -> Seq2Seq:
     window = config["max_source_positions"]
     variant = dict(positions="learned", normalize_first=True, dropout=config.get("dropout", 0.0))
     own_head = _HEAD in checkpoint.tensors and _TABLE in checkpoint.tensors
-    own_head = own_head and not np.array_equal(*map(checkpoint.tensor, (_HEAD, _TABLE)))
+    own_head = own_head and not np.array_equal(checkpoint.tensor(_HEAD), checkpoint.tensor(_TABLE))
     return Seq2Seq(
         TransformerEncoder(**bart.sizes(config, "encoder") | variant, max_length=window),
         TransformerDecoder(

@@ -127,8 +127,8 @@ class Run:
         limits = LengthLimits(max_source_length, max_target_length, too_long).within(manifest)
         folder = folder if isinstance(folder, RunFolder) else RunFolder(folder)
         pairs = list(pairs) if hasattr(pairs, "__next__") else pairs  # it is read twice
-        fix_language(model, framing_tokenizer(model, pairs))
-        tokenizer = model.tokenizer
+        tokenizer = framing_tokenizer(model, pairs)
+        fix_language(model, tokenizer)
         options = BatchOptions(
             folder.chosen("batch_tokens", batch_tokens, default_batch_tokens(model)),
             max_shapes,

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.backend import choice
 from keras_seq2seq.backend.choice import keep_working_memory
-from keras_seq2seq.corpus.pairs import READING_OPTIONS, Corpus, read_pairs
+from keras_seq2seq.corpus.pairs import READING_OPTIONS, Corpus, Skipped, read_pairs
+from keras_seq2seq.data.speech import is_clip
 from keras_seq2seq.errors import InputError, check_choice, check_positive
 from keras_seq2seq.runtime.prompts import PROMPT
 from keras_seq2seq.runtime.sources.audio import POSITIONS_A_SECOND
@@ -63,6 +64,7 @@ def train(data: Any, out: PathLike, **options: Any) -> "Seq2Seq":
 
     Args:
         data: A file or folder of pairs, a list of files, or anything else that `read_pairs` takes.
+            Speech may also be a list of (16 kHz samples, transcript).
         out: The run's folder. The model is saved there as `model.keras`.
         **options: The command's flags, such as `epochs=10`, `valid=["val.en", "val.de"]` or
             `vary_case=False`. `--from` is `from_`, and `--special-token` is `special_tokens`.
@@ -126,8 +128,15 @@ def _check(given: dict[str, Any]) -> None:
 def _read(data: Any, given: dict[str, Any]) -> Corpus:
     if isinstance(data, Corpus):
         return data
-    files = isinstance(data, list | tuple) and all(isinstance(x, str | os.PathLike) for x in data)
+    listed = isinstance(data, list | tuple)
+    if listed and data and isinstance(data[0], tuple | list) and _is_samples(*data[0]):
+        return Corpus([], Skipped()) + list(data)  # `read_pairs` takes only texts and paths
+    files = listed and all(isinstance(x, str | os.PathLike) for x in data)
     return read_pairs(*(data if files else [data]), **_pick(given, READING_OPTIONS))
+
+
+def _is_samples(source: Any = None, *_: Any) -> bool:
+    return is_clip(source) and not isinstance(source, str | os.PathLike)
 
 
 def _train(

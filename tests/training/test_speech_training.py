@@ -151,14 +151,15 @@ def test_fit_detects_the_language_learns_and_is_saved_with_its_window(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("tunes", [False, True])
-def test_train_resumes_exactly_from_a_table_of_clips(tmp_path, tunes):
+def test_train_resumes_exactly(tmp_path, tunes):
     rows = [f"{write_wav(tmp_path / f'{i}.wav', x).name}\t{y}" for i, (x, y) in enumerate(PAIRS)]
     (tmp_path / "clips.tsv").write_text("\n".join(["audio\ttext", *rows]))
     tiny_whisper().save(tmp_path / "start.keras")
     options = dict(from_=tmp_path / "start.keras", lora=2) if tunes else {}
 
     def train(name, steps):
-        return ks.train(tmp_path / "clips.tsv", tmp_path / name, steps=steps, hold_out=5, **options)
+        data = tmp_path / "clips.tsv" if tunes else PAIRS
+        return ks.train(data, tmp_path / name, steps=steps, hold_out=5, **options)
 
     train("parts", 1)
     for name in ("parts", "whole"):
