@@ -13,7 +13,7 @@ RUN_CASES := a_signal_saves_in_mid_epoch nan_stops_the_run_and_keeps_good_weight
 	the_stored_run_folder_goes_on
 BACKEND_TESTS := tests/layers tests/objectives tests/backend/test_passes.py \
 	tests/backend/test_without_tensorflow.py \
-	tests/models/test_packed_rows.py \
+	tests/models/test_forward_attention.py tests/models/test_packed_rows.py \
 	tests/models/test_saving.py tests/models/test_training.py \
 	tests/training/test_greedy.py $(addprefix tests/training/test_run.py::test_,$(RUN_CASES))
 MORE_BACKEND_TESTS := tests/backend tests/data tests/models tests/training

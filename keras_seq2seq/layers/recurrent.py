@@ -14,6 +14,7 @@ from keras_seq2seq.layers.masks import attention_bias
 from keras_seq2seq.tensors import Shape, Tensor
 
 CELLS = {"rnn": keras.layers.SimpleRNN, "lstm": keras.layers.LSTM, "gru": keras.layers.GRU}
+_MOVE_SCORES = (-4.0, -4.0, -4.0, -4.0, -1.5, 0.0, -1.5, -3.0, -4.0)  # from four back to four ahead
 
 
 def recurrent_class(cell: str) -> type[keras.layers.RNN]:
@@ -62,7 +63,19 @@ def _may_use_cudnn(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
     return [each for each in all_layers(layer) if getattr(each, "use_cudnn", False)]
 
 
-class DotAttention(Layer):
+class Attention(Layer):
+    """`prepare` gives what is computed once for each source, which the other methods then take."""
+
+    def start(self, *source: Tensor) -> list[Tensor]:
+        """What it remembers from one step to the next."""
+        return []
+
+    def step(self, queries: Tensor, state: list[Tensor], *source: Tensor) -> tuple[Tensor, Any]:
+        """Does for [batch, beams, hidden_dim] what `attend` does for a whole target."""
+        return self.attend(queries, *source), state
+
+
+class DotAttention(Attention):
     """score = query · (W memory) / √width (Luong et al., 2015, "general", scaled)."""
 
     def __init__(self, hidden_dim: int, **kwargs: Any) -> None:
@@ -75,15 +88,15 @@ class DotAttention(Layer):
         self.context_dim = memory_shape[-1]
 
     def prepare(self, memory: Tensor, memory_mask: Tensor | None) -> tuple[Tensor, ...]:
-        """What is computed once for each source."""
         return self.key_dense(memory), memory, attention_bias(memory_mask)
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
         """Takes [batch, n, hidden_dim], where n counts positions or beams."""
+        return _context(self._weights(queries, keys, bias), values)
+
+    def _weights(self, queries: Tensor, keys: Tensor, bias: Tensor) -> Tensor:
         scores = ops.cast(self._scores(queries, keys), "float32")
-        weights = ops.softmax(scores[:, None] + bias)  # [batch, 1 head, n, source]
-        on_cross_attention(weights)
-        return ops.matmul(ops.cast(weights[:, 0], values.dtype), values)
+        return ops.softmax(scores[:, None] + bias)[:, 0]  # [batch, n, source]
 
     def _scores(self, queries: Tensor, keys: Tensor) -> Tensor:
         return ops.matmul(queries, ops.transpose(keys, (0, 2, 1))) * self.hidden_dim**-0.5
@@ -106,7 +119,81 @@ class AdditiveAttention(DotAttention):
         return self.score_dense(ops.tanh(pairs))[:, :, :, 0]
 
 
-class FixedContext(Layer):
+class ForwardAttention(DotAttention):
+    """Dot attention, times the odds of the move from where it looked last (Zhang et al., 2018).
+
+    The odds of each distance are learnt. They start in favour of one step forward, and none is
+    zero, so it can also learn to jump.
+    """
+
+    def __init__(self, hidden_dim: int, **kwargs: Any) -> None:
+        super().__init__(hidden_dim, **kwargs)
+        cell = _MoveCell(dtype="float32", name="move")
+        self.sweep = keras.layers.RNN(cell, return_sequences=True, dtype="float32", name="sweep")
+
+    def build(self, memory_shape: Shape) -> None:
+        super().build(memory_shape)
+        self.sweep.build((None, None, None))
+        self.move_scores = self.add_weight(
+            shape=(len(_MOVE_SCORES),),
+            initializer=lambda _, dtype: ops.array(_MOVE_SCORES, dtype),
+            autocast=False,
+            name="move_scores",
+        )
+
+    def prepare(self, memory: Tensor, memory_mask: Tensor | None) -> tuple[Tensor, ...]:
+        """Adds the odds of each first place, and [batch, from, to] those of each move."""
+        real = ops.ones_like(memory[:, :, 0]) if memory_mask is None else memory_mask
+        places = ops.cumsum(ops.cast(real, "int32"), axis=1)
+        distances = places[:, None, :] - ops.pad(places, [[0, 0], [1, 0]])[:, :, None]
+        reach = len(_MOVE_SCORES) // 2
+        odds = ops.exp(ops.cast(self.move_scores, "float32"))
+        moves = ops.take(odds, ops.clip(distances, -reach, reach) + reach, axis=0)
+        return *super().prepare(memory, memory_mask), moves[:, 0], moves[:, 1:]
+
+    def attend(self, queries: Tensor, *source: Tensor) -> Tensor:
+        keys, values, bias, first, moves = source
+        by_content = self._weights(queries, keys, bias)
+        return _context(self.sweep(by_content, initial_state=[first, moves]), values)
+
+    def start(self, *source: Tensor) -> list[Tensor]:
+        return [source[3]]
+
+    def step(self, queries: Tensor, state: list[Tensor], *source: Tensor) -> tuple[Tensor, Any]:
+        keys, values, bias, _, moves = source
+        by_content = self._weights(queries, keys, bias)
+        weights, odds = _move(by_content, ops.reshape(state[0], ops.shape(by_content)), moves)
+        return _context(weights, values), [ops.reshape(odds, ops.shape(state[0]))]
+
+
+class _MoveCell(keras.layers.Layer):
+    """For `keras.layers.RNN`, since TensorFlow's XLA cannot take the gradient of `ops.scan`."""
+
+    state_size, output_size = (1, 1), 1  # Keras asks for them, but they follow the source's length
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.built = True
+
+    def call(self, by_content: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        odds, moves = states
+        weights, odds = _move(by_content[:, None], odds[:, None], moves)
+        return weights[:, 0], [odds[:, 0], moves]
+
+
+def _move(by_content: Tensor, odds: Tensor, moves: Tensor) -> tuple[Tensor, Tensor]:
+    """This step's weights and the next one's odds, both [batch, beams, source]."""
+    weights = by_content * odds
+    weights = weights / ops.sum(weights, axis=-1, keepdims=True)
+    return weights, ops.matmul(weights, moves)
+
+
+def _context(weights: Tensor, values: Tensor) -> Tensor:
+    on_cross_attention(weights[:, None])  # as one head
+    return ops.matmul(ops.cast(weights, values.dtype), values)
+
+
+class FixedContext(Attention):
     """No attention: every query gets the same summary of the source."""
 
     def __init__(self, hidden_dim: int, **kwargs: Any) -> None:
@@ -133,4 +220,9 @@ def summarise(memory: Tensor, memory_mask: Tensor | None) -> Tensor:
     return ops.reshape(ops.matmul(picks, memory), (-1, 2 * memory.shape[-1]))
 
 
-ATTENTIONS = {"dot": DotAttention, "additive": AdditiveAttention, None: FixedContext}
+ATTENTIONS = {
+    "dot": DotAttention,
+    "additive": AdditiveAttention,
+    "forward": ForwardAttention,
+    None: FixedContext,
+}

@@ -36,7 +36,8 @@ class RecurrentDecoder(Decoder):
         cell: "rnn", "lstm" or "gru".
         num_layers: The number of layers.
         hidden_dim: The width of the embeddings and of each layer.
-        attention: "dot", "additive", or None, where that summary is also the only context.
+        attention: "dot", "additive", "forward", which starts with a bias to move through the source
+            in order, or None, where that summary is also the only context.
         dropout: The rate on each layer's input.
         **kwargs: Arguments of `keras.layers.Layer`, such as `name`.
     """
@@ -85,7 +86,7 @@ class RecurrentDecoder(Decoder):
         memory_mask: Tensor = None,
         training: bool | None = None,
     ) -> Tensor:
-        states, source = self.initial_state(memory, memory_mask)
+        (states, _), source = self.initial_state(memory, memory_mask)
         return self._through_layers(
             ops.copy(inputs),  # without its Keras mask: padding comes last, so none is needed
             recur=lambda i, x: self.rnns[i](x, initial_state=states[i]),
@@ -95,10 +96,11 @@ class RecurrentDecoder(Decoder):
     def initial_state(self, memory: Tensor, memory_mask: Tensor) -> DecoderState:
         per_layer = ops.split(self.bridge(summarise(memory, memory_mask)), len(self.rnns), axis=-1)
         states = [list(ops.split(each, self._states_per_layer, axis=-1)) for each in per_layer]
-        return DecoderState(states, self.attention.prepare(memory, memory_mask))
+        source = self.attention.prepare(memory, memory_mask)
+        return DecoderState([states, self.attention.start(*source)], source)
 
     def step(self, inputs: Tensor, position: Tensor, state: DecoderState) -> tuple[Tensor, Any]:
-        states = list(state.per_hypothesis)
+        states, attended = map(list, state.per_hypothesis)
 
         def recur(i: int, x: Tensor) -> Tensor:
             x, states[i] = self.rnns[i].cell(x, states[i])
@@ -108,10 +110,10 @@ class RecurrentDecoder(Decoder):
             by_source = ops.reshape(
                 queries, (ops.shape(state.per_source[0])[0], -1, self.hidden_dim)
             )
-            context = self.attention.attend(by_source, *state.per_source)
+            context, attended[:] = self.attention.step(by_source, attended, *state.per_source)
             return ops.reshape(context, (-1, self.attention.context_dim))
 
-        return self._through_layers(inputs, recur, attend), states
+        return self._through_layers(inputs, recur, attend), [states, attended]
 
     def _through_layers(
         self,
