@@ -18,6 +18,7 @@ ORDER = [
     {"documents", "plotting", "serving"},
     {"models"},
     {"data"},
+    {"speech_graph"},
     {"search", "text_graph"},
     {"objectives"},
     {"layers"},

@@ -39,6 +39,8 @@ def spell(manifest: Manifest, ids: Tensor, lengths: Tensor) -> Stream:
 
 def with_best_text(manifest: Manifest, found: Tensors) -> Tensors:
     """For sources that are no texts."""
+    if manifest.transcribes:
+        return found
     texts = spell(manifest, found["output_ids"][:, 0], found["output_lengths"][:, 0])
     octets = tf.cast(utf8.encode(texts).ranges.padded(0)[:-1], tf.uint8)
     return found | {"output_text": octets, "score": found["scores"][:, 0]}

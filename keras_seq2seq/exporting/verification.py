@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.atomic import PathLike, local_path
+from keras_seq2seq.audio import SAMPLE_RATE
 from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.models.copying import merged
 from keras_seq2seq.models.generators import traced_generator
@@ -22,7 +23,8 @@ from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, SearchOptions, Sta
 from keras_seq2seq.runtime.prompts import with_prompt
 from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.runtime.rows import Row, RowMaker
-from keras_seq2seq.runtime.sources import pad
+from keras_seq2seq.runtime.sources import AudioSources, from_byte_rows, pad
+from keras_seq2seq.runtime.sources.audio import POSITIONS_A_SECOND
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 
@@ -73,7 +75,7 @@ class Probes:
             sides = sides_of(with_prompt(tokenizer, self.language))
             self.source_start, self.output_start = (side.prefix_ids for side in sides.both)
         self._maker = RowMaker(manifest, manifest.options(self.language))
-        self.sources = self._sources()
+        self.sources = _sounds(manifest.audio) if manifest.transcribes else self._sources()
         self.inputs = manifest.sources.graph_batch(self.sources)
         self.texts = self._texts(manifest.source_tokenizer) if manifest.source_tokenizer else []
 
@@ -107,6 +109,38 @@ class Probes:
         """What an ONNX or LiteRT file gives for them by itself."""
         sources = {} if self.texts else self.inputs
         return exported.serve([text.encode() for text in self.texts], **sources, **inputs)
+
+
+def _sounds(sources: AudioSources) -> list[np.ndarray]:
+    """Buzzes that swell and glide, a little like a voice. The last takes two windows."""
+    sounds = []
+    for pitch, seconds in [(110, 0.7), (190, 1.2 * sources.positions / POSITIONS_A_SECOND)]:
+        times = np.arange(round(seconds * SAMPLE_RATE)) / SAMPLE_RATE
+        buzz = (pitch * times + 2 * np.sin(9 * times)) % 1 - 0.5
+        sounds.append(sources.prepare(buzz * np.sin(7 * times) ** 2 / 2, None))
+    return sounds
+
+
+def verify_speech(model: Generator, exported: Generator, rounds: bool = False) -> None:
+    """A file that `rounds` may choose other tokens, so it gets few, and only its scores count."""
+    manifest, probes = exported.manifest, Probes(exported.manifest)
+    given: dict[str, Any] = {}
+    if not manifest.frozen:  # without the checks, even what is no speech gets an output
+        given = {"repair": False, "max_length": 3 if rounds else _PROBE_OUTPUT_LENGTH}
+    inputs = manifest.option_inputs(manifest.options(given)) | probes.inputs
+    want, have = model.run(inputs), exported.run(inputs)
+    if (want["status"] == Status.INVALID_INPUT).any():
+        raise ExportError("The model gives no finite scores. Did training diverge?")
+    if rounds:
+        _check_rounding([have[x] - want[x] for x in ("score", "no_speech_probability")])
+        return
+
+    def best(found: Mapping[str, np.ndarray]) -> _Best:
+        texts, times = from_byte_rows(found["output_text"]), found["segment_times"].round(2)
+        scores = found["score"] - found["no_speech_probability"]
+        return _Best([(x, y[y > 0].tolist()) for x, y in zip(texts, times, strict=True)], scores)
+
+    _compare(best(want), best(have))
 
 
 def verify(model: Generator, exported: Generator) -> None:
@@ -239,6 +273,8 @@ def prepared(
     manifest.defaults.check_work()
     if text and not manifest.tokenizer:
         raise InputError("A file that takes or gives text needs a model with a tokenizer.")
+    if manifest.transcribes and text is False:
+        raise InputError("A speech model's file always gives text. Leave out --no-text.")
     if not name_data_files:  # an export is handed to others, to whom those may say too much
         manifest = replace(manifest, provenance=manifest.provenance.without_file_names())
     probes = Probes(manifest)

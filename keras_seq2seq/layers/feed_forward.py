@@ -13,7 +13,7 @@ from keras_seq2seq.tensors import Shape, Tensor
 
 def gelu(x: Tensor) -> Tensor:
     """The exact one. Keras's needs erfc, which neither ONNX nor LiteRT has."""
-    return x * 0.5 * (ops.erf(x * 0.5**0.5) + 1)
+    return x * 0.5 * (ops.erf(x / 2**0.5) + 1)  # in this form ONNX Runtime fuses it
 
 
 _OWN_ACTIVATIONS = {"gelu": gelu, "gelu_tanh": partial(keras.activations.gelu, approximate=True)}

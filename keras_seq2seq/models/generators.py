@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,8 +18,7 @@ from keras_seq2seq.models import lora
 from keras_seq2seq.models.copying import check_not_quantized
 from keras_seq2seq.models.interface import manifest_of, network_of
 from keras_seq2seq.runtime.generator import Generator
-from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.search.contract import Hypotheses, Request
+from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.tokenizer import Tokenizer
 
@@ -43,13 +42,15 @@ def traced_generator(
 
     network, manifest = network_of(model), manifest_of(model)
 
-    def search(source: Sequence[Tensor], request: Request) -> Hypotheses:
-        transposed = [ops.transpose(each.table.value) for each in network.tied_embeddings]
-        return network.search(source, request, transposed)
-
     def trace(manifest: Manifest) -> Any:
         # A trace outlives the choice of a language. Python refuses a source that has none.
-        return traced(search, replace(manifest, needs_language=False))
+        manifest = replace(manifest, needs_language=False)
+
+        def graph(inputs: Mapping[str, Tensor], rule: LengthRule) -> dict[str, Tensor]:
+            columns = [ops.transpose(each.table.value) for each in network.tied_embeddings]
+            return network.graph(manifest, inputs, rule, columns)
+
+        return traced(graph, manifest)
 
     if tokenizer and tokenizer is not manifest.tokenizer:
         manifest = manifest.with_tokenizer(tokenizer)

@@ -62,7 +62,7 @@ def manifest_of(model: keras.Model) -> Manifest:
         max_target_length=_tightest(network.decoder.max_length) - forced,
         length_rule=model.length_statistics.rule(pretrained=bool(settings.fine_tuning_rate)),
         defaults=settings.search_defaults,
-        fixed_options=tuple(network.decoding.fixed_options),
+        fixed_options=(*network.decoding.fixed_options, *network.space.sources.fixed_options),
         term_style=settings.term_style,
         folds_capitals=settings.folds_capitals,
         window=_window(settings, model.length_statistics.longest_source()),

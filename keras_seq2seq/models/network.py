@@ -1,6 +1,6 @@
 """A model's layers, and the two ways through them: with a known target, and in a search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -20,6 +20,7 @@ from keras_seq2seq.models.decoders.transformer import TransformerDecoder
 from keras_seq2seq.models.encoders.recurrent import RecurrentEncoder
 from keras_seq2seq.models.encoders.transformer import TransformerEncoder, encode_unpadded, is_stock
 from keras_seq2seq.models.tying import TokenSpace, outer_layers
+from keras_seq2seq.runtime.manifest import LengthRule, Manifest
 from keras_seq2seq.runtime.sources import Sources, TokenSources
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.tensors import Tensor
@@ -78,18 +79,54 @@ class Network:
         names = [*self.space.sources.inputs, "target_ids"]
         return [x[name] for name in names] if isinstance(x, dict) else x
 
-    def search(
-        self, source: Sequence[Tensor], request: Request, transposed: Sequence[Tensor] = ()
-    ) -> Hypotheses:
-        """What it traces runs anywhere. `transposed` stands for the tables of `tied_embeddings`."""
-        with self.generating(), ExitStack() as stack:
+    def graph(
+        self,
+        manifest: Manifest,
+        inputs: Mapping[str, Tensor],
+        rule: LengthRule,
+        transposed: Sequence[Tensor] = (),
+    ) -> dict[str, Tensor]:
+        """From an export's inputs to its manifest's `outputs`. What it traces runs anywhere.
+
+        `transposed` stands for the tables of `tied_embeddings`.
+        """
+        from keras_seq2seq.search.graph import generate  # these need TensorFlow
+        from keras_seq2seq.speech_graph.pipeline import transcribe
+
+        with ExitStack() as stack:
             for embedding, columns in zip(self.tied_embeddings, transposed, strict=False):
                 stack.enter_context(embedding.reading(columns))
+            if manifest.transcribes:
+                return transcribe(self.search_by_row, manifest, inputs)
+            return generate(self.search, manifest, inputs, rule)
+
+    def search(self, source: Sequence[Tensor], request: Request) -> Hypotheses:
+        with self.generating():
             if not is_stock(self.encoder):
                 return self.decoding.search(*self.encode(source), request)
             embedded, mask = self.embed(source)
             memory = encode_unpadded(self.encoder, embedded, mask)
             return self.decoding.search(memory, mask, request)
+
+    def search_by_row(
+        self, source_of: Callable[[Tensor], Sequence[Tensor]], request: Request
+    ) -> Hypotheses:
+        """Encodes one source at a time, which bounds the memory that long ones take."""
+        from keras_seq2seq.text_graph.batching import row_by_row  # it needs TensorFlow
+
+        # A mask that hides nothing would still take time, and the stock Transformer needs none.
+        stock = is_stock(self.encoder) and type(self.decoder) is TransformerDecoder
+        masked = not stock or getattr(self.space.sources, "masked", True)
+
+        def encoded(row: Tensor) -> tuple[Tensor, Tensor]:
+            if masked:
+                return self.encode(source_of(row))
+            embedded, mask = self.embed(source_of(row))
+            return self.encoder(embedded), mask
+
+        with self.generating():
+            memory, mask = row_by_row(encoded, ops.size(request.wanted))
+            return self.decoding.search(memory, mask if masked else None, request)
 
     @contextmanager
     def generating(self) -> Iterator[None]:

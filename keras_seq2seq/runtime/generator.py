@@ -7,10 +7,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
@@ -23,11 +24,13 @@ from keras_seq2seq.runtime.options import Options, Status, takes_options
 from keras_seq2seq.runtime.repairing import Attempts, for_repairs
 from keras_seq2seq.runtime.results import Result, better, read_result
 from keras_seq2seq.runtime.rows import Row, RowMaker, TooManyTerms
-from keras_seq2seq.runtime.threads import before_run, workers_for
+from keras_seq2seq.runtime.threads import before_run, core_count
+from keras_seq2seq.runtime.transcribing import transcribe
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 _ARGUMENTS = """
-    sources: Texts, lists of ids, or [length, features] arrays of vectors.
+    sources: Texts, lists of ids, or [length, features] arrays of vectors. For a speech model,
+        paths of audio files, or arrays of mono samples at 16 kHz.
     prefixes: For each source, how its output starts: a text, ids or None.
     constraints: For each source, a list of texts or lists of ids that its output needs.
     truncate: Cut a source that is too long, and flag its result, instead of refusing it.
@@ -36,9 +39,13 @@ _ARGUMENTS = """
     progress: Called after each batch with the number of sources done in it.
 """
 
+_ROWS_FOR_A_WORKER = 4  # with fewer, reading the weights takes most of its time
 _NOT_FINITE = (
     "No output gets a finite score. Either the options rule every token out, or training diverged."
 )
+
+B = TypeVar("B")
+T = TypeVar("T")
 
 
 class SourceError(InputError):
@@ -86,15 +93,14 @@ class Generating:
             Outputs are ids if the sources are, or if there is no tokenizer.
         """
         generator, sources = self._generator(), as_list("sources", sources)
-        job = search_job(generator.manifest, sources, **options)
-        results = _finish_or_raise(generator, job)
+        results, n_best = _search_or_raise(generator, sources, options)
         for notice in notices_by_index(results):
             notify(notice)
         outputs = []
         for source, result in zip(sources, results, strict=True):
             gave_ids = generator.manifest.sources.tokenized and not isinstance(source, str)
             found = [x.ids if gave_ids or x.text is None else x.text for x in result.hypotheses]
-            outputs.append(found if job.maker.options.n_best > 1 else found[0])
+            outputs.append(found if n_best > 1 else found[0])
         return outputs
 
     @takes_options(like=search_job)
@@ -117,10 +123,10 @@ class Generating:
         Returns:
             A result for each source, with `hypotheses` (best first), `status`, `truncated`,
             `lost_text`, `shortened` and `error`. A hypothesis has `text`, `ids`, `token_scores`
-            and `score`.
+            and `score`. A recording's result also has `language`, and `segments`, each with
+            `start` and `end` in seconds and `text`.
         """
-        generator = self._generator()
-        return _finish_or_raise(generator, search_job(generator.manifest, sources, **options))
+        return _search_or_raise(self._generator(), sources, options)[0]
 
     def score(
         self,
@@ -164,6 +170,21 @@ class Generating:
         return [result.hypotheses[0].score for result in _finish_or_raise(generator, job)]
 
 
+def _search_or_raise(
+    generator: "Generator", sources: Iterable[Any], options: Mapping[str, Any]
+) -> tuple[list[Result], int]:
+    """Also returns `n_best`."""
+    if not generator.manifest.transcribes:
+        job = search_job(generator.manifest, sources, **options)
+        return _finish_or_raise(generator, job), job.maker.options.n_best
+    results: list[Result] = []
+    for result in transcribe(generator, as_list("sources", sources), **options):
+        if result.error:
+            raise SourceError(len(results), result.error)
+        results.append(result)
+    return results, 1
+
+
 def _finish_or_raise(generator: "Generator", job: Job) -> list[Result]:
     """Spans that cannot be forced are not the caller's mistake, and cost only their own output."""
     for index, source in enumerate(job.sources):
@@ -198,6 +219,8 @@ class Generator(Generating, ABC):
 
     def results(self, sources: Iterable[Any], **arguments: Any) -> list[Result]:
         """As `search`, but it goes on past a bad source."""
+        if self.manifest.transcribes:
+            return list(transcribe(self, sources, **arguments))
         return self.finish(search_job(self.manifest, sources, **arguments))
 
     def finish(self, job: Job) -> list[Result]:
@@ -250,30 +273,45 @@ class Generator(Generating, ABC):
         """Yields each batch's indices with its results."""
 
         def searched(batch: list[int]) -> tuple[list[int], list[Result]]:
-            before_run()
             return batch, self._search_batch(maker, [rows[i] for i in batch])
 
         def room_for(row: Row) -> float:
             """How many like it fit in `max_memory`."""
             return maker.options.max_memory / max(maker.memory(maker.shape(row)), 1e-9)
 
-        if self._chosen is not None:
-            longest = max(rows, key=lambda row: len(row.source))
-            wanted = min(workers_for(len(rows)), max(int(room_for(longest)), 1))
-            if wanted > self._chosen:  # a change may take time, so a short call makes none
-                self._chosen = wanted
-                self._take_workers(wanted)
-        workers = self._workers
+        longest = max(rows, key=lambda row: len(row.source))
+        workers = self.workers_for(min(len(rows) // _ROWS_FOR_A_WORKER, int(room_for(longest))))
         batch_size = min(batch_size, math.ceil(len(rows) / workers))
         # The longest go first, so that the workers finish together.
         batches, at_once = list(maker.batches(rows, batch_size, workers))[::-1], []
         for batch in batches:
-            if min(workers, len(batches)) <= 1 or room_for(rows[batch[0]]) < workers:
-                yield searched(batch)
+            if room_for(rows[batch[0]]) < workers:
+                yield from self.in_parallel(searched, [batch])
             else:
                 at_once.append(batch)
-        with ThreadPoolExecutor(workers) as pool:
-            yield from pool.map(searched, at_once)  # once closed, it starts no more of them
+        yield from self.in_parallel(searched, at_once)
+
+    def workers_for(self, batches: int) -> int:
+        """A batch on each core is faster than all cores on one, if there are enough batches."""
+        wanted = max(min(core_count(), batches), 1)
+        if self._chosen is not None and wanted > self._chosen:
+            self._chosen = wanted  # a change may take time, so a short call makes none
+            self._take_workers(wanted)
+        return self._workers
+
+    def in_parallel(self, search: Callable[[B], T], batches: Sequence[B]) -> Iterator[T]:
+        """Yields in the batches' order."""
+
+        def unless_stopped(batch: B) -> T:
+            before_run()
+            return search(batch)
+
+        if min(self._workers, len(batches)) <= 1:
+            yield from map(unless_stopped, batches)
+            return
+        context = copy_context()  # it has the `Stopper`
+        with ThreadPoolExecutor(self._workers) as pool:  # once closed, it starts no more of them
+            yield from pool.map(lambda x: context.copy().run(unless_stopped, x), batches)
 
     def _search_batch(self, maker: RowMaker, rows: Sequence[Row]) -> list[Result]:
         outputs = self.run(self._inputs(maker, rows))

@@ -25,10 +25,12 @@ from keras_seq2seq.runtime.options import (
     options_of_kind,
 )
 from keras_seq2seq.runtime.provenance import Provenance
-from keras_seq2seq.runtime.sources import Sources
+from keras_seq2seq.runtime.results import OUTPUTS, SPEECH_OUTPUTS
+from keras_seq2seq.runtime.sources import AudioSources, Sources
 from keras_seq2seq.runtime.sources.tokens import checked_ids
 from keras_seq2seq.runtime.upgrade import upgraded_metadata
 from keras_seq2seq.text.rewriting import Rewriter
+from keras_seq2seq.text.speech import SpeechTokens
 from keras_seq2seq.text.terms import Glossary, TermStyle
 from keras_seq2seq.text.tokenizer import (
     Tokenizer,
@@ -125,6 +127,27 @@ class Manifest:
         return self.tokenizer if self.sources.tokenized else None
 
     @property
+    def transcribes(self) -> bool:
+        """Then its graph takes recordings of any length, and gives text and times."""
+        return isinstance(self.sources, AudioSources)
+
+    @property
+    def audio(self) -> AudioSources:
+        assert isinstance(self.sources, AudioSources)
+        return self.sources
+
+    @property
+    def first_timestamp(self) -> int:
+        """The id from which on all are timestamps. Without any, it is the vocabulary's size."""
+        first = SpeechTokens.of(self.text_tokenizer()).first_timestamp
+        return first if first and self.audio.timestamps else self.vocab_size
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """Those of its graph that Python reads."""
+        return SPEECH_OUTPUTS if self.transcribes else OUTPUTS
+
+    @property
     def autoregressive(self) -> bool:
         return "beam_size" not in self.fixed_options
 
@@ -161,7 +184,8 @@ class Manifest:
     def _check_can_change(self, name: str, value: Any) -> None:
         asked = f"{name}={value!r:.40}"
         if name in self.fixed_options:
-            raise InputError(f"{asked} cannot apply to this model's decoder. Leave {name} out.")
+            part = "" if name in self.sources.fixed_options else "'s decoder"
+            raise InputError(f"{asked} cannot apply to this model{part}. Leave {name} out.")
         if self.frozen:
             own = getattr(self.defaults, name)
             has = f"another {name}" if name in prompts.PROMPT else f"{name}={own!r:.40}"
@@ -198,9 +222,13 @@ class Manifest:
             if name not in self.fixed_options
         }
         if self.autoregressive:
-            inputs |= {name: np.zeros([0] * n, np.int64) for name, n in ARRAY_INPUTS.items()}
+            arrays = {} if self.transcribes else ARRAY_INPUTS
+            inputs |= {name: np.zeros([0] * rank, np.int64) for name, rank in arrays.items()}
             inputs["suppress_ids"] = np.array(options.suppress_tokens, np.int64)
-        if self.tokenizer:
+        if self.transcribes:
+            inputs["repair"] = np.array(options.repair)
+            inputs |= prompts.speech_inputs(self.text_tokenizer(), options)
+        elif self.tokenizer:
             inputs |= prompts.prompt_inputs(self.tokenizer, options, self.sources.tokenized)
         return inputs
 

@@ -146,6 +146,14 @@ def prompt_inputs(
     return {"source_prefix_ids": ids} | languages if tokenized else languages
 
 
+def speech_inputs(tokenizer: Tokenizer, options: SearchOptions) -> dict[str, np.ndarray]:
+    """A hint is the token of the language in which a recording goes on from an earlier call."""
+    if not SpeechTokens.of(tokenizer).languages:
+        return {}
+    languages = {name: _utf8(getattr(options, name) or "") for name in LANGUAGES}
+    return languages | {"language_hints": np.zeros([0], np.int64)}
+
+
 def _languages(tokenizer: Tokenizer, tokenized: bool) -> tuple[str, ...]:
     """Those that the model can be told."""
     if Languages.of(tokenizer).forced:

@@ -13,6 +13,10 @@ from keras_seq2seq.text import sentences
 from keras_seq2seq.text.checks import Failure
 
 OUTPUTS = ("output_ids", "token_scores", "output_lengths", "scores", "status")  # of a search
+SPEECH_OUTPUTS = (
+    *("output_text", "segment_times", "segment_ends"),
+    *("language", "language_probability", "no_speech_probability", "score", "status"),
+)
 
 # An output, and a text of several, gets the first status that applies.
 STATUSES = {

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
+from threading import get_ident
 from typing import Any, TypeVar
 
-_ROWS_FOR_A_WORKER = 4  # with fewer, reading the weights takes most of its time
 _QUOTA = Path("/sys/fs/cgroup/cpu.max")  # a container's: "200000 100000" for two cores
 
 T = TypeVar("T")
@@ -21,11 +21,6 @@ def core_count() -> int:
         time, period = map(int, _QUOTA.read_text().split())
         return min(count or 1, math.ceil(time / period))
     return count or 1
-
-
-def workers_for(rows: int) -> int:
-    """A batch on each core is faster than all cores on one batch, if there is enough to share."""
-    return max(min(core_count(), rows // _ROWS_FOR_A_WORKER), 1)
 
 
 def threads_for(workers: int) -> int:
@@ -44,7 +39,7 @@ class Stopper:
 
     def __init__(self) -> None:
         self.stopped = False
-        self.interrupt: Callable[[], object] | None = None  # ends the run in progress
+        self.interrupts: dict[int, Callable[[], object] | None] = {}  # each ends a thread's run
 
     def call(self, function: Callable[..., T], *args: Any) -> T:
         """`stop` reaches the searches that `function` makes on this thread."""
@@ -56,7 +51,7 @@ class Stopper:
 
     def stop(self) -> None:
         self.stopped = True
-        if interrupt := self.interrupt:
+        for interrupt in filter(None, list(self.interrupts.values())):
             interrupt()
 
 
@@ -66,6 +61,6 @@ _CURRENT: ContextVar[Stopper | None] = ContextVar("stopper", default=None)
 def before_run(interrupt: Callable[[], object] | None = None) -> None:
     """Comes before each run of a graph, with the runtime's way to end that run if it has one."""
     if stopper := _CURRENT.get():
-        stopper.interrupt = interrupt  # first, so that a stop in between is not lost
+        stopper.interrupts[get_ident()] = interrupt  # first, so that no stop in between is lost
         if stopper.stopped:
             raise Stopped

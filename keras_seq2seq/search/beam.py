@@ -11,6 +11,7 @@ Shapes: `batch` counts all sources, `rows` those still being searched, and `beam
 hypotheses. There is one beam at first, so the first step does no duplicate work.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -32,14 +33,27 @@ class BeamState(NamedTuple):
 def beam_search(step: Step, state: DecoderState, request: Request, ids: SpecialIds) -> Hypotheses:
     """Returns the `n_best` finished hypotheses of each source."""
     selector, criteria = CandidateSelector(request, ids), StoppingCriteria.of(request)
-    per_source = state.per_source
 
-    def advance(position: Tensor, live: BeamState, per_hypothesis: Any, finished: Finished) -> Any:
-        # One copy both reorders the beams and drops the finished rows. The live sources' state is
-        # picked from the whole batch's anew, into memory that the next layer can use again.
-        own = gather_rows(per_hypothesis, live.parents), gather_rows(per_source, live.beams.rows)
-        logits, per_hypothesis = step(live.beams.ids[:, -1], position, DecoderState(*own))
+    def until_a_row_leaves(*given: Any) -> Any:
+        """So the sources' state, which may be large, is copied only when one of them is done."""
+        rows = given[1].beams.rows
+        per_source = gather_rows(state.per_source, rows)
+        return tf.while_loop(
+            lambda position, live, *_: tf.size(live.beams.rows) >= tf.size(rows),
+            partial(advance, per_source),
+            given,
+            shapes,
+        )
+
+    def advance(
+        per_source: Any, position: Tensor, live: BeamState, own: Any, finished: Finished, notes: Any
+    ) -> Any:
+        # One copy both reorders the beams and drops the finished rows.
+        own = DecoderState(gather_rows(own, live.parents), per_source)
         beams, length = live.beams, position + 1
+        logits, per_hypothesis = step(beams.ids[:, -1], position, own)
+        if request.rules:
+            logits, notes = request.rules(logits, beams, position, notes)
         scores = selector.score(logits, beams)
 
         def fast_path() -> tuple[BeamState, Finished]:
@@ -63,18 +77,19 @@ def beam_search(step: Step, state: DecoderState, request: Request, ids: SpecialI
 
         is_fast = selector.allows_fast_path(scores, position, live.fast_until)
         live, finished = branch(is_fast, fast_path, full_step)
-        result = length, live, per_hypothesis, finished
+        result = length, live, per_hypothesis, finished, notes
         return tf.nest.map_structure(_assume_shape, result, shapes)
 
     rows = true_rows(request.wanted)
     beams = Beams.start(rows, ids.start, terms=tf.shape(request.constraint_ids)[1])
     live = BeamState(beams, rows, selector.fast_until(0, criteria.max_lengths - 1, request.wanted))
-    start = (tf.constant(0), live, state.per_hypothesis, Finished.none_yet(request, criteria))
+    none_yet, notes = Finished.none_yet(request, criteria), getattr(request.rules, "notes", ())
+    start = (tf.constant(0), live, state.per_hypothesis, none_yet, notes)
     shapes = _loop_shapes(*start)
-    *_, finished = tf.while_loop(
-        lambda position, live, *_: tf.size(live.parents, tf.int64) > 0, advance, start, shapes
+    *_, finished, notes = tf.while_loop(
+        lambda position, live, *_: tf.size(live.beams.rows) > 0, until_a_row_leaves, start, shapes
     )
-    return finished.conclude(request)
+    return finished.conclude(request)._replace(notes=notes)
 
 
 def _best_unfinished(
@@ -97,7 +112,7 @@ def _keep(
     return BeamState(Beams(*by_row, *by_hypothesis), tf.gather(parents, chosen), fast_until)
 
 
-def _loop_shapes(position: Tensor, live: BeamState, state: Any, finished: Finished) -> Any:
+def _loop_shapes(position: Tensor, live: BeamState, state: Any, *others: Any) -> Any:
     """Every size may change from step to step, except the feature axes of the decoder's state."""
 
     def any_size(tensor: Tensor) -> tf.TensorShape:
@@ -106,9 +121,9 @@ def _loop_shapes(position: Tensor, live: BeamState, state: Any, finished: Finish
     def fixed_features(tensor: Tensor) -> tf.TensorShape:
         return tf.TensorShape([None, *(size or None for size in tensor.shape[1:])])
 
-    live_shapes, finished_shapes = tf.nest.map_structure(any_size, (live, finished))
+    live_shapes, other_shapes = tf.nest.map_structure(any_size, (live, others))
     state_shapes = tf.nest.map_structure(fixed_features, state)
-    return position.shape, live_shapes, state_shapes, finished_shapes
+    return position.shape, live_shapes, state_shapes, *other_shapes
 
 
 def _assume_shape(tensor: Tensor, shape: tf.TensorShape) -> Tensor:

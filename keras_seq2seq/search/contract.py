@@ -61,6 +61,9 @@ class Request(NamedTuple):
     visible: np.ndarray | None = None  # [vocabulary] bool: those that spell more than space
     roles: Roles | None = None  # of the tokens in the names of stand-ins
     unknown_id: int = -1  # it is among `suppress_ids` unless it is allowed
+    # Changes each step's logits: (logits, beams, position, notes) -> (logits, notes). Its `notes`
+    # are any tensors with a row for each source, which the search carries along and returns.
+    rules: Any = None
 
     @property
     def vocab_size(self) -> int:
@@ -75,3 +78,4 @@ class Hypotheses(NamedTuple):
     lengths: Tensor  # [batch, n] int32, without the end token
     scores: Tensor  # [batch, n]
     cut: Tensor  # [batch, n] int32: 1 where the length limit ended it
+    notes: Any = ()  # those of the request's `rules`

@@ -43,4 +43,4 @@ def best_path(logits: Tensor, frame_mask: Tensor, request: Request, ids: Special
         scores=path_scores / tf.cast(lengths + 1, tf.float32),
         cut=tf.cast(lengths > request.max_lengths, tf.int32),
     )
-    return Hypotheses(*(part[:, None] for part in one_best))
+    return Hypotheses(*(part[:, None] for part in one_best[:-1]))

@@ -67,12 +67,8 @@ def _present(found: Hypotheses, searched: Tensor, valid: Tensor, pad_id: int) ->
     ]
 
 
-def traced(search: Search, manifest: Manifest) -> Any:
+def traced(function: Callable[[Mapping[str, Tensor], LengthRule], Any], manifest: Manifest) -> Any:
     """One trace serves every request. The length rule is an input, since training changes it."""
-
-    def function(inputs: Mapping[str, Tensor], rule: LengthRule) -> dict[str, Tensor]:
-        return generate(search, manifest, inputs, rule)
-
     rule = LengthRule(tf.TensorSpec([], tf.float32), tf.TensorSpec([], tf.int32))
     specs = [input_specs(manifest), rule]
     return tf.function(function, input_signature=specs, autograph=False)

@@ -25,7 +25,8 @@ def gather_each(values: Tensor, indices: Tensor) -> Tensor:
 
 
 def gather_rows(nest: Any, rows: Tensor) -> Any:
-    return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), nest)
+    """A plain number stands for all rows."""
+    return tf.nest.map_structure(lambda x: x if isinstance(x, float) else tf.gather(x, rows), nest)
 
 
 def true_rows(flags: Tensor) -> Tensor:

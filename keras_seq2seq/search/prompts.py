@@ -18,9 +18,9 @@ class Language(NamedTuple):
     valid: Tensor  # False for a name that the model lacks
 
 
-def language_of(name: Tensor, languages: Languages) -> Language:
+def language_of(name: Tensor, ids_by_name: Mapping[str, int]) -> Language:
     """As `find_language`. Takes UTF-8 bytes, in any letter case, perhaps with zeros after them."""
-    names = [each.encode() for each in languages.ids_by_name]
+    names = [each.encode() for each in ids_by_name]
     width = max(map(len, names)) + 4  # with a region, and a zero that a longer name lacks
     table = np.array([list(each.ljust(width, b"\0")) for each in names], np.int32)
     given = tf.concat([tf.cast(name, tf.int32), tf.zeros([width + 1], tf.int32)], 0)
@@ -34,7 +34,7 @@ def language_of(name: Tensor, languages: Languages) -> Language:
 
     def find(name: Tensor) -> Tensor:
         same = tf.equal(count(tf.not_equal(table, name[None])), 0)
-        return tf.reduce_max(tf.where(same, list(languages.ids_by_name.values()), -2))
+        return tf.reduce_max(tf.where(same, list(ids_by_name.values()), -2))
 
     token = find(given)
     token = tf.where(token > -2, token, find(tf.where(places < end, given, 0)))
@@ -49,7 +49,7 @@ def forced_tokens(
     ids = list(sides_of(tokenizer).target.prefix_ids) if tokenizer else []
     if not (tokenizer and "target_language" in inputs and Languages.of(tokenizer).forced):
         return ids, True
-    token, valid = language_of(inputs["target_language"], Languages.of(tokenizer))
+    token, valid = language_of(inputs["target_language"], Languages.of(tokenizer).ids_by_name)
     return [tf.where(token >= 0, token, ids[0]), *ids[1:]], valid
 
 
@@ -61,7 +61,7 @@ def reframed(
     places, valid = tf.fill(tf.shape(ids)[:1], start), True
     if languages := Languages.of(tokenizer):
         name = inputs["source_language" if languages.forced else "target_language"]
-        token, valid = language_of(name, languages)
+        token, valid = language_of(name, languages.ids_by_name)
         ids, added = _with_tag(ids, token, languages, len(own), tokenizer.pad_id)
         places += added
     ids, fine = _with_prefix(ids, places, own[start:], inputs["source_prefix_ids"], tokenizer)
@@ -76,7 +76,7 @@ def names_a_language(ids: Tensor, inputs: Mapping[str, Tensor], tokenizer: Token
     """For which of the reframed sources the model is told a target language."""
     languages = Languages.of(tokenizer)
     if languages.forced:
-        return language_of(inputs["target_language"], languages).token >= 0
+        return language_of(inputs["target_language"], languages.ids_by_name).token >= 0
     framed = len(sides_of(tokenizer).source.prefix_ids) + len(languages.before_tag) + 1
     return count(_is_tag(ids[:, :framed], languages)) > 0
 

@@ -25,16 +25,14 @@ def make_request(
     inputs: Mapping[str, Tensor], sources: CheckedSources, manifest: Manifest, rule: LengthRule
 ) -> tuple[Request, Tensor]:
     """Also returns which rows are valid. The numbers in `rule` may be tensors."""
-    options, valid = _check_options(inputs, manifest)
+    options, valid = check_options(inputs, manifest)
     batch, pad_id = tf.size(sources.valid), manifest.pad_id
     first_ids, known_language = forced_tokens(inputs, manifest.tokenizer)
 
     def given(name: str, rank: int) -> Tensor:
         return inputs.get(name, tf.zeros([0] * rank, tf.int64))
 
-    suppress_ids, fine = _check_ids(
-        given("suppress_ids", 1)[None], [table.MAX_SUPPRESSED], manifest
-    )
+    suppress_ids, fine = check_ids(given("suppress_ids", 1)[None], [table.MAX_SUPPRESSED], manifest)
     valid &= sources.valid & fine[0] & known_language
     prefixes, fine = _check_rows(
         given("prefix_ids", 2), batch, [manifest.max_target_length], manifest
@@ -56,7 +54,7 @@ def make_request(
     valid &= beams * limits <= tf.minimum(table.MAX_ROW_WORK, table.MAX_BATCH_WORK // batch)
 
     def affordable(beams: Tensor) -> Tensor:
-        each = _memory(manifest, options, sources.extents, beams, limits)
+        each = memory_of(manifest, options, sources.extents, beams, limits)
         return each * tf.cast(batch, tf.float32) <= options.max_memory
 
     valid &= affordable(beams)
@@ -93,7 +91,7 @@ def rows_that_fit(
     rows: Mapping[str, Tensor], optional: Mapping[str, Tensor], manifest: Manifest
 ) -> dict[str, Tensor]:
     """The first of some rows of ids: as many as can be searched at once, and at least one."""
-    options, _ = _check_options(optional, manifest)
+    options, _ = check_options(optional, manifest)
     batch, source = tf.unstack(tf.shape(rows["source_ids"]))
     source += tf.shape(rows["source_prefix_ids"])[1]
     source += _LONGEST_TAG if "target_language" in optional else 0
@@ -103,7 +101,7 @@ def rows_that_fit(
         required = tf.reduce_max(count(tf.reshape(terms != manifest.pad_id, [batch, -1])))
         forced = required + (tf.shape(rows["prefix_ids"])[1] if "prefix_ids" in rows else 0)
     limit = _length_limits(manifest, manifest.length_rule, options, source, forced)
-    each = _memory(manifest, options, source, options.beam_size + required, limit)
+    each = memory_of(manifest, options, source, options.beam_size + required, limit)
     most = tf.cast(options.max_memory / (each * table.MEMORY_ROUNDING), tf.int32)
     return {name: values[: tf.maximum(most, 1)] for name, values in rows.items()}
 
@@ -117,12 +115,12 @@ def _length_limits(
     return tf.minimum(limits, manifest.max_target_length)
 
 
-def _memory(manifest: Manifest, options: SimpleNamespace, *sizes: Tensor) -> Tensor:
+def memory_of(manifest: Manifest, options: SimpleNamespace, *sizes: Tensor) -> Tensor:
     source, beam, output, sampled = (tf.cast(x, tf.float32) for x in (*sizes, options.sampling))
     return manifest.footprint.gib(source, beam, output, sampled, tf.maximum)
 
 
-def _check_options(
+def check_options(
     inputs: Mapping[str, Tensor], manifest: Manifest
 ) -> tuple[SimpleNamespace, Tensor]:
     """Returns each option, at its default if it is out of range, and whether all were in range."""
@@ -152,7 +150,7 @@ def _check_rows(
 ) -> tuple[Tensor, Tensor]:
     """Takes a row for each source, one row for all of them, or none."""
     rows = tf.shape(ids)[0]
-    ids, fine = _check_ids(ids, limits, manifest)
+    ids, fine = check_ids(ids, limits, manifest)
     index = tf.minimum(tf.range(batch), tf.shape(ids)[0] - 1)
     fine = tf.gather(tf.cast(fine, tf.int32), index) > 0
     return tf.gather(ids, index), fine & (tf.equal(rows, batch) | (rows <= 1))
@@ -166,7 +164,7 @@ def _check_kinds(kinds: Tensor, shape: Tensor) -> tuple[Tensor, Tensor]:
     return tf.where(known, tf.cast(kinds, tf.int32), 0), count(~known) == 0
 
 
-def _check_ids(ids: Tensor, limits: list[int], manifest: Manifest) -> tuple[Tensor, Tensor]:
+def check_ids(ids: Tensor, limits: list[int], manifest: Manifest) -> tuple[Tensor, Tensor]:
     """Returns ids within the vocabulary and `limits`, and the rows that lost nothing by that."""
     ids = not_empty(ids, manifest.pad_id, axes=ids.shape.rank)
     rows = tf.shape(ids)[0]

@@ -51,6 +51,20 @@ def search_in_batches(
     return {name: tf.gather(each, places) for name, each in done.items()}
 
 
+def row_by_row(encode: Callable[[Tensor], Any], rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Joins the memories and masks that `encode` gives for each row's number."""
+    widths: list[int] = []
+
+    def add_row(memory: Tensor, mask: Tensor) -> list[Tensor]:
+        own, its_mask = encode(tf.shape(mask)[0])
+        widths.append(own.shape[-1])
+        return [stacked(memory, own), stacked(mask, arrays.ints(its_mask))]
+
+    nothing = tf.zeros([0, 0, 0]), tf.zeros([0, 0], tf.int32)
+    memory, mask = arrays.loop(lambda _, mask: tf.shape(mask)[0] < rows, add_row, *nothing)
+    return tf.reshape(memory, [tf.shape(mask)[0], tf.shape(mask)[1], widths[0]]), mask > 0
+
+
 def no_outputs() -> Tensors:
     return {name: tf.zeros([0] * rank, dtype) for name, (dtype, rank) in _OUTPUT_TYPES.items()}
 

@@ -226,7 +226,7 @@ def test_a_graph_takes_a_locale_as_python_does(tokens):
         German Thai xx xx-DE de-Cyrl zh-min zh_hant_hk_and_much_more
     """
     for name in [*locales.split(), *tokens.split(), *languages.codes]:
-        found = language_of(octets(name + "\0\0"), languages)
+        found = language_of(octets(name + "\0\0"), languages.ids_by_name)
         try:
             expected = len(WORDS) + tokens.split().index(languages.tokens[languages.resolve(name)])
         except ValueError:

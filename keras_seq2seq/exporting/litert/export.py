@@ -21,6 +21,7 @@ from keras_seq2seq.exporting.verification import (
     exact_products,
     prepared,
     verify_fixed,
+    verify_speech,
 )
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
@@ -31,8 +32,7 @@ from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.search.graph import generate, input_specs
 from keras_seq2seq.tensors import Tensor
-from keras_seq2seq.text_graph.arrays import ints, loop
-from keras_seq2seq.text_graph.batching import Tensors, stacked
+from keras_seq2seq.text_graph.batching import Tensors
 from keras_seq2seq.text_graph.pipeline import Pipeline
 
 _MOST_WEIGHTS = 500_000_000  # the converter writes them as floats, into one buffer of under 2 GiB
@@ -64,7 +64,10 @@ def export_litert(
         try:
             exported = LiteRtGenerator(draft)
             with exact_products():
-                verify_fixed(original, exported, probes, text, rounds=bool(quantize))
+                if manifest.transcribes:
+                    verify_speech(original, exported, rounds=bool(quantize))
+                else:
+                    verify_fixed(original, exported, probes, text, rounds=bool(quantize))
         except InputError as error:
             raise ExportError(str(error)) from error
         del exported  # it holds the file open
@@ -101,6 +104,8 @@ def convert(model: Seq2Seq, manifest: Manifest, text: bool) -> schema.ModelT:
         # A number that is no input has its default, and the search leaves out what that rules out.
         given = manifest.option_inputs(manifest.defaults)
         arrays = {name: tf.constant(value) for name, value in given.items() if value.ndim}
+        if manifest.transcribes:
+            return network.graph(manifest, arrays | inputs, manifest.length_rule)
         search = partial(generate, partial(_search, network), manifest, rule=manifest.length_rule)
         if "text" not in inputs:
             found = search(arrays | inputs)
@@ -129,23 +134,7 @@ def _search(network: Network, source: Sequence[Tensor], request: Request) -> Hyp
     """The converter takes a Keras RNN only for a batch of known size, so rows go in one by one."""
     if not any(isinstance(each, keras.layers.RNN) for each in all_layers(network.encoder)):
         return network.search(source, request)
-
-    def add_row(memory: Tensor, mask: Tensor) -> list[Tensor]:
-        own, its_mask = network.encode(
-            [tf.gather(x, tf.reshape(tf.shape(mask)[0], [1])) for x in source]
-        )
-        widths.append(own.shape[-1])
-        return [stacked(memory, own), stacked(mask, ints(its_mask))]
-
-    widths: list[int] = []
-    with network.generating():
-        memory, mask = loop(
-            lambda _, mask: tf.shape(mask)[0] < tf.shape(source[0])[0],
-            add_row,
-            *(tf.zeros([0, 0, 0]), tf.zeros([0, 0], tf.int32)),
-        )
-        memory = tf.reshape(memory, [tf.shape(mask)[0], tf.shape(mask)[1], widths[0]])
-        return network.decoding.search(memory, mask > 0, request)
+    return network.search_by_row(lambda row: [tf.gather(x, [row]) for x in source], request)
 
 
 def _use_only_builtins(editor: Editor) -> None:

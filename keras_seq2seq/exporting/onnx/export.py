@@ -20,13 +20,14 @@ from keras_seq2seq.errors import ExportError, InputError, check_choice
 from keras_seq2seq.exporting import text_io
 from keras_seq2seq.exporting.onnx.passes import tune
 from keras_seq2seq.exporting.onnx.passes.fusing import norms_marked
-from keras_seq2seq.exporting.onnx.passes.graphs import Weights, way_to_weights
+from keras_seq2seq.exporting.onnx.passes.graphs import Weights, homes_of
 from keras_seq2seq.exporting.verification import (
     check_file_name,
     exact_products,
     prepared,
     verify,
     verify_scores,
+    verify_speech,
     verify_text,
 )
 from keras_seq2seq.models.generators import traced_generator
@@ -37,7 +38,7 @@ from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import data_files
 from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.runtime.prompts import TEXT_INPUTS
-from keras_seq2seq.search.graph import generate, input_specs, specs_of
+from keras_seq2seq.search.graph import input_specs, specs_of
 from keras_seq2seq.search.ops import not_empty
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text_graph.arrays import indices
@@ -62,6 +63,11 @@ _BY_SOURCE = {
     "lost_text": ("batch", "lost_bytes"),
     "score": ("batch",),
     "status": ("batch",),
+    "language": ("batch", "language_bytes"),
+    "language_probability": ("batch",),
+    "no_speech_probability": ("batch",),
+    "segment_times": ("batch", "segments"),
+    "segment_ends": ("batch", "segments"),
 }
 # Sizes of one name must be equal, and a text has a row of ids for each of its sentences.
 _TEXT_AXES = {name: ("rows", *axes[1:]) for name, axes in _AXES.items()} | {
@@ -86,7 +92,8 @@ def export_onnx(
     manifest, path = probes.manifest, Path(path).resolve()
     with atomic_path(path) as draft:
         proto, weights = convert(model, manifest, text, inputs)
-        weights = tune(proto, weights, for_onnxruntime=bool(target), int8=bool(quantize))
+        window = manifest.audio.positions if manifest.transcribes else 0
+        weights = tune(proto, weights, bool(target), int8=bool(quantize), window=window)
         proto.producer_name, proto.producer_version = "keras-seq2seq", __version__
         onnx.helper.set_model_props(proto, manifest.to_metadata())
         write_onnx(proto, weights, draft)
@@ -96,11 +103,16 @@ def export_onnx(
         except InputError as error:
             raise ExportError(str(error)) from error
         with exact_products():
-            if quantize:
+            if manifest.transcribes:
+                original = traced_generator(model, tokenizer=manifest.tokenizer)
+                verify_speech(original, exported, rounds=bool(quantize))
+            elif quantize:
                 verify_scores(model, exported)
             else:
                 verify(traced_generator(model, tokenizer=manifest.tokenizer), exported)
-        if text:  # against its own search, which in 8 bits is not quite the model's
+        if (
+            text and not manifest.transcribes
+        ):  # against its own search, which in 8 bits is not quite the model's
             verify_text(exported, probes, probes.serve(exported, **probes.option_inputs))
         del exported  # it holds the files open
         current = {each.replace(path.with_name(each.name)) for each in data_files(draft)}
@@ -112,11 +124,10 @@ def write_onnx(proto: onnx.ModelProto, weights: Weights, path: Path) -> None:
     """In one file, or past ONNX's size limit in two."""
     size = proto.ByteSize() + sum(np.asarray(each).nbytes for each in weights.values())
     arrays = ((name, np.asarray(each, order="C")) for name, each in weights.items())
-    home = way_to_weights(proto.graph, weights)[-1]
-    if size > _LARGEST_FILE:
-        home.initializer.extend(_write_beside(path, arrays))
-    else:
-        home.initializer.extend(numpy_helper.from_array(x, name) for name, x in arrays)
+    homes, inside = homes_of(proto.graph, weights), size <= _LARGEST_FILE
+    tensors = (numpy_helper.from_array(x, name) for name, x in arrays)
+    for tensor in tensors if inside else _write_beside(path, arrays):
+        homes[tensor.name].initializer.append(tensor)
     path.write_bytes(proto.SerializeToString())
 
 
@@ -163,7 +174,7 @@ def convert(
         inputs = dict(zip(specs, tensors, strict=True))
         state = [(variable, inputs.pop(name)) for name, variable in variables.items()]
         with keras.StatelessScope(state), _calls_inlined(), norms_marked():
-            search = partial(generate, network.search, manifest, rule=manifest.length_rule)
+            search = partial(network.graph, manifest, rule=manifest.length_rule)
             if takes_text:
                 return _from_text(search, manifest, inputs)
             return text_io.with_best_text(manifest, search(inputs)) if text else search(inputs)
@@ -177,7 +188,8 @@ def convert(
     with _ONE_AT_A_TIME:
         proto = to_onnx(function, [*specs, *constants], OPSET)
     first, *others = manifest.sources.graph_inputs
-    axes = _AXES | dict.fromkeys(others, ("batch",)) | {first: ("batch", "source_length")}
+    length = "samples" if manifest.transcribes else "source_length"
+    axes = _AXES | dict.fromkeys(others, ("batch",)) | {first: ("batch", length)}
     _name_axes(proto.graph, _BY_SOURCE | (_TEXT_AXES if takes_text else axes))
     for name, value in optional.items():
         if name not in required:  # an input that also has a stored value is optional

@@ -13,7 +13,13 @@ from keras_seq2seq.atomic import PathLike, atomic_path, local_path
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.exporting.saved_model import folder, text_io
 from keras_seq2seq.exporting.saved_model.folder import write_warmup_request
-from keras_seq2seq.exporting.verification import exact_products, prepared, verify, verify_text
+from keras_seq2seq.exporting.verification import (
+    exact_products,
+    prepared,
+    verify,
+    verify_speech,
+    verify_text,
+)
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
@@ -21,7 +27,7 @@ from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import METADATA_FILE
 from keras_seq2seq.runtime.prompts import LANGUAGES, TEXT_INPUTS
-from keras_seq2seq.search.graph import generate, input_specs, specs_of
+from keras_seq2seq.search.graph import input_specs, specs_of
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.tokenizer import sides_of
@@ -49,8 +55,8 @@ def export_saved_model(
         exported = SavedModelGenerator(draft)
         original = traced_generator(model, tokenizer=manifest.tokenizer)
         with exact_products():
-            verify(original, exported)
-            if text:
+            (verify_speech if manifest.transcribes else verify)(original, exported)
+            if text and not manifest.transcribes:
                 verify_text(original, probes, exported.serve(request, **probes.option_inputs))
         if next_version and path.exists():
             raise InputError(f"{path} appeared during the export. Export again.")
@@ -78,6 +84,15 @@ def _build(model: Seq2Seq, manifest: Manifest, text: bool) -> tuple[tf.Module, d
         best = {"text": outputs["text"][:, 0], "score": outputs["scores"][:, 0]}
         return best | {name: outputs[name] for name in ("status", "lost_text") if name in outputs}
 
+    if manifest.transcribes:
+        offer("generate_text", lambda inputs: text_io.with_strings(search(inputs)), options)
+        offer("serving_default", lambda inputs: module.generate_text(**inputs), {})
+        # A REST client must send every input of a signature, and this one has few.
+        if languages := {x: tf.TensorSpec([], tf.string, x) for x in LANGUAGES if x in options}:
+            signatures["translate"] = module.translate = _with_parameters(
+                lambda inputs: module.generate_text(**inputs), sources | languages, {}
+            )
+        return module, signatures
     offer("generate_ids", search, options)
     if not text:
         offer("serving_default", search, {})
@@ -109,8 +124,8 @@ def _traced_search(
 
     @tf.function(input_signature=[input_specs(manifest)], autograph=False)
     def traced(inputs: Tensors) -> Tensors:
-        search = partial(network.search, transposed=[*map(tf.convert_to_tensor, module.columns)])
-        return generate(search, manifest, inputs, manifest.length_rule)
+        columns = [*map(tf.convert_to_tensor, module.columns)]
+        return network.graph(manifest, inputs, manifest.length_rule, columns)
 
     return lambda inputs: traced(defaults | inputs)
 

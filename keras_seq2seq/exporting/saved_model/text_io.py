@@ -37,6 +37,13 @@ def from_sources(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors
     return _distinct(found, spell(manifest, found["output_ids"], found["output_lengths"]), inputs)
 
 
+def with_strings(transcripts: Tensors) -> Tensors:
+    """A speech model's outputs, and its `output_text` once more as `text`, for a REST client."""
+    octets = transcripts["output_text"]
+    texts = _strings(Ranges.of_rows(octets, tf.reduce_sum(ints(octets > 0), 1)))
+    return transcripts | {"text": texts}
+
+
 def _with_spares(inputs: Tensors) -> Tensors:
     """Asks for more outputs than are wanted, since some may spell the same text."""
     if (wanted := inputs.get("n_best")) is None:

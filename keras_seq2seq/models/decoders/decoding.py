@@ -49,7 +49,8 @@ class Autoregressive:
     def search(self, memory: Tensor, memory_mask: Tensor, request: Request) -> Hypotheses:
         from keras_seq2seq.search.beam import beam_search  # it needs TensorFlow
 
-        if not isinstance(self._decoder, WholeModel):  # whose memory is the source's ids
+        # The memory of a whole model is the source's ids. One with no mask has a fixed length.
+        if memory_mask is not None and not isinstance(self._decoder, WholeModel):
             # ONNX Runtime takes positions four at a time, and rounds the last few otherwise. So
             # a source's result would depend on its padding, and in 8 bits that can change a token.
             padding = [[0, 0], [0, 3 - (ops.shape(memory)[1] + 3) % 4]]

@@ -70,8 +70,8 @@ class OnnxFileGenerator(Generator):
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         options = self._run_options(inputs)
         before_run(lambda: setattr(options, "terminate", True))
-        outputs = self._session.run(OUTPUTS, self._completed(inputs), options)
-        return dict(zip(OUTPUTS, outputs, strict=True))
+        outputs = self._session.run(self.manifest.outputs, self._completed(inputs), options)
+        return dict(zip(self.manifest.outputs, outputs, strict=True))
 
     def _completed(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """An older file has fewer inputs, and any file may require some that have a default."""
@@ -91,7 +91,7 @@ class OnnxFileGenerator(Generator):
         rows, length = inputs[next(iter(self.manifest.sources.graph_inputs))].shape[:2]
         options = onnxruntime.RunOptions()
         options.log_severity_level = 4  # an error is raised anyway, and a stop is none
-        if rows * length**2 >= _MANY_SCORES:
+        if rows * length**2 >= _MANY_SCORES and not self.manifest.transcribes:
             options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
         return options
 

@@ -23,14 +23,13 @@ class SavedModelGenerator(Generator):
             self.loaded = tf.saved_model.load(str(path))
         except Exception as error:  # TensorFlow, protobuf and the file system each have their own
             raise InputError(f"TensorFlow cannot load {path}: {error}") from error
-        self._input_names = self.loaded.signatures["generate_ids"].structured_input_signature[1]
+        self._name = "generate_text" if self.manifest.transcribes else "generate_ids"
+        self._input_names = self.loaded.signatures[self._name].structured_input_signature[1]
 
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         # In Python a signature ignores its stored defaults; the function of the same name has them.
-        given = {
-            name: inputs[name] for name in inputs.keys() & self._input_names
-        }  # an older one has fewer
-        return _as_arrays(self.loaded.generate_ids(**_as_tensors(given)))
+        given = {x: inputs[x] for x in inputs.keys() & self._input_names}  # older ones have fewer
+        return _as_arrays(getattr(self.loaded, self._name)(**_as_tensors(given)))
 
     def serve(self, inputs: Mapping[str, object], **options: object) -> dict[str, np.ndarray]:
         """Calls the default signature, or with options the function behind it."""

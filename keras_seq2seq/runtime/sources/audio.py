@@ -1,20 +1,23 @@
 """Sources that are recordings."""
 
 import os
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from keras_seq2seq.audio import SAMPLE_RATE, read_audio
+from keras_seq2seq.audio import MAX_SECONDS, SAMPLE_RATE, read_audio
 from keras_seq2seq.errors import InputError, check_positive
+from keras_seq2seq.runtime.sources.base import InputSpec, pad
 from keras_seq2seq.runtime.sources.vectors import VectorSources
 from keras_seq2seq.text.tokenizer import Tokenizer
 
 POSITION_SAMPLES = 320
 POSITIONS_A_SECOND = SAMPLE_RATE // POSITION_SAMPLES
 PCM_SCALE = 2**15
-_LOUDEST = 100  # far past clipping, so the floats are on the scale of integers
+_FOR_TEXT = ("split_sentences", "protect", "glossary")
+LOUDEST = 100  # far past clipping, so the floats are on the scale of integers
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,8 @@ class AudioSources(VectorSources):
     """
 
     kind = "audio"
-    features: ClassVar[int] = POSITION_SAMPLES  # type: ignore[misc]
+    features: int = field(default=POSITION_SAMPLES, kw_only=True)
+    fixed_options = ("n_best", "min_length", "allow_unknown", "task", *_FOR_TEXT)
     position_bytes = 2 * 4 * 2000  # two frames, each with its spectrum and the squares of that
     positions: int = 30 * POSITIONS_A_SECOND
     mels: int = 80
@@ -41,6 +45,11 @@ class AudioSources(VectorSources):
         check_positive(positions=self.positions, mels=self.mels)
 
     def prepare(self, source: Any, tokenizer: Tokenizer | None) -> np.ndarray:
+        samples = self.samples(source)
+        return np.pad(samples, (0, -len(samples) % self.features)).reshape(-1, self.features)
+
+    def samples(self, source: Any) -> np.ndarray:
+        """Checked, as float32 [samples]. Those that come so are not copied."""
         is_file = isinstance(source, str | os.PathLike) or hasattr(source, "read")
         samples = read_audio(source) if is_file else np.asarray(source)
         is_prepared = samples.shape[1:] == (self.features,) and len(samples.shape) == 2
@@ -50,20 +59,27 @@ class AudioSources(VectorSources):
                 "Expected the path of an audio file, or one channel of 16 kHz samples as floats "
                 f"or int16; got {samples.dtype} of shape {list(samples.shape)}."
             )
+        if samples.size > MAX_SECONDS * SAMPLE_RATE:
+            raise InputError(f"A recording may last {MAX_SECONDS // 3600} hours at most. Split it.")
         if is_pcm:
             samples = samples / np.float32(PCM_SCALE)
         peak = np.maximum(samples.max(initial=0), -samples.min(initial=0))
         if not np.isfinite(peak):
             raise InputError("The samples hold NaN or infinity.")
-        if peak > _LOUDEST:
+        if peak > LOUDEST:
             raise InputError(
                 f"Float samples lie between -1 and 1, but these reach {peak:,.0f}. If they were "
                 f"16-bit integers, divide them by {PCM_SCALE:,}."
             )
-        samples = samples.astype(np.float32, copy=False).reshape(-1)
-        if missing := -len(samples) % self.features:
-            samples = np.pad(samples, (0, missing))
-        return samples.reshape(-1, self.features)
+        return samples.astype(np.float32, copy=False).reshape(-1)
+
+    @property
+    def graph_inputs(self) -> dict[str, InputSpec]:
+        return {"audio": InputSpec((None, None), "float32")}
+
+    def graph_batch(self, sources: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        rows = [source.reshape(-1) for source in sources]
+        return {"audio": pad(rows, (len(rows), max(1, *map(len, rows))), 0, np.float32)}
 
     def random(self, length: int, generator: np.random.Generator) -> np.ndarray:
         return super().random(length, generator) / 10

@@ -3,6 +3,7 @@
 import onnx
 
 from keras_seq2seq.errors import ExportError
+from keras_seq2seq.exporting.onnx.passes.attention import LONG, attend_in_blocks, quantize_memory
 from keras_seq2seq.exporting.onnx.passes.cleaning import (
     clean,
     hoist_invariants,
@@ -25,8 +26,13 @@ from keras_seq2seq.exporting.onnx.passes.int8 import quantize_products
 from keras_seq2seq.exporting.onnx.passes.simplifying import simplify
 
 
-def tune(proto: onnx.ModelProto, weights: Weights, for_onnxruntime: bool, int8: bool) -> Weights:
-    """Changes the graph in place. Returns the weights that it reads, which are no longer inputs."""
+def tune(
+    proto: onnx.ModelProto, weights: Weights, for_onnxruntime: bool, int8: bool, window: int = 0
+) -> Weights:
+    """Changes the graph in place. Returns the weights that it reads, which are no longer inputs.
+
+    `window` is that of a speech model, in positions.
+    """
     graph, weights = proto.graph, dict(weights)
     number_values(graph)
     fuse_norms(graph, for_onnxruntime)
@@ -37,6 +43,10 @@ def tune(proto: onnx.ModelProto, weights: Weights, for_onnxruntime: bool, int8: 
     clean(graph)
     fold_factors(graph, weights)
     merge_projections(graph, weights)
+    if window >= LONG:
+        attend_in_blocks(graph, window)
+    if window >= LONG and int8:
+        quantize_memory(graph)
     clean(graph)
     if for_onnxruntime:
         proto.opset_import.add(domain="com.microsoft", version=1)

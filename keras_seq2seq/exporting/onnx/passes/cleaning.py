@@ -14,7 +14,6 @@ from keras_seq2seq.exporting.onnx.passes.graphs import (
     node_reads,
     rename_reads,
     subgraphs,
-    way_to_weights,
 )
 
 
@@ -141,17 +140,20 @@ def _stop_carrying(loop: NodeProto, used_outside: set[str]) -> None:
 def hoist_invariants(graph: GraphProto, weights: Weights | None = None) -> None:
     """A node that reads nothing of its loop's own runs once, before the loop.
 
-    The loops round the place where the weights are stored count those as their own.
+    What is made of weights alone leaves only one loop, and so stays near enough to be packed.
     """
-    outside = way_to_weights(graph, weights)[:-1] if weights else []
+    constant = set(weights or ())
+    held: set[str] = set()
     for each in all_graphs(graph):
-        held = weights if any(each is other for other in outside) else None
         for place in reversed(range(len(each.node))):
             if each.node[place].op_type == "Loop":
-                _hoist(each, place, held or ())
+                for node in _hoist(each, place, held):
+                    if constant.issuperset(node.input):
+                        constant.update(node.output)
+                        held.update(node.output)
 
 
-def _hoist(graph: GraphProto, place: int, held: Collection[str]) -> None:
+def _hoist(graph: GraphProto, place: int, held: Collection[str]) -> list[NodeProto]:
     (body,) = subgraphs(graph.node[place])
     outputs = {output.name for output in body.output}
     own = outputs | {each.name for each in body.input} | set(held)
@@ -169,3 +171,4 @@ def _hoist(graph: GraphProto, place: int, held: Collection[str]) -> None:
     delete(body.node, moved)
     for values in (body.initializer, body.value_info):
         keep_only(values, lambda value: value.name in own)
+    return graph.node[place : place + len(moved)]

@@ -139,5 +139,6 @@ def _reads(graph: GraphProto) -> Counter[str]:
 
 
 def _innermost_bodies(graph: GraphProto) -> list[GraphProto]:
+    """But for the one with convolutions, which encodes a whole window of speech."""
     bodies = (subgraphs(node)[0] for node in all_nodes(graph) if node.op_type == "Loop")
-    return [body for body in bodies if all(node.op_type != "Loop" for node in body.node)]
+    return [x for x in bodies if all(node.op_type not in ("Loop", "Conv") for node in x.node)]

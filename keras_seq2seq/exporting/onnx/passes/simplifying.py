@@ -58,6 +58,15 @@ def _concat(editor: Editor, node: NodeProto) -> str | None:
     return node.input[0] if len(node.input) == 1 else None
 
 
+def _gemm(editor: Editor, node: NodeProto) -> str | None:
+    """tf2onnx makes it where all sizes are known. The later passes look for its two parts."""
+    if any(attribute(node, x, 0) for x in ("transA", "transB")) or len(node.input) < 3:
+        return None
+    if any(attribute(node, x, 1) != 1 for x in ("alpha", "beta")):
+        return None
+    return editor.add("Add", editor.add("MatMul", *node.input[:2]), node.input[2])
+
+
 def _transpose(editor: Editor, node: NodeProto) -> str | None:
     order = attribute(node, "perm")
     return node.input[0] if order and order == sorted(order) else None
@@ -110,6 +119,7 @@ _RULES: dict[str, Callable[[Editor, NodeProto], str | None]] = {
     "Cast": _cast,
     "Concat": _concat,
     "Gather": _gather,
+    "Gemm": _gemm,
     "Reshape": _reshape,
     "Slice": _slice,
     "Transpose": _transpose,
