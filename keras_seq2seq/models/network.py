@@ -16,6 +16,7 @@ from keras_seq2seq.layers.recurrent import cudnn_layers, without_cudnn
 from keras_seq2seq.models.contracts import Decoder, Encoder, TargetTokens
 from keras_seq2seq.models.decoders.decoding import decoding_for
 from keras_seq2seq.models.decoders.recurrent import RecurrentDecoder
+from keras_seq2seq.models.decoders.ssru import SSRUDecoder
 from keras_seq2seq.models.decoders.transformer import TransformerDecoder
 from keras_seq2seq.models.encoders.recurrent import RecurrentEncoder
 from keras_seq2seq.models.encoders.transformer import TransformerEncoder, encode_unpadded, is_stock
@@ -150,14 +151,17 @@ class Network:
     @property
     def can_pack(self) -> bool:
         """A subclass might mix a row's pairs in a way that no mask prevents."""
-        stacks = type(self.encoder), type(self.decoder)
-        return self.space.sources.tokenized and stacks == (TransformerEncoder, TransformerDecoder)
+        return (
+            self.space.sources.tokenized
+            and type(self.encoder) is TransformerEncoder
+            and type(self.decoder) in (TransformerDecoder, SSRUDecoder)
+        )
 
     def check_can_pack(self) -> None:
         if not self.can_pack:
             raise InputError(
-                "Packed rows need tokens, a Transformer encoder and a Transformer decoder. Leave "
-                "pack out for this model."
+                "Packed rows need tokens, a Transformer encoder and a Transformer or SSRU decoder. "
+                "Leave pack out for this model."
             )
 
 

@@ -18,6 +18,7 @@ from tests.helpers import (
     pad,
     shake,
 )
+from tests.models.test_packed_rows import learnt, packed, padded
 
 SOURCES = [[3, 4, 5, 6, 7], [8], [9, 10, 3]]
 
@@ -59,6 +60,12 @@ def test_the_gradient_of_the_scan_agrees_with_finite_differences():
     changes = [((one_by_one(*both + x) - one_by_one(*both)) * weights).sum() for x in steps]
     found = gradient(loss, both.astype("float32"))
     np.testing.assert_allclose(found.ravel(), np.array(changes) / 1e-6, atol=1e-4)
+
+
+def test_packed_rows_train_like_padded_ones():
+    model = small_model()
+    for have, want in zip(learnt(model, packed()), learnt(model, padded()), strict=True):
+        np.testing.assert_allclose(have, want, atol=2e-5)
 
 
 def test_its_steps_give_its_full_pass_from_one_vector_a_layer():
