@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from keras_seq2seq.atomic import atomic_path
 from keras_seq2seq.corpus.pairs import Place, Skipped
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.options import Status as Outcome
 from keras_seq2seq.runtime.results import Result
@@ -69,7 +69,7 @@ def write_targets(
 def _line(source: str, result: Result) -> str:
     row = {"source": source, "target": result.hypotheses[0].text or ""}
     if result.error:
-        row |= {"fault": "no output", "error": result.error}
+        row |= {"fault": "a source that the teacher refuses", "error": result.error}
     elif result.status in _FAULTS:
         row["fault"] = _FAULTS[result.status]
     elif result.lost_text:
@@ -106,7 +106,8 @@ def _sort_out(path: Path, sources: Mapping[str, Place]) -> None:
                     skipped.add(fault, place)
                 (others if fault else pairs).write(line)
                 kept += not fault
-        skipped.report("left out")
+        for tally in skipped.tallies:
+            notify(f"{tally.name}: left out {tally}. See {left_out}.")
         if not kept:
             raise InputError(f"The teacher has no sound output for any source. See {left_out}.")
     path.unlink()
