@@ -51,7 +51,7 @@ def tune(
     if for_onnxruntime:
         proto.opset_import.add(domain="com.microsoft", version=1)
     if int8:
-        quantize_products(graph, weights, for_onnxruntime)
+        quantize_products(graph, weights, for_onnxruntime, many_rows=window >= LONG)
     hoist_invariants(graph, weights)
     clean(graph)
 

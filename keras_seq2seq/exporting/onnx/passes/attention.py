@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from onnx import GraphProto, NodeProto, TensorProto
+from onnx import GraphProto, NodeProto
 
 from keras_seq2seq.exporting.onnx.passes.graphs import Editor, attribute
+from keras_seq2seq.exporting.onnx.passes.int8 import product_by_rows
 
 LONG = 512  # positions
 _BLOCK_SCORES = 400_000  # they stay in a core's cache
@@ -54,22 +55,14 @@ def quantize_memory(graph: GraphProto) -> None:
     add, constant = editor.add, editor.constant
     middle, tiny = constant(128, np.uint8), constant(1e-30, np.float32)
 
-    def scaled(x: str, largest: str, steps: int) -> tuple[str, str]:
-        """Unsigned integers, whose products are exact on every CPU, and what 1 stands for."""
-        scale = add("Mul", add("Max", largest, tiny), constant(1 / steps, np.float32))
-        zero = middle if steps < 128 else constant(0, np.uint8)
-        return add("QuantizeLinear", add("Div", x, scale), constant(1, np.float32), zero), scale
-
-    def signed(x: str, axis: int) -> tuple[str, str]:
-        return scaled(x, add("ReduceMax", add("Abs", x), constant([axis])), 127)
-
     def stored(x: str) -> tuple[str, str, str]:
+        """As unsigned integers, whose products are exact on every CPU, with scales and means."""
         mean = add("ReduceMean", x, constant([2]))
-        return *signed(add("Sub", x, mean), 2), mean
-
-    def product(x: str, y: str, zero: str, scale: str) -> str:
-        integers = add("MatMulInteger", x, y, zero, middle)
-        return add("Mul", add("Cast", integers, to=TensorProto.FLOAT), scale)
+        x = add("Sub", x, mean)
+        largest = add("Max", add("ReduceMax", add("Abs", x), constant([2])), tiny)
+        step = constant(1 / 127, np.float32)
+        integers = add("QuantizeLinear", add("Div", x, largest), step, middle)
+        return integers, add("Mul", largest, step), mean
 
     def rule(editor: Editor, node: NodeProto) -> list[str] | None:
         if not (found := _attention(editor, node)):
@@ -83,11 +76,9 @@ def quantize_memory(graph: GraphProto) -> None:
         rows = picks[0].input[1]
         keys, key_scales, values, value_scales, mean = (add("Gather", x, rows) for x in parts)
 
-        queries, scale = signed(add("Mul", found.queries, key_scales), 3)
-        scores = product(queries, keys, middle, scale)
+        scores = product_by_rows(editor, add("Mul", found.queries, key_scales), keys, middle)
         weights = add("Softmax", add("Add", scores, found.bias) if found.bias else scores)
-        weights, scale = scaled(weights, add("ReduceMax", weights, constant([3])), 255)
-        mixed = product(weights, values, constant(0, np.uint8), scale)
+        mixed = product_by_rows(editor, weights, values, middle, signed=False)
         return [add("Add", add("Mul", mixed, value_scales), mean)]
 
     editor.replace(rule)

@@ -19,8 +19,13 @@ _WORTH_MULTIPLYING = 100_000  # below it, scaling the input takes the time that 
 _FUSED = "MatMulIntegerToFloat"
 
 
-def quantize_products(graph: GraphProto, weights: Weights, for_onnxruntime: bool) -> None:
-    """Adds integers and scales to `weights`. A tied table's integers serve its lookups too."""
+def quantize_products(
+    graph: GraphProto, weights: Weights, for_onnxruntime: bool, many_rows: bool = False
+) -> None:
+    """Adds integers and scales to `weights`. A tied table's integers serve its lookups too.
+
+    With `many_rows`, it takes more operators for fewer passes over the values.
+    """
     editor = Editor(graph)
     add, constant = editor.add, editor.constant
     logits = {node.input[0] for node in all_nodes(graph) if node.op_type == "LogSoftmax"}
@@ -43,6 +48,8 @@ def quantize_products(graph: GraphProto, weights: Weights, for_onnxruntime: bool
         return add("Mul", rows, add("Unsqueeze", add("Gather", scales, ids), constant([-1])))
 
     def product(x: str, integers: str, scales: str, last: bool) -> str:
+        if many_rows:
+            return add("Mul", product_by_rows(editor, x, integers), scales)
         relu, row_factors = editor.maker(x, "Relu"), None
         if relu:  # quantizing does its work, by clipping at 0, and is blind to a row's factor
             x = relu.input[0]
@@ -86,6 +93,22 @@ def quantize_products(graph: GraphProto, weights: Weights, for_onnxruntime: bool
         return None
 
     editor.replace(rule)
+
+
+def product_by_rows(editor: Editor, x: str, matrix: str, *zero: str, signed: bool = True) -> str:
+    """x @ matrix, for floats and 8-bit integers with that `zero`. Each row of x gets a scale."""
+    add, constant = editor.add, editor.constant
+    rows, last = add("Flatten", x, axis=-1), constant([-1])
+    ends = [add("ReduceMax", rows, last, keepdims=0), constant(1e-30, np.float32)]
+    if signed:
+        ends.append(add("Neg", add("ReduceMin", rows, last, keepdims=0)))
+    scales = add("Mul", add("Max", *ends), constant(1 / (127 if signed else 255), np.float32))
+    own_zero = constant(128 if signed else 0, np.uint8)
+    zeros = add("Expand", own_zero, add("Shape", scales))
+    integers = add("Reshape", add("QuantizeLinear", rows, scales, zeros, axis=0), add("Shape", x))
+    sums = add("MatMulInteger", integers, matrix, own_zero, *zero)
+    floats = add("DequantizeLinear", add("Flatten", sums, axis=-1), scales, axis=0)
+    return add("Reshape", floats, add("Shape", sums))
 
 
 def quantize_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
