@@ -133,8 +133,11 @@ async function samplesOf(picked) {
 }
 
 async function* transcribe(picked, signal) {
-  const request = { file: model.file, audio: await samplesOf(picked), values: chosenValues() };
-  const { invalid, ...part } = await ask(request, signal);
+  const [audio, values] = [await samplesOf(picked), chosenValues()];
+  // A browser reads what there is of a file that is cut off, and says nothing.
+  const seconds = (audio.length / SAMPLE_RATE).toFixed(1);
+  if (!signal.aborted) element("audio-name").textContent = `${picked.name}: ${seconds} seconds`;
+  const { invalid, ...part } = await ask({ file: model.file, audio, values }, signal);
   if (invalid) throw new Error(invalid);
   yield { ...part, done: 1 };
 }

@@ -4,7 +4,7 @@ import argparse
 
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import Window, json_line, progress_bar
-from keras_seq2seq.errors import notify
+from keras_seq2seq.errors import InputError, notify
 from keras_seq2seq.evaluation.pair_scores import Line, PairScorer
 from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.options import NO_SCORE
@@ -29,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     pairs = arguments.read_data(args.data, args)
+    if pairs.is_speech:
+        raise InputError("score takes pairs of texts. For recordings, use `evaluate --worst N`.")
     if len(pairs.skipped):
         notify(f"A skipped row keeps its line, with a score of {NO_SCORE:g}.")
     options = arguments.values(args, "task", "length_penalty", "batch_size", "max_memory")

@@ -4,9 +4,10 @@ A model times only its segments. Within one, a cue gets time by its share of the
 """
 
 import html
-import math
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator
+from itertools import accumulate, pairwise
 from unicodedata import category, east_asian_width
 
 from keras_seq2seq.runtime.results import Segment
@@ -18,9 +19,9 @@ _SHORTEST_CUE = 100  # milliseconds
 
 _WIDE = r"[\p{East_Asian_Width=W}--\p{Script=Hangul}]"
 _GAP = rf" |(?<={_WIDE}|[，！？；：])(?=[{_WIDE}&&\p{{L}}])"
-_ANYWHERE = r"(?<=.)(?=[^\p{M}\u200d])(?<!\u200d)"
-# By how many characters a mark draws a cut to itself.
-_PULLS = dict.fromkeys(",;:，、；：،", 10) | dict.fromkeys(".!?…。！？।؟", 14)
+_CUE_COST = 30
+# How much of that a mark before the cut takes off.
+_PULLS = dict.fromkeys(",;:，、；：،", 18) | dict.fromkeys(".!?…。！？।؟", 28)
 # SRT has no escapes. An invisible word joiner breaks up what a player would take for its own.
 _SRT_CODE = re.compile(r"--(?=>)|<(?=[^<>]*>)|\{(?=\\|\w:)|\\(?=[Nnh])|&(?=#?\w+;)")
 
@@ -60,43 +61,56 @@ def _clock(milliseconds: int, point: str) -> str:
 
 
 def _split(segment: Segment) -> Iterator[Segment]:
+    """The cheapest way to cut it: into few cues of like length, which end at punctuation."""
     start, end, text = segment
-    width = _width(text)
-    if width <= LINE_WIDTH:
-        yield from [segment] if text else []
+    if not text:
         return
-    count = math.ceil(max(width / (2 * LINE_WIDTH), (end - start) / _LONGEST_CUE))
-    if count == 1 and (lines := _cut(text, 1 / 2, LINE_WIDTH)):
-        yield Segment(start, end, "\n".join(lines))
-        return
-    count = max(min(count, math.ceil(width / LINE_WIDTH)), 2)
-    share = (count // 2) / count
-    first, second = _cut(text, share, width) or _cut(text, share, width, _ANYWHERE) or (text, "")
-    if not second:  # it is one character, with its marks
-        yield segment
-        return
-    middle = start + (end - start) * _width(first) / (_width(first) + _width(second))
-    yield from _split(Segment(start, middle, first))
-    yield from _split(Segment(middle, end, second))
+    widths = [0, *accumulate(map(_width, text))]
+    pace = (end - start) / max(widths[-1], 1)
+    gaps = [(0, 0), *_gaps(text, widths), (len(text), len(text))]
+    ends, starts = ([widths[place] for place in side] for side in zip(*gaps, strict=True))
+    pulls = [_pull(text[max(place - 5, 0) : place]) for place, _ in gaps]
+    last = len(gaps) - 1
+    # The furthest gap at which a line from each may end.
+    reach = [min(max(bisect(ends, x + LINE_WIDTH) - 1, i + 1), last) for i, x in enumerate(starts)]
+
+    def cost(i: int, j: int) -> float:
+        width = ends[j] - starts[i]
+        overtime = max(width * pace - _LONGEST_CUE, 0) * (j > reach[i])
+        return _CUE_COST * (1 + overtime + (1 - width / (2 * LINE_WIDTH)) ** 2) - pulls[j]
+
+    best = {last: (0.0, last)}  # from each gap on: the cost, and where its first cue ends
+    for i in reversed(range(last)):
+        best[i] = min((cost(i, j) + best[j][0], j) for j in range(i + 1, reach[reach[i]] + 1))
+
+    def lines(i: int, j: int) -> str:
+        fitting = [m for m in range(i + 1, reach[i] + 1) if m < j <= reach[m] and j > reach[i]]
+        middle = (starts[i] + ends[j]) / 2
+        cuts = sorted(fitting, key=lambda m: abs(ends[m] - middle) - pulls[m] / 2)[:1]
+        return "\n".join(text[gaps[a][1] : gaps[b][0]] for a, b in pairwise([i, *cuts, j]))
+
+    i = 0
+    while i < last:
+        j = best[i][1]
+        yield Segment(start + pace * ends[i], start + pace * ends[j], lines(i, j))
+        i = j
 
 
-def _cut(text: str, share: float, widest: int, gaps: str = _GAP) -> tuple[str, str] | None:
-    """Two parts of at most that width, of which the first has about that share."""
-    aim = share * _width(text)
-    cuts = ((text[: gap.start()], text[gap.end() :]) for gap in compiled(gaps).finditer(text))
-    return min(
-        (parts for parts in cuts if max(map(_width, parts)) <= widest),
-        key=lambda parts: abs(_width(parts[0]) - aim) - _pull(parts[0]),
-        default=None,
-    )
+def _gaps(text: str, widths: list[int]) -> Iterator[tuple[int, int]]:
+    """Where a line may end and the next start. A word that fills more than a line is cut too."""
+    spans = [gap.span() for gap in compiled(_GAP).finditer(text)]
+    for (_, first), gap in pairwise([(0, 0), *spans, (len(text), len(text))]):
+        if widths[gap[0]] - widths[first] > LINE_WIDTH:
+            letters = compiled(r"\X").finditer(text, first, gap[0])
+            yield from ((x.start(), x.start()) for x in letters if x.start() > first)
+        if gap[0] < len(text):
+            yield gap
 
 
 def _pull(before: str) -> int:
-    is_abbreviation = re.search(r"\b([A-Z][a-z]{0,2}|[a-z]|\d+)\.$", before[-5:])
+    is_abbreviation = re.search(r"\b([A-Z][a-z]{0,2}|[a-z]|\d+)\.$", before)
     return -10 if is_abbreviation else _PULLS.get(before.rstrip("\"'”»)」")[-1:], 0)
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum((east_asian_width(x) in "WF") + 1 for x in text if category(x) != "Mn")
+def _width(character: str) -> int:
+    return 0 if category(character) == "Mn" else 1 + (east_asian_width(character) in "WF")

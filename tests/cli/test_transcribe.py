@@ -104,6 +104,8 @@ def test_python_takes_arrays_and_holds_few_recordings(model, monkeypatch):
 def test_commands_for_text_and_for_speech_point_to_each_other(run, model, monkeypatch):
     status, _, err = run("generate", "m.onnx", stdin=b"A dog\n")
     assert status == 2 and "m.onnx is a speech model, and takes no text. Use `transcribe`" in err
+    Path("a.txt").write_text("One.")
+    assert "For recordings, use `evaluate" in run("score", TEXT_MODEL, "a.wav")[2]
     monkeypatch.undo()
     with pytest.raises(InputError, match="takes text, and no audio. Use `generate`"):
         ks.transcribe(TEXT_MODEL, tone(1))

@@ -8,6 +8,7 @@ import pytest
 
 from tests.browsers import copied, focused, is_in_view, launched, notice, scrolls_sideways
 from tests.clients.examples import HTML, STATUSES, WARNINGS, with_languages
+from tests.recordings import Counter, tone, write_wav
 from tests.serving.nginx import proxied
 from tests.serving.servers import running, until
 
@@ -183,3 +184,31 @@ def test_a_model_of_several_languages(page, tmp_path):
         generate(page, "A dog")
         assert page.input_value("#target-language") == "fr"
         assert page.text_content("#output") == outputs["fr"]
+
+
+@pytest.mark.slow
+def test_a_speech_model_takes_an_audio_file(page, tmp_path, way):
+    def pick(name, seconds):
+        page.set_input_files("#audio", write_wav(tmp_path / name, tone(seconds)))
+
+    with running(counter := Counter([HTML, "Two."])) as client, way(client) as reached:
+        visit(page, reached)
+        assert not page.is_visible("#source") and not scrolls_sideways(page)
+        page.click("#generate")
+        assert notice(page) == "Choose an audio file first."
+        for seconds, words in (0, "The file holds no sound."), (0.5, "No speech was found."):
+            pick("short.wav", seconds)
+            assert notice(page) == words
+        page.select_option("#source-language", "de")
+        page.select_option("#target-language", "en")
+        counter.held = 1
+        pick("<b>.wav", 2)
+        page.wait_for_selector("#progress[value='0.5']")
+        page.click("#stop")
+        until(lambda: not counter.searching)
+        counter.gate.set()
+        page.click("#generate")
+        assert (notice(page), page.text_content("#output")) == ("Done.", f"{HTML} Two.")
+    asked = counter.calls[-1][1]
+    assert (asked.source_language, asked.target_language) == ("de", "en")
+    assert page.text_content("#audio-name") == "<b>.wav"
