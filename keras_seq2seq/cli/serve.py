@@ -8,7 +8,7 @@ from pathlib import Path
 from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.errors import InputError, check_positive, notify
-from keras_seq2seq.runtime.loading import open_generator, takes_audio
+from keras_seq2seq.runtime.loading import open_generator
 
 _KEY_VARIABLE = "KERAS_SEQ2SEQ_API_KEY"
 _DEFAULT_NAMES = ("model", "seq2seq")  # the clients in export/serving ask for the second
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     with server.listen(args.host, args.port) as listener:  # before the model's seconds of loading
         on_loopback = admission.is_loopback(listener.getsockname()[0])
         generator = open_generator(args.model, args.workers, speech=None)
-        kind = speech.SpeechService if takes_audio(generator) else service.Service
+        kind = speech.SpeechService if generator.manifest.transcribes else service.Service
         options = arguments.search_options(args)
         application = app.make_app(
             kind(generator, options, args.batch_size, args.workers),

@@ -21,7 +21,7 @@ from keras_seq2seq.evaluation.metrics import Measurements, corpus_scores, measur
 from keras_seq2seq.evaluation.scores import SCORES
 from keras_seq2seq.runtime.generator import Generating, SourceError
 from keras_seq2seq.runtime.hub import is_on_hub, may_name_checkpoint
-from keras_seq2seq.runtime.loading import is_model, open_generator, takes_audio
+from keras_seq2seq.runtime.loading import is_model, open_generator
 from keras_seq2seq.runtime.metadata import is_litert
 from keras_seq2seq.runtime.notices import LineNotices
 from keras_seq2seq.runtime.options import OPTIONS
@@ -113,7 +113,7 @@ def _generate(
     """The outputs, and whether the model works in lower case."""
     sources = [each.source for each in examples]
     generator = open_generator(model, workers, speech=None)
-    if (is_speech := takes_audio(generator)) != isinstance(sources[0], Path):
+    if (is_speech := generator.manifest.transcribes) != isinstance(sources[0], Path):
         needs = "a table of audio files and transcripts" if is_speech else "pairs of texts"
         raise InputError(f"{name} needs {needs}, but the first source is {str(sources[0])!r:.80}.")
     if is_speech:

@@ -65,7 +65,7 @@ def open_generator(
             start_keras("tensorflow")
         model = _open(format, path, workers)
     generator = model._generator(workers)
-    manifest, is_speech = generator.manifest, takes_audio(generator)
+    manifest, is_speech = generator.manifest, generator.manifest.transcribes
     if not (manifest.tokenizer if is_speech else manifest.source_tokenizer):
         raise InputError(f"{name} takes ids or vectors and not text. Call it from Python.")
     if is_speech and speech is False:
@@ -73,10 +73,6 @@ def open_generator(
     if speech and not is_speech:
         raise InputError(f"{name} takes text, and no audio. Use `generate` or `translate`.")
     return generator
-
-
-def takes_audio(generator: Generator) -> bool:
-    return generator.manifest.sources.kind == "audio"
 
 
 def summarize(name: PathLike) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from prometheus_client.parser import text_string_to_metric_families
 
 from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
-from keras_seq2seq.runtime.loading import takes_audio
 from keras_seq2seq.serving.app import make_app
 from keras_seq2seq.serving.server import listen, make_server
 from keras_seq2seq.serving.service import Service
@@ -133,7 +132,7 @@ def until(condition):
 def running(generator, batch_size=32, workers=1, defaults=(), port=0, **settings):
     usual = dict(names=["model", "seq2seq"], version="1", max_queue=64, api_key=None)
     usual |= dict(title="en-de.onnx", on_loopback=True)
-    kind = SpeechService if takes_audio(generator) else Service
+    kind = SpeechService if generator.manifest.transcribes else Service
     service = kind(generator, dict(defaults), batch_size, workers)
     server = make_server(make_app(service, **usual | settings))
     with listen("127.0.0.1", port) as listener:
