@@ -7,8 +7,10 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import keras_seq2seq as ks
 from keras_seq2seq.text import sentences
 from tests.browsers import copied, focused, is_in_view, launched, notice, scrolls_sideways
 from tests.clients.examples import (
@@ -24,6 +26,8 @@ from tests.clients.examples import (
     python_answers,
 )
 from tests.clients.firefox import firefox
+from tests.recordings import tone, write_wav
+from tests.speech_models import tiny_whisper
 
 pytestmark = [pytest.mark.slow, needs_installed("js/node_modules", "js")]
 
@@ -353,11 +357,28 @@ def test_it_says_when_the_runtime_fails_to_load(page, site, tmp_path, name, dama
 
 
 def test_it_says_when_its_own_scripts_fail_to_load(page, site, tmp_path):
-    for name, message in [("worker.js", "worker failed to load"), ("page.js", "needs JavaScript")]:
-        (tmp_path / name).unlink()
-        page.route("**/*", lambda route: route.continue_())  # turns the cache off
-        page.goto(site)
-        assert message in notice(page)
+    page.route("**/*", lambda route: route.continue_())  # turns the cache off
+    (tmp_path / "worker.js").unlink()
+    page.goto(site)
+    assert "worker failed to load" in notice(page)
+    (tmp_path / "page.js").unlink()
+    page.goto(site)
+    assert "needs JavaScript" in page.text_content("#notice")
+
+
+def test_a_speech_model_takes_an_audio_file(page, load, tmp_path):
+    (folder := tmp_path / "made").mkdir()
+    ks.export_onnx(tiny_whisper(timestamps=False), folder / "speech.onnx")
+    load(folder / "speech.onnx")
+    (folder / "empty.wav").touch()
+    page.set_input_files("#audio", folder / "empty.wav")
+    assert "empty.wav is damaged" in notice(page) and not page.is_visible("#source")
+    sound = tone(1.5) * tone(1.5, hertz=2)
+    page.set_input_files("#audio", clip := write_wav(folder / "a.wav", np.outer(sound, [1, -1])))
+    notice(page)
+    (expected,) = ks.load(folder / "speech.onnx").search([clip])
+    assert page.text_content("#output") == expected.hypotheses[0].text.strip() != ""
+    assert page.text_content("#audio-name") == "a.wav: 1.5 seconds"
 
 
 def test_a_model_must_be_on_the_same_site(page, site):
