@@ -27,7 +27,7 @@ class SideBySide(Layer):
         self.built = True  # each member builds itself when it is first called
 
     def call(self, *inputs: Tensor) -> Tensor:
-        return ops.concatenate([member(*inputs) for member in self.members], axis=-1)
+        return _joined([member(*inputs) for member in self.members])
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
         """`call` takes symbolic tensors too, so no member has to be traced."""
@@ -85,12 +85,8 @@ class EnsembleEncoder(EnsembleStack, Encoder):
     def call(
         self, inputs: Tensor, mask: Tensor | None = None, training: bool | None = None
     ) -> Tensor:
-        found = [
-            keras.tree.flatten(member(own, mask=mask))
-            for member, own in zip(self.members, _split(inputs, self.widths), strict=True)
-        ]
-        memory = ops.concatenate([each[0] for each in found], axis=-1)
-        return (memory, found[0][1]) if len(found[0]) > 1 else memory
+        parts = zip(self.members, _split(inputs, self.widths), strict=True)
+        return _joined([member(own, mask=mask) for member, own in parts])
 
 
 @register
@@ -141,6 +137,13 @@ class EnsembleDecoder(EnsembleStack, Decoder):
     def get_config(self) -> dict[str, Any]:
         tying = [dict(each) for each in self.tying]
         return super().get_config() | {"memory_widths": list(self.memory_widths), "tying": tying}
+
+
+def _joined(outputs: Sequence[Any]) -> Any:
+    """Layers that change the length return a mask too, and the first one's stands for all."""
+    features, *masks = zip(*map(keras.tree.flatten, outputs), strict=True)
+    joined = ops.concatenate(list(features), axis=-1)
+    return (joined, masks[0][0]) if masks else joined
 
 
 def _split(features: Tensor, widths: Sequence[int]) -> list[Tensor]:

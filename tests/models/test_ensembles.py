@@ -23,6 +23,7 @@ from tests.helpers import (
     shake,
     small_transformer,
 )
+from tests.speech_models import tiny_whisper, tone
 from tests.text.vocabularies import DATA, whole
 
 SOURCES = [[3, 4, 5, 6, 7], [8], [9, 10, 3]]
@@ -101,6 +102,16 @@ def test_members_may_take_vectors_or_have_lora():
     batch = [np.random.default_rng(0).normal(size=(3, 4, 3)), np.array([4, 1, 2]), BATCH[1]]
     have, want = np.array(ks.ensemble(*listeners)(batch)), mean_of(listeners, batch)
     np.testing.assert_allclose(have[REAL], want[REAL], atol=1e-4)
+
+
+def test_members_may_take_audio():
+    """Its embedding changes the length."""
+    listeners = [tiny_whisper(10, masked=True, seed=seed) for seed in range(2)]
+    sources = manifest_of(listeners[0]).sources
+    clips = [sources.prepare(tone(440, seconds), None) for seconds in (0.2, 0.05, 0.1)]
+    batch = [*sources.batch(clips, 3, len(clips[0])), BATCH[1]]
+    have, want = np.array(ks.ensemble(*listeners)(batch)), mean_of(listeners, batch)
+    np.testing.assert_allclose(have, want, atol=1e-4)
 
 
 def test_the_command_joins_what_the_members_know(tmp_path, capsys):

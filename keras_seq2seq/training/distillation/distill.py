@@ -103,6 +103,7 @@ def distill(teacher: Any, data: Any, out: PathLike, **options: Any) -> "Seq2Seq"
             notify("Without TensorFlow the student cannot search, so it is not scored or timed.")
             return student
         folder.lock()
+        (folder.path / STUDENT_FILE).unlink(missing_ok=True)  # it has an earlier start's weights
         with Status() as status:
             fast = _exported(student, folder.path / STUDENT_FILE, status) if exports else None
             both = report.Entry(teacher, search), report.Entry(fast or student, {})
