@@ -8,7 +8,7 @@ from keras_seq2seq.cli import arguments
 from keras_seq2seq.data.encoded import TOO_LONG
 from keras_seq2seq.file_names import MODEL_FILE
 from keras_seq2seq.runtime.prompts import PROMPT
-from keras_seq2seq.text.tokenizer import KINDS
+from keras_seq2seq.text.tokenizer import KINDS, SOURCE_KINDS
 from keras_seq2seq.training.train import OPTIONS, PRECISIONS, train
 
 _ENCODERS = ("transformer", "rnn", "lstm", "gru")
@@ -25,13 +25,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_data(parser)
     parser.add_argument("--out", required=True, metavar="DIR")
 
-    model = parser.add_argument_group("model")
-    model.add_argument("--preset", choices=("tiny", "small", "base"), help="default: tiny")
+    model = parser.add_argument_group(
+        "model",
+        "For words, names and other short strings, many defaults differ. The run says which.",
+    )
+    model.add_argument("--preset", choices=("micro", "tiny", "small", "base"), help="default: tiny")
     model.add_argument("--encoder", choices=_ENCODERS, help="default: transformer")
     model.add_argument("--decoder", choices=DECODERS, help="default: transformer")
+    model.add_argument(
+        "--attention",
+        choices=("dot", "additive", "forward"),
+        help="of an rnn, lstm or gru decoder (default: dot)",
+    )
     number(model, "--encoder-layers", "default: the preset's")
     number(model, "--decoder-layers", "default: the preset's; fewer generate faster")
     number(model, "--dropout", "default: 0.1, or 0.25 if it might learn by heart", float)
+    hidden = "the share of earlier tokens to hide from an rnn, lstm or gru decoder (default: 0)"
+    number(model, "--token-dropout", hidden, float)
+    number(model, "--members", "train this many models, and join them in an ensemble (default: 1)")
 
     tuning = parser.add_argument_group("fine-tuning")
     tuning.add_argument(
@@ -49,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     text = parser.add_argument_group("text")
     number(text, "--vocab-size", "default: suits the corpus")
-    text.add_argument("--source-tokens", choices=KINDS, help="default: sentencepiece")
+    text.add_argument("--source-tokens", choices=SOURCE_KINDS, help="default: sentencepiece")
     text.add_argument("--target-tokens", choices=KINDS, help="default: sentencepiece")
     text.add_argument(
         "--lowercase", action="store_true", default=None, help="fold both sides to lower case"

@@ -57,11 +57,18 @@ class PairSample(NamedTuple):
         """Moses's tokenizer wrote them, and a model learns its entities as words."""
         return _share("&apos;" in x or "&quot;" in x for x, _ in self.pairs) >= _ESCAPED
 
+    @property
+    def has_phrases(self) -> bool:
+        """On both sides, and in words."""
+        sources, targets = self._shapes()
+        phrases = _share(x.phrase and y.phrase for x, y in zip(sources, targets, strict=True))
+        return _are_words(sources) and _are_words(targets) and phrases >= _ENOUGH_PHRASES
+
     def task(self) -> Task | None:
         """None if it cannot tell, as from single words, which may be terms or spellings."""
         if not self.pairs:
             return None
-        sources, targets = ([_Shape.of(x) for x in side] for side in zip(*self.pairs, strict=True))
+        sources, targets = self._shapes()
         if not (_are_words(sources) and _are_words(targets)):
             return Task.MAP
         phrases = [(x, y) for x, y in zip(sources, targets, strict=True) if x.phrase and y.phrase]
@@ -77,6 +84,9 @@ class PairSample(NamedTuple):
         if in_step < 0.5 or not _keep_numbers(self.pairs):
             return Task.MAP
         return Task.TRANSLATE if in_step >= _MOST else None
+
+    def _shapes(self) -> list[list["_Shape"]]:
+        return [[_Shape.of(x) for x in side] for side in zip(*self.pairs, strict=True)]
 
 
 class _Shape(NamedTuple):

@@ -1,5 +1,6 @@
 """What `compile`, `fit`, a run and `train` choose for a model: its optimizer and its batches."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 from weakref import WeakSet
@@ -12,6 +13,7 @@ from keras_seq2seq.data.augmentation import CaseVariation, is_cased_prose
 from keras_seq2seq.data.batches import BATCH_TOKENS, Batches, BatchOptions
 from keras_seq2seq.data.copying import CopyPairs
 from keras_seq2seq.data.encoded import EncodedPairs
+from keras_seq2seq.data.short_strings import ShortStrings
 from keras_seq2seq.data.speech import SpeechSampler
 from keras_seq2seq.models.decoders.parallel import ParallelDecoder
 from keras_seq2seq.models.greedy import greedy_outputs
@@ -71,12 +73,12 @@ def shorten_warmup(model: keras.Model, steps_per_epoch: int) -> None:
         schedule.warmup_steps = min(schedule.warmup_steps, most)
 
 
-def default_batch_tokens(model: keras.Model) -> int:
-    if settings_of(model).fine_tuning_rate and isinstance(
-        network_of(model).space.sources, AudioSources
-    ):
-        return _WHISPER_BATCH_TOKENS
-    return _FINE_TUNING_BATCH_TOKENS if settings_of(model).fine_tuning_rate else BATCH_TOKENS
+def default_batch_tokens(model: keras.Model, pairs: Iterable[Any]) -> int:
+    hears = isinstance(network_of(model).space.sources, AudioSources)
+    if settings_of(model).fine_tuning_rate:
+        return _WHISPER_BATCH_TOKENS if hears else _FINE_TUNING_BATCH_TOKENS
+    strings = None if hears else ShortStrings.of(pairs)
+    return strings.batch_tokens if strings else BATCH_TOKENS
 
 
 def training_batches(

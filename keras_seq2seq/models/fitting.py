@@ -115,7 +115,7 @@ def _batch_texts(model: Any, given: Arguments) -> tuple[Trained, list[Batches]]:
             pairs, valid_pairs = _split(pairs, share)
         shuffle = bool(given.pop("shuffle", True))
         options = BatchOptions(
-            fit_defaults.default_batch_tokens(model),
+            fit_defaults.default_batch_tokens(model, pairs),
             shuffle=shuffle,
             seed=random.getrandbits(32) if shuffle else 0,
             pack=False if size else None,

@@ -17,12 +17,14 @@ from keras_seq2seq.models.encoders.transformer import TransformerEncoder
 Presets = dict[str, dict[str, Any]]
 
 TRANSFORMER_SIZES: Presets = {
+    "micro": {"num_layers": 2, "hidden_dim": 64, "num_heads": 4, "intermediate_dim": 128},
     "tiny": {"num_layers": 4, "hidden_dim": 128, "num_heads": 4, "intermediate_dim": 256},
     "small": {"num_layers": 6, "hidden_dim": 256, "num_heads": 4, "intermediate_dim": 1024},
     "base": {"num_layers": 6, "hidden_dim": 512, "num_heads": 8, "intermediate_dim": 2048},
 }
 SSRU_SIZES: Presets = {name: each | {"num_layers": 2} for name, each in TRANSFORMER_SIZES.items()}
 RECURRENT_SIZES: Presets = {
+    "micro": {"num_layers": 2, "hidden_dim": 128},
     "tiny": {"num_layers": 2, "hidden_dim": 192},
     "small": {"num_layers": 2, "hidden_dim": 512},
     "base": {"num_layers": 4, "hidden_dim": 1024},

@@ -175,7 +175,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         (128, 192)
 
         Args:
-            preset: "tiny", "small" or "base".
+            preset: "micro", "tiny", "small" or "base".
             tokenizer: Lets the model take and return text.
             encoder: "transformer", "lstm", "gru" or "rnn".
             decoder: One of those, "ssru" or "parallel".

@@ -73,8 +73,10 @@ class RunFolder:
     @property
     def started(self) -> bool:
         """A run that failed before it learnt anything may start again with other settings."""
-        saved = [each.name for each in self.path.glob("checkpoints/step-*")]
-        learnt = self.model.exists() or any(name != "step-000000000.npz" for name in saved)
+        runs = [self.path, *self.path.glob("member-*")]
+        saved = {each.name for run in runs for each in run.glob("checkpoints/step-*")}
+        has_model = any((run / MODEL_FILE).exists() for run in runs)
+        learnt = has_model or bool(saved - {"step-000000000.npz"})
         return learnt and self._record_file.exists()
 
     def require(self, **settings: Any) -> None:
@@ -104,6 +106,10 @@ class RunFolder:
         """What is given, or else what the run began with, or else the default."""
         return self.record.get(name, default) if given is None else given
 
+    def member(self, number: int) -> Path:
+        """The folder of an ensemble's member, which is a run of its own."""
+        return self.path / f"member-{number}"
+
     def cache(self, limits: Any) -> Path:
         """The folder for the tokenized pairs. Its name follows from what they are made of."""
         key = hashlib.sha256(repr([limits, *map(self.record.get, _DIGESTS)]).encode()).hexdigest()
@@ -112,10 +118,11 @@ class RunFolder:
             discard(stale)
         return wanted
 
-    def start(self, tokenizer: Tokenizer) -> None:
+    def start(self, tokenizer: Tokenizer | None = None) -> None:
         """Records the required settings."""
         if self.writes and not self.started:
-            tokenizer.save(self.tokenizer)
+            if tokenizer:
+                tokenizer.save(self.tokenizer)
             with atomic_path(self._record_file) as draft:
                 record = {"format_version": FORMAT_VERSION, **self.record}
                 draft.write_text(json.dumps(record, indent=2), encoding="utf-8")

@@ -21,6 +21,7 @@ from keras_seq2seq.data.encoded import SAMPLE
 from keras_seq2seq.data.speech import is_clip
 from keras_seq2seq.errors import InputError, check_choice, first_few
 from keras_seq2seq.file_names import MODEL_FILE
+from keras_seq2seq.layers.recurrent import CELLS
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.loading import load_model
 from keras_seq2seq.models.presets import DECODERS, DROPOUT, ENCODERS, preset_stacks, with_layers
@@ -40,6 +41,7 @@ from keras_seq2seq.training.upgrade import TOKENIZER_OPTIONS
 
 Given = dict[str, Any]
 
+_RECURRENT = ("attention", "token_dropout")  # options of only such a decoder
 _MAX_UPSAMPLING = 8
 _UPSAMPLING_SAMPLE = 20_000  # pairs
 _WEIGHTS_PER_TOKEN = 3  # of the targets; a model with fewer has little room to learn them by heart
@@ -59,7 +61,11 @@ def new_model(
     if sources and decoder == "parallel":
         raise InputError("The parallel decoder is not for speech. Choose another --decoder.")
     options = {"upsampling": upsampling_for(pairs, tokenizer)} if decoder == "parallel" else {}
-    options |= {name: given[name] for name in ("encoder_layers", "decoder_layers") if name in given}
+    if decoder not in CELLS and not given.keys().isdisjoint(_RECURRENT):
+        raise InputError("--attention and --token-dropout need a --decoder rnn, lstm or gru.")
+    options |= {
+        x: given[x] for x in ("encoder_layers", "decoder_layers", *_RECURRENT) if x in given
+    }
 
     def make(dropout: float) -> Seq2Seq:
         stacks = preset_stacks(given.get("preset", "tiny"), encoder, decoder, dropout, **options)
@@ -92,6 +98,9 @@ def recorded_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq
         }
         folder.require(**{f"{side}.{name}": value for name, value in asked.items()})
         stacks.append(make(**own))
+    for name in filter(given.__contains__, _RECURRENT):
+        if given[name] != (earlier := record.get(f"decoder.{name}")):
+            raise folder.difference(name, earlier, given[name])
     outer = {name: record[name] for name in OUTER_ARGUMENTS}
     tokenizer = _tokenizer(folder, pairs, given)
     return Seq2Seq(stacks[0], stacks[1], tokenizer, sources=_sources_of(pairs), **outer)

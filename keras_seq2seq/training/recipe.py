@@ -23,6 +23,9 @@ from keras_seq2seq.training.status import Status
 _DEFAULT_EPOCHS = 10
 _MIN_DEFAULT_STEPS = 1000  # ten epochs of a small corpus would end during the warm-up
 _SPEECH_TUNING = 5, 200  # epochs and steps: Whisper has little to learn, and each step is slow
+# Short strings get more epochs, and their steps are so quick that all else is slow beside them.
+_STRING_EPOCHS, _MOST_STRING_STEPS = 25, 6000
+_STRING_STEPS_BETWEEN_VALIDATIONS, _STRING_STEPS_THAT_REPAY_XLA = 300, 1000
 _DEFAULT_PATIENCE = 5
 _MIN_STEPS_BETWEEN_VALIDATIONS = 20
 _STEPS_THAT_REPAY_XLA = 300  # for each batch shape that it must compile
@@ -44,6 +47,7 @@ class Recipe:
     accumulate: int = 1
     muon: bool | None = None
     tunes_speech: bool = False
+    short_strings: bool = False
 
     @property
     def has_limit(self) -> bool:
@@ -54,6 +58,8 @@ class Recipe:
         if not self.has_limit:
             usual = _DEFAULT_EPOCHS, _MIN_DEFAULT_STEPS
             epochs, steps = _SPEECH_TUNING if self.tunes_speech else usual
+            if self.short_strings:
+                steps = max(min(_STRING_EPOCHS * steps_per_epoch, _MOST_STRING_STEPS), steps)
             return max(epochs * steps_per_epoch, steps)
         limits = [n for n in (self.epochs and self.epochs * steps_per_epoch, self.steps) if n]
         return min(limits, default=None)
@@ -87,7 +93,12 @@ def train(model: Seq2Seq, run: Run, recipe: Recipe, status: Status | None = None
     recipe = replace(recipe, tunes_speech=is_pretrained and callback.batches.pairs.has_clips)
     last_step = recipe.last_step(steps) or _NEVER
     compile_for(model, run, recipe)
-    every = math.ceil(_MIN_STEPS_BETWEEN_VALIDATIONS / steps)
+    between = (
+        _STRING_STEPS_BETWEEN_VALIDATIONS
+        if recipe.short_strings
+        else _MIN_STEPS_BETWEEN_VALIDATIONS
+    )
+    every = math.ceil(between / steps)
     callback.policy = recipe.adapt(callback.policy, every)
     stop = Stop(callback, status, last_step, recipe.max_minutes)
     done = run.step >= last_step or callback.out_of_patience()
@@ -117,7 +128,8 @@ def train(model: Seq2Seq, run: Run, recipe: Recipe, status: Status | None = None
 def compile_for(model: Seq2Seq, run: Run, recipe: Recipe) -> None:
     """Chooses the optimizer, and XLA if the training is long enough to repay it."""
     expected = recipe.expected_steps(len(run.dataset), model.count_params())
-    pays = expected >= _STEPS_THAT_REPAY_XLA * len(run.callback.batches.buckets)
+    repaying = _STRING_STEPS_THAT_REPAY_XLA if recipe.short_strings else _STEPS_THAT_REPAY_XLA
+    pays = expected >= repaying * len(run.callback.batches.buckets)
     with backend.scope_of(model):
         optimizer = default_optimizer(model, recipe.learning_rate, recipe.accumulate, recipe.muon)
         model.compile(optimizer, jit_compile=backend.jit_compile(model, pays))

@@ -46,7 +46,8 @@ class Run:
         hold_out: How many distinct sources to hold out. By default 4%, and 1,000 at most.
         max_shapes, subword_sampling, seed, too_long: As for `make_dataset`.
         batch_tokens, learn_copying, vary_case: Likewise. By default a run goes on as it began. A
-            new one has both switches on, and 2048 tokens, or 512 for a pretrained model.
+            new one has both switches on, and 2048 tokens, or fewer for short strings or a
+            pretrained model.
         pack: Likewise. By default rows are packed if the model takes that and it saves work.
         max_source_length, max_target_length: Likewise, but never more than the model takes.
         monitor: The log that ranks epochs: "val_loss", or any score of `evaluate`, such as
@@ -129,8 +130,9 @@ class Run:
         pairs = list(pairs) if hasattr(pairs, "__next__") else pairs  # it is read twice
         tokenizer = framing_tokenizer(model, pairs)
         fix_language(model, tokenizer)
+        batch_tokens = folder.chosen("batch_tokens", batch_tokens, None)
         options = BatchOptions(
-            folder.chosen("batch_tokens", batch_tokens, default_batch_tokens(model)),
+            default_batch_tokens(model, pairs) if batch_tokens is None else batch_tokens,
             max_shapes,
             seed=seed,
             pack=folder.chosen("pack", pack, None),

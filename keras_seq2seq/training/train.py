@@ -10,6 +10,7 @@ from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.backend import choice
 from keras_seq2seq.backend.choice import keep_working_memory
 from keras_seq2seq.corpus.pairs import READING_OPTIONS, Corpus, Skipped, read_pairs
+from keras_seq2seq.data.short_strings import ShortStrings
 from keras_seq2seq.data.speech import is_clip
 from keras_seq2seq.errors import InputError, check_choice, check_positive
 from keras_seq2seq.runtime.prompts import PROMPT
@@ -17,6 +18,7 @@ from keras_seq2seq.runtime.sources.audio import POSITIONS_A_SECOND
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.progress import monitored_log
 from keras_seq2seq.training.status import Status
+from keras_seq2seq.training.string_options import options_for
 from keras_seq2seq.training.upgrade import TOKENIZER_OPTIONS
 
 if TYPE_CHECKING:
@@ -27,10 +29,11 @@ Make = Callable[[], "Seq2Seq"]
 
 PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
 _FEW_PAIRS = 10_000
+_SEED_STRIDE = 1_000_003  # so that the ensembles of seeds 1 and 2 have no member in common
 
 # The options, by what they are passed on to.
 _LAYERS = ("encoder_layers", "decoder_layers")
-_NEW_MODEL = ("preset", "encoder", "decoder", "dropout", *_LAYERS)
+_NEW_MODEL = ("preset", "encoder", "decoder", "attention", "dropout", "token_dropout", *_LAYERS)
 _START = ("from_", "lora", "revision", *PROMPT)
 _TASK = ("task", "split_sentences")
 _RECIPE = ("epochs", "steps", "max_minutes", "learning_rate", "accumulate")
@@ -38,7 +41,7 @@ _SIZES = ("batch_tokens", "max_source_length", "max_target_length")
 _DATA = ("too_long", "seed", "subword_sampling", "learn_copying", "vary_case")
 _KEEPING = ("average", "patience", "checkpoint_minutes")
 _RUN = (*_SIZES, *_DATA, *_KEEPING, "monitor", "hold_out", "samples")
-_OTHERS = ("valid", "precision", "add_characters")
+_OTHERS = ("valid", "precision", "add_characters", "members")
 OPTIONS = (
     *READING_OPTIONS,
     *_NEW_MODEL,
@@ -89,31 +92,86 @@ def train_model(make: Make | None, data: Any, out: PathLike, given: dict[str, An
         status.begin("Reading the pairs")
         pairs = _read(data, given)
         valid = _read(given["valid"], given) if "valid" in given else None
-        folder = RunFolder(out)
-        try:
-            starting = *_START, *TOKENIZER_OPTIONS, *_LAYERS
-            begun = {name: folder.record.get(name) for name in (*starting, *_RUN)}
-            given = {name: value for name, value in begun.items() if value is not None} | given
-            _check(given)
-            folder.require(**{name: given.get(name) for name in starting})
-            return _train(make, folder, pairs, valid, given, status)
-        finally:
-            folder.unlock()
+        return _train_in(RunFolder(out), make, pairs, valid, given, status)
+
+
+def _train_in(
+    folder: RunFolder,
+    make: Make | None,
+    pairs: Corpus,
+    valid: Corpus | None,
+    given: dict[str, Any],
+    status: Status,
+) -> "Seq2Seq":
+    try:
+        if folder.started:
+            folder.record.setdefault("members", 1)
+        elif not (make or "from_" in given) and (strings := ShortStrings.of(pairs)):
+            folder.require(short_strings=True, options=(chosen := options_for(strings, given)))
+            if flags := " ".join(f"{_flag(name)} {value}" for name, value in chosen.items()):
+                status.say(f"The pairs are short strings, so the run has {flags}.")
+        starting = *_START, *TOKENIZER_OPTIONS, *_LAYERS
+        begun = {name: folder.record.get(name) for name in (*starting, *_RUN)}
+        begun = {name: value for name, value in begun.items() if value is not None}
+        given = folder.record.get("options", {}) | begun | given
+        _check(given)
+        members = given.get("members", 1)
+        folder.require(members=members, **{name: given.get(name) for name in starting})
+        training = _train if members == 1 else _train_members
+        return training(make, folder, pairs, valid, given, status)
+    finally:
+        folder.unlock()
+
+
+def _train_members(
+    make: Make | None,
+    folder: RunFolder,
+    pairs: Corpus,
+    valid: Corpus | None,
+    given: dict[str, Any],
+    status: Status,
+) -> "Seq2Seq":
+    """Each is a run with a seed of its own, and the folder's model is their ensemble."""
+    folder.record["options"] = _pick(given, (*_NEW_MODEL, *_TASK, *_RUN, "members"))
+    folder.start()
+    count, members = given["members"], []
+    for i in range(count):
+        status.say(f"Member {i + 1} of {count}:")
+        own = {"members": 1, "seed": (given.get("seed", 0) + i * _SEED_STRIDE) % 2**32}
+        if "max_minutes" in given:  # they count from the start of the first; joining takes some
+            own["max_minutes"] = given["max_minutes"] * (i + 1) / (count + 0.25)
+        member = RunFolder(folder.member(i + 1))
+        members.append(_train_in(member, make, pairs, valid, given | own, status))
+
+    from keras_seq2seq.models.ensembling import ensemble
+    from keras_seq2seq.models.interface import manifest_of
+    from keras_seq2seq.training.outputs import write_model_card
+
+    status.begin("Joining the members into an ensemble")
+    model = ensemble(*members)
+    model.save(folder.model)
+    write_model_card(folder.path, manifest_of(model))
+    return model
 
 
 def _check(given: dict[str, Any]) -> None:
     if unknown := [name for name in given if name not in OPTIONS]:
         raise InputError(f"train has no option {unknown[0]}. It has {', '.join(sorted(OPTIONS))}.")
-    positive = _pick(given, (*_RECIPE, *_SIZES, *_KEEPING, *_LAYERS, "lora"))
+    positive = _pick(given, (*_RECIPE, *_SIZES, *_KEEPING, *_LAYERS, "lora", "members"))
     check_positive(**{_flag(name): value for name, value in positive.items()})
     if not 0 <= given.get("seed", 0) < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}; got {given['seed']}.")
-    if not 0 <= given.get("dropout", 0) < 1:
-        raise InputError(f"--dropout must be at least 0 and below 1; got {given['dropout']}.")
+    for name, rate in _pick(given, ("dropout", "token_dropout")).items():
+        if not 0 <= rate < 1:
+            raise InputError(f"{_flag(name)} must be at least 0 and below 1; got {rate}.")
     if not 0 <= (share := given.get("subword_sampling", 0)) <= 1:
         raise InputError(f"--subword-sampling must be from 0 to 1; got {share}.")
     check_choice("--precision", given.get("precision", "float32"), PRECISIONS)
     monitored_log(given.get("monitor", "loss"))
+    if given.get("members", 1) > 1 and given.get("decoder") == "parallel":
+        raise InputError("An ensemble cannot have the parallel decoder. Leave --members out.")
+    if given.get("members", 1) > 1 and os.environ.get("TF_CONFIG"):
+        raise InputError("--members needs one machine. Train each apart, and then use ensemble.")
     tunes = "from_" in given
     if tunes and given.get("special_tokens"):
         raise InputError(
@@ -163,7 +221,7 @@ def _train(
     if not found:
         choice.notify_of_idle_accelerator(keras.backend.backend())
     keras.utils.set_random_seed(given.get("seed", 0))
-    plan = recipe.Recipe(**_pick(given, _RECIPE), muon=folder.record.get("muon"))
+    plan = recipe.Recipe(**_pick(given, _RECIPE), **_pick(folder.record, ("muon", "short_strings")))
     start = given.get("from_")
     status.begin(f"Loading {start}" if start else "Making the tokenizer and the model")
     with backend.use_all_devices():
@@ -182,7 +240,7 @@ def _train(
     status.begin("Preparing the batches")
     run = Run(folder, model, pairs, valid, **_pick(given, _RUN))
     _describe(model, run, len(pairs), status)
-    if len(pairs) < _FEW_PAIRS and not (make or start or folder.started):
+    if len(pairs) < _FEW_PAIRS and not (make or start or folder.started or plan.short_strings):
         status.say(
             "That is few pairs for a new model. On natural language, fine-tuning a pretrained one "
             "does far better: give --from with a model that knows both sides' languages."

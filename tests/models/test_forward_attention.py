@@ -58,6 +58,16 @@ def test_it_learns_its_moves_and_searches_as_it_trains():
         assert_search_matches_full_pass(model, SOURCES)
 
 
+def test_token_dropout_hides_whole_tokens_and_only_in_training():
+    decoder = make_half("Decoder", "lstm", 4, token_dropout=0.25)
+    inputs, memory = np.ones((2000, 1, 4), "float32"), np.ones((2000, 2, 4), "float32")
+    shown, hidden = (np.array(decoder(each, memory)) for each in (inputs, 0 * inputs))
+    trained = np.array(decoder(inputs, memory, training=True))
+    is_hidden = np.isclose(trained, hidden, atol=1e-6).all(axis=-1, keepdims=True)
+    np.testing.assert_allclose(trained, np.where(is_hidden, hidden, shown), atol=1e-6)
+    assert is_hidden.mean() == pytest.approx(0.25, abs=0.05)
+
+
 def test_a_stored_model_keeps_its_logits():
     samples = ROOT / "tests/samples/format-4"
     logits = ks.load_model(samples / "forward.keras")([pad([[3, 4, 5, 2]]), pad([[5, 3, 2]])])

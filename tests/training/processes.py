@@ -10,11 +10,14 @@ import numpy as np
 from keras_seq2seq.cli.demo_data import date_pairs
 from tests.basics import ROOT
 
-# The command's own code, on a preset small enough to trace in a moment.
+# The command's own code, on a preset small enough to trace in a moment. It treats the dates as
+# sentences, so that it validates often.
 _MAIN = """
 import sys
 from keras_seq2seq.cli import main
+from keras_seq2seq.data.short_strings import ShortStrings
 from keras_seq2seq.models.presets import TRANSFORMER_SIZES
+ShortStrings.of = lambda pairs: None
 TRANSFORMER_SIZES["tiny"] = dict(num_layers=1, hidden_dim=16, num_heads=2, intermediate_dim=16)
 sys.exit(main(sys.argv[1:]))
 """

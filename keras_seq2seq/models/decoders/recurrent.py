@@ -39,6 +39,7 @@ class RecurrentDecoder(Decoder):
         attention: "dot", "additive", "forward", which starts with a bias to move through the source
             in order, or None, where that summary is also the only context.
         dropout: The rate on each layer's input.
+        token_dropout: The share of earlier tokens that training hides, so it relies on the source.
         **kwargs: Arguments of `keras.layers.Layer`, such as `name`.
     """
 
@@ -50,6 +51,7 @@ class RecurrentDecoder(Decoder):
         *,
         attention: str | None = "dot",
         dropout: float = 0.1,
+        token_dropout: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(hidden_dim, **kwargs)
@@ -58,6 +60,7 @@ class RecurrentDecoder(Decoder):
         check_choice("attention", attention, ATTENTIONS)
         self.cell = cell
         self.dropout = self._sublayer(Dropout, dropout, name="dropout")
+        self.token_dropout = self._sublayer(Dropout, token_dropout, name="token_dropout")
         self.rnns = [
             self._sublayer(
                 recurrent_class(cell), hidden_dim, return_sequences=True, name=f"rnn_{i}"
@@ -87,8 +90,12 @@ class RecurrentDecoder(Decoder):
         training: bool | None = None,
     ) -> Tensor:
         (states, _), source = self.initial_state(memory, memory_mask)
+        inputs = ops.copy(inputs)  # without its Keras mask: padding comes last, so none is needed
+        if self.token_dropout.rate:
+            kept = self.token_dropout(ops.ones_like(inputs[:, :, :1])) > 0
+            inputs = inputs * ops.cast(kept, inputs.dtype)
         return self._through_layers(
-            ops.copy(inputs),  # without its Keras mask: padding comes last, so none is needed
+            inputs,
             recur=lambda i, x: self.rnns[i](x, initial_state=states[i]),
             attend=lambda queries: self.attention.attend(queries, *source),
         )

@@ -1,0 +1,75 @@
+"""Telling a corpus of words, names or other short strings, and the tokens and batches for it."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from statistics import mean
+from typing import Any, NamedTuple
+
+from keras_seq2seq.corpus.in_memory import checked_pairs
+from keras_seq2seq.data.encoded import SAMPLE
+from keras_seq2seq.data.pair_sample import PairSample
+
+_FEWEST_PAIRS = 50  # to tell by
+_LONGEST = 40  # tokens
+_READ = 1000  # characters of a text, which are enough to tell that it is long
+_NEARLY_ALL = 0.95
+_SYMBOL = 3  # characters in a phoneme, on average and at most
+_ROWS = {3_000: 32, 30_000: 64, math.inf: 128}  # in a batch, by the most pairs
+
+
+class ShortStrings(NamedTuple):
+    pairs: int
+    length: float  # in tokens, of a mean pair's longer side with its end
+    source_tokens: str
+    target_tokens: str
+
+    @classmethod
+    def of(cls, pairs: Iterable[Any]) -> "ShortStrings | None":
+        """None for sentences, however short, and for sources that are not text."""
+        if not isinstance(pairs, Sequence) or len(pairs) < _FEWEST_PAIRS:
+            return None
+        sample = []  # it is spread, for a corpus may be sorted
+        for pair in islice(checked_pairs(pairs), 0, None, math.ceil(len(pairs) / SAMPLE)):
+            if not all(isinstance(side, str) for side in pair):
+                return None
+            sample.append((pair[0][:_READ], pair[1][:_READ]))
+        sources, targets = zip(*sample, strict=True)
+        kinds = ["word" if _are_symbols(side) else "char" for side in (sources, targets)]
+        lengths = [max(map(_length, pair, kinds)) for pair in sample]
+        if mean(n <= _LONGEST for n in lengths) < _NEARLY_ALL:
+            return None
+        if PairSample(sample, tagged=False).has_phrases:
+            return None
+        # Two sides in one script share their characters, which makes copying easy to learn.
+        letters, written = "".join(sources), "".join(targets)
+        known = set(letters)
+        shared = kinds[1] == "char" and sum(x in known for x in written) >= len(written) / 2
+        if kinds[0] == "char" and not shared and not unicodedata.is_normalized("NFD", letters):
+            kinds[0] = "decomposed"
+            lengths = [max(map(_length, pair, kinds)) for pair in sample]
+        return cls(len(pairs), mean(lengths) + 1, *kinds)
+
+    @property
+    def batch_tokens(self) -> int:
+        """Few pairs need small batches, to make enough steps before they are learnt by heart."""
+        rows = next(rows for most, rows in _ROWS.items() if self.pairs <= most)
+        return rows * math.ceil(self.length + 1)  # with room for padding
+
+
+def _are_symbols(texts: Sequence[str]) -> bool:
+    """As phonemes are: short, with spaces between them, and of a closed set."""
+    counts = Counter(word for text in texts for word in text.split())
+    if counts.total() < 2 * len(texts):
+        return False
+    recurring = sum(count for count in counts.values() if count > 1)
+    short = mean(map(len, counts.elements())) <= _SYMBOL
+    return short and recurring >= _NEARLY_ALL * counts.total()
+
+
+def _length(text: str, kind: str) -> int:
+    if kind == "word":
+        return len(text.split())
+    return len(unicodedata.normalize("NFD", text) if kind == "decomposed" else text)
