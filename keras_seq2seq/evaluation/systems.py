@@ -1,6 +1,7 @@
 """Systems on a test set. A system is a model, or its outputs in a file or a list."""
 
 from collections.abc import Collection, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from unicodedata import is_normalized
 import numpy as np
 from tqdm import tqdm
 
-from keras_seq2seq.audio import audio_seconds
+from keras_seq2seq.audio import audio_seconds, is_audio_name
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import format_of
 from keras_seq2seq.corpus.formats.po import OBSOLETE
@@ -160,7 +161,9 @@ def _holds_outputs(given: Any) -> bool:
 
 def _read_outputs(given: Any, name: str, pairs: Corpus) -> list[str]:
     """One output for each distinct source of `pairs`, in their order."""
-    numbered = _read_file(name) if is_path(given) else enumerate(given, start=1)
+    numbered = _read_file(name) if is_path(given) else list(enumerate(given, start=1))
+    if pairs.is_speech and is_path(given) and (named := _named_outputs(name, numbered)):
+        return _by_clip(name, named, pairs)
     lines = [(text, Place(name, "line", number)) for number, text in numbered]
     outputs: dict[str, str] = {}
     odd = Skipped()
@@ -179,7 +182,34 @@ def _read_outputs(given: Any, name: str, pairs: Corpus) -> list[str]:
     return list(outputs.values())
 
 
-def _read_file(path: str) -> list[tuple[int, str]]:
+def _named_outputs(path: str, numbered: Sequence[tuple[int, str]]) -> list[tuple[str, str]]:
+    """Each with its recording, if the file says which that is, as those of `transcribe` may."""
+    with suppress(InputError):
+        if format_of(DataFile(path), Reading()) == "jsonl":
+            files = _read_file(path, "file")
+            return [(file, text) for (_, file), (_, text) in zip(files, numbered, strict=True)]
+    cut = [text.partition("\t") for _, text in numbered if text.strip()]
+    return [(x, text) for x, _, text in cut] if all(is_audio_name(x) for x, *_ in cut) else []
+
+
+def _by_clip(name: str, named: Sequence[tuple[str, str]], pairs: Corpus) -> list[str]:
+    """By the path, or by a file's name where the outputs were made in another place."""
+    by_path = {Path(file).resolve(): text for file, text in named}
+    by_name: dict[str, list[str]] = {}
+    for file, text in named:
+        by_name.setdefault(Path(file).name, []).append(text)
+    outputs = []
+    for clip in dict.fromkeys(source for source, _ in pairs):
+        found = [by_path[real]] if (real := clip.resolve()) in by_path else by_name.get(clip.name)
+        if not found or found[1:]:
+            raise InputError(
+                f"{name} has {'several outputs' if found else 'no output'} for {clip}."
+            )
+        outputs += found
+    return outputs
+
+
+def _read_file(path: str, key: str = "text") -> list[tuple[int, str]]:
     file = DataFile(path)
     format = format_of(file, Reading()) or "text"
     if format not in ("text", "jsonl"):
@@ -187,7 +217,7 @@ def _read_file(path: str) -> list[tuple[int, str]]:
             f"{path} stands where a model should, but is a {format} file. Outputs go in a .txt "
             "file, one on each line, or in a .jsonl file as `generate --jsonl` writes it."
         )
-    reading = Reading(source="text" if format == "jsonl" else None, sources_only=True)
+    reading = Reading(source=key if format == "jsonl" else None, sources_only=True)
     try:
         rows = list(file_part(format, file, reading).rows())
     except InputError as error:

@@ -80,6 +80,19 @@ def test_recordings_are_scored_ranked_and_compared_by_it(table):
     assert "Where B is better" in page.read_text()
 
 
+@pytest.mark.filterwarnings("ignore::keras_seq2seq.errors.Notice")
+@pytest.mark.parametrize("name", ["out.txt", "out.jsonl"])
+def test_the_outputs_of_transcribe_are_matched_by_their_files(table, name):
+    table.write_text("b.wav\tEin Hund läuft\na.wav\tEin Hund\n")
+    write_wav(table.with_name("0.wav"), tone(1))
+    ks.transcribe(Counter(["Ein", "Hund", "läuft."]), table.parent, out := table.with_name(name))
+    assert ks.evaluate(out, table)["wer"] == 0
+    write_wav(table.with_name("c.wav"), tone(1))
+    table.write_text("a.wav\tEin Hund\nb.wav\tEin Hund läuft\nc.wav\tEin\n")
+    with pytest.raises(InputError, match="has no output for .*c.wav"):
+        ks.evaluate(out, table)
+
+
 def test_data_that_does_not_fit_is_refused_before_the_search(table):
     with pytest.raises(InputError, match="needs pairs of texts, but the first source is .*a.wav"):
         ks.evaluate(TEXT_MODEL, table)
