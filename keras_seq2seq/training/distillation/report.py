@@ -13,7 +13,6 @@ from keras_seq2seq.atomic import atomic_path
 from keras_seq2seq.corpus.pairs import Corpus, file_names
 from keras_seq2seq.corpus.parts import is_path
 from keras_seq2seq.errors import Notice
-from keras_seq2seq.evaluation.functions import evaluate
 from keras_seq2seq.evaluation.scores import SCORES
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.loading import open_generator
@@ -83,6 +82,8 @@ def _measure(entry: Entry, sets: Mapping[str, Any], timed: Sequence[str]) -> dic
         "milliseconds_alone": 1000 * alone,
     }
     names = _SCORES.get(Task(manifest.options(options).task), _OTHER_SCORES)
+    from keras_seq2seq.evaluation.functions import evaluate  # not in the small install
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Notice)  # of single outputs, which `evaluate` would list
         scores = {
