@@ -20,7 +20,7 @@ from keras_seq2seq.runtime.options import NO_SCORE
 from keras_seq2seq.search.candidates import CandidateSelector
 from keras_seq2seq.search.contract import DecoderState, Hypotheses, Request, SpecialIds, Step
 from keras_seq2seq.search.hypotheses import Beams, Finished, StoppingCriteria
-from keras_seq2seq.search.ops import branch, flat_places, gather_rows, top, true_rows
+from keras_seq2seq.search.ops import assume_shape, branch, flat_places, gather_rows, top, true_rows
 from keras_seq2seq.tensors import Tensor
 
 
@@ -78,7 +78,7 @@ def beam_search(step: Step, state: DecoderState, request: Request, ids: SpecialI
         is_fast = selector.allows_fast_path(scores, position, live.fast_until)
         live, finished = branch(is_fast, fast_path, full_step)
         result = length, live, per_hypothesis, finished, notes
-        return tf.nest.map_structure(_assume_shape, result, shapes)
+        return tf.nest.map_structure(assume_shape, result, shapes)
 
     rows = true_rows(request.wanted)
     beams = Beams.start(rows, ids.start, terms=tf.shape(request.constraint_ids)[1])
@@ -124,8 +124,3 @@ def _loop_shapes(position: Tensor, live: BeamState, state: Any, *others: Any) ->
     live_shapes, other_shapes = tf.nest.map_structure(any_size, (live, others))
     state_shapes = tf.nest.map_structure(fixed_features, state)
     return position.shape, live_shapes, state_shapes, *other_shapes
-
-
-def _assume_shape(tensor: Tensor, shape: tf.TensorShape) -> Tensor:
-    tensor.set_shape(shape)
-    return tensor

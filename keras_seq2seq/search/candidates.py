@@ -11,7 +11,7 @@ from keras_seq2seq.runtime.options import MAX_LENGTH, NO_SCORE
 from keras_seq2seq.search import constraints, sampling
 from keras_seq2seq.search.contract import Request, SpecialIds
 from keras_seq2seq.search.hypotheses import Beams, Candidates, ProcessorState, TopK
-from keras_seq2seq.search.ops import branch, flat_places, gather_each, top, top_tokens
+from keras_seq2seq.search.ops import assume_shape, branch, flat_places, gather_each, top, top_tokens
 from keras_seq2seq.search.processors import BannedTokens, Context, LogitsProcessors
 from keras_seq2seq.tensors import Tensor
 
@@ -110,7 +110,7 @@ class CandidateSelector:
             return sampling.perturb(log_probs, parents, drawn, context.needed, options, keys)
 
         both = branch(options.sampling, perturbed, lambda: (parents + log_probs, log_probs))
-        return [tf.ensure_shape(each, log_probs.shape) for each in both]
+        return [assume_shape(each, log_probs.shape) for each in both]
 
     def _best_places(
         self, cum_log_probs: Tensor, by_row: Tensor, context: Context

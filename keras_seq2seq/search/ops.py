@@ -67,6 +67,12 @@ def not_empty(tensor: Tensor, value: int, axes: int) -> Tensor:
     return tf.pad(tensor, paddings, constant_values=value)
 
 
+def assume_shape(tensor: Tensor, shape: Any) -> Tensor:
+    """Unlike `tf.ensure_shape`, it adds no operator, which LiteRT would lack."""
+    tensor.set_shape(shape)
+    return tensor
+
+
 def top_tokens(scores: Tensor, vocab_size: int, count: Tensor) -> tuple[Tensor, Tensor]:
     """The `count` highest in each row of [hypotheses, vocab_size], and their tokens.
 

@@ -65,7 +65,8 @@ class SpeechRules:
         )
         for each in heard:
             each.set_shape([None])
-        return tf.ensure_shape(changed, logits.shape), heard
+        changed.set_shape(logits.shape)
+        return changed, heard
 
     def _opening(
         self, logits: Tensor, beams: Beams, position: Tensor, heard: Heard

@@ -20,7 +20,7 @@ from keras_seq2seq.errors import ExportError, InputError, check_choice
 from keras_seq2seq.exporting import text_io
 from keras_seq2seq.exporting.onnx.passes import tune
 from keras_seq2seq.exporting.onnx.passes.fusing import norms_marked
-from keras_seq2seq.exporting.onnx.passes.graphs import Weights, homes_of
+from keras_seq2seq.exporting.onnx.passes.graphs import Weights
 from keras_seq2seq.exporting.verification import (
     check_file_name,
     exact_products,
@@ -124,10 +124,10 @@ def write_onnx(proto: onnx.ModelProto, weights: Weights, path: Path) -> None:
     """In one file, or past ONNX's size limit in two."""
     size = proto.ByteSize() + sum(np.asarray(each).nbytes for each in weights.values())
     arrays = ((name, np.asarray(each, order="C")) for name, each in weights.items())
-    homes, inside = homes_of(proto.graph, weights), size <= _LARGEST_FILE
-    tensors = (numpy_helper.from_array(x, name) for name, x in arrays)
-    for tensor in tensors if inside else _write_beside(path, arrays):
-        homes[tensor.name].initializer.append(tensor)
+    if size > _LARGEST_FILE:
+        proto.graph.initializer.extend(_write_beside(path, arrays))
+    else:
+        proto.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in arrays)
     path.write_bytes(proto.SerializeToString())
 
 

@@ -16,7 +16,7 @@ from keras_seq2seq.runtime.options import NO_SCORE, Processor, options_of_kind
 from keras_seq2seq.search.constraints import Terms, next_tokens
 from keras_seq2seq.search.contract import Request, SpecialIds
 from keras_seq2seq.search.hypotheses import Beams
-from keras_seq2seq.search.ops import branch, count, gather_rows, multi_hot
+from keras_seq2seq.search.ops import assume_shape, branch, count, gather_rows, multi_hot
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.stand_ins import Roles
 
@@ -72,7 +72,9 @@ class LogitsProcessors:
     def __init__(self, request: Request, ids: SpecialIds) -> None:
         self._request, self._ids = request, ids
         self._terms = Terms.of(request.constraint_ids, request.constraint_kinds, ids.pad)
-        self.constrained = tf.reduce_max(self._terms.lengths) > 0
+        self.constrained = tf.constant(False)
+        if not request.rules:  # which leave no room for constraints, so the graph leaves them out
+            self.constrained = tf.reduce_max(self._terms.lengths) > 0
         self.prefix_lengths = count(request.prefix_ids != ids.pad)
         self._longest_prefix = tf.reduce_max(self.prefix_lengths)
         self._is_on = {
@@ -114,7 +116,7 @@ class LogitsProcessors:
 
 
 def _when(condition: Tensor, changed: Callable[[], Tensor], unchanged: Tensor) -> Tensor:
-    return tf.ensure_shape(branch(condition, changed, lambda: unchanged), unchanged.shape)
+    return assume_shape(branch(condition, changed, lambda: unchanged), unchanged.shape)
 
 
 def _meet_constraints(log_probs: Tensor, context: Context) -> Tensor:

@@ -5,6 +5,7 @@ import onnx
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.onnx.passes.attention import LONG, attend_in_blocks, quantize_memory
 from keras_seq2seq.exporting.onnx.passes.cleaning import (
+    bring_weights_near,
     clean,
     hoist_invariants,
     number_values,
@@ -52,12 +53,14 @@ def tune(
         proto.opset_import.add(domain="com.microsoft", version=1)
     if int8:
         quantize_products(graph, weights, for_onnxruntime, many_rows=window >= LONG)
-    hoist_invariants(graph, weights)
     clean(graph)
-
     keep_only(graph.input, lambda each: each.name not in weights)
     read = set(names_read(graph))
-    return {name: weight for name, weight in weights.items() if name in read}
+    weights = {name: weight for name, weight in weights.items() if name in read}
+    bring_weights_near(graph, weights)
+    hoist_invariants(graph, weights)
+    clean(graph)
+    return weights
 
 
 def _check(proto: onnx.ModelProto) -> None:

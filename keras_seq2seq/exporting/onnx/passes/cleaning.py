@@ -6,6 +6,7 @@ from itertools import count
 from onnx import GraphProto, NodeProto
 
 from keras_seq2seq.exporting.onnx.passes.graphs import (
+    Editor,
     Weights,
     all_graphs,
     delete,
@@ -137,10 +138,32 @@ def _stop_carrying(loop: NodeProto, used_outside: set[str]) -> None:
     delete(loop.output, constant)
 
 
+def bring_weights_near(graph: GraphProto, weights: Weights) -> None:
+    """A product that lies two loops deep or more reads its matrix through a `Reshape`.
+
+    ONNX Runtime packs a matrix only if it lies in the product's graph or the next one out. It
+    computes the `Reshape` as it loads the file, and so puts the matrix there. A matrix that was
+    stored there would be held once more for each graph round it.
+    """
+    near = [graph, *(each for node in graph.node for each in subgraphs(node))]
+    shallow = {node.output[0] for each in near for node in each.node}
+
+    def rule(editor: Editor, node: NodeProto) -> list[str] | None:
+        if "MatMul" not in node.op_type or node.output[0] in shallow:
+            return None
+        x, matrix, *others = node.input
+        if matrix not in weights:
+            return None
+        matrix = editor.add("Reshape", matrix, editor.constant(tuple(weights[matrix].shape)))
+        return [editor.add(node.op_type, x, matrix, *others, domain=node.domain)]
+
+    Editor(graph).replace(rule)
+
+
 def hoist_invariants(graph: GraphProto, weights: Weights | None = None) -> None:
     """A node that reads nothing of its loop's own runs once, before the loop.
 
-    What is made of weights alone leaves only one loop, and so stays near enough to be packed.
+    What is made of weights leaves only one loop, and so stays near enough to be packed.
     """
     constant = set(weights or ())
     held: set[str] = set()
@@ -148,7 +171,7 @@ def hoist_invariants(graph: GraphProto, weights: Weights | None = None) -> None:
         for place in reversed(range(len(each.node))):
             if each.node[place].op_type == "Loop":
                 for node in _hoist(each, place, held):
-                    if constant.issuperset(node.input):
+                    if not constant.isdisjoint(node.input):
                         constant.update(node.output)
                         held.update(node.output)
 

@@ -1,7 +1,6 @@
 """Reading and editing ONNX graphs, which nest through their loops and branches."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -139,26 +138,6 @@ def node_reads(node: NodeProto) -> Iterator[str]:
     yield from node.input
     for subgraph in subgraphs(node):
         yield from names_read(subgraph)
-
-
-def homes_of(graph: GraphProto, names: Collection[str]) -> dict[str, GraphProto]:
-    """Where to store each weight: as far out as it can lie, and still be packed for its node.
-
-    ONNX Runtime does that only if it lies in the node's graph or the next one out. Each graph round
-    a weight costs a copy of it while the file loads.
-    """
-    homes = dict.fromkeys(names, graph)
-    reads = [homes.keys() & set(node_reads(node)) for node in graph.node]
-    readers = Counter(name for each in reads for name in each)
-    for node, read in zip(graph.node, reads, strict=True):
-        if read and node.op_type == "Loop":
-            (body,) = subgraphs(node)
-            deeper = {
-                x for inner in body.node for each in subgraphs(inner) for x in names_read(each)
-            }
-            own = {name for name in read & deeper - set(node.input) if readers[name] == 1}
-            homes |= homes_of(body, own)
-    return homes
 
 
 def rename_reads(graph: GraphProto, names: Mapping[str, str]) -> None:
