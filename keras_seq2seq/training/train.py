@@ -106,8 +106,10 @@ def _train_in(
     try:
         if folder.started:
             folder.record.setdefault("members", 1)
-        elif not (make or "from_" in given) and (strings := ShortStrings.of(pairs)):
-            folder.require(short_strings=True, options=(chosen := options_for(strings, given)))
+        elif "from_" not in given and (strings := ShortStrings.of(pairs)):
+            chosen = options_for(strings, given)
+            chosen = _pick(chosen, ("batch_tokens", "monitor")) if make else chosen
+            folder.require(short_strings=True, options=chosen)
             if flags := " ".join(f"{_flag(name)} {value}" for name, value in chosen.items()):
                 status.say(f"The pairs are short strings, so the run has {flags}.")
         starting = *_START, *TOKENIZER_OPTIONS, *_LAYERS

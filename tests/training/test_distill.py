@@ -21,7 +21,7 @@ from keras_seq2seq.training.distillation.distill import OPTIONS
 from keras_seq2seq.training.distillation.student import make_student
 from keras_seq2seq.training.folder import RunFolder
 from tests.basics import ROOT
-from tests.data.toy_language import toy_sentences
+from tests.data.toy_language import WORDS, toy_sentences
 from tests.helpers import EOS, make_half, pad, shake, small_transformer
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_seq2seq.errors.Notice")
@@ -82,6 +82,15 @@ def test_the_student_of_a_wide_teacher_has_its_own_tokens_and_knows_its_language
     tagged = [(f"<2{'fr' if i % 2 else 'de'}> {s}", t) for i, (s, t) in enumerate(PAIRS)]
     student = student_of(teacher, tmp_path, tagged, encoder_layers=1, decoder_layers=1)
     assert Languages.of(student.tokenizer).codes == ["de", "fr"]
+
+
+def test_the_student_of_a_speller_is_what_train_makes_for_words(tmp_path):
+    words = [(word, " ".join(word)) for word in WORDS]
+    tokenizer = ks.Tokenizer.train(words, source_tokens="char", target_tokens="word")
+    halves = make_half("Encoder", "rnn", 8), make_half("Decoder", "rnn", 8)
+    student = student_of(ks.Seq2Seq(*halves, tokenizer), tmp_path, words, encoder_layers=1)
+    assert student.tokenizer is tokenizer and student.encoder.num_layers == 1
+    assert student.decoder.get_config()["attention"] == "forward"
 
 
 @pytest.mark.tensorflow

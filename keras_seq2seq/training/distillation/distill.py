@@ -12,6 +12,7 @@ from keras_seq2seq.backend import choice
 from keras_seq2seq.corpus.pairs import READING_OPTIONS, Corpus, as_corpus, read_pairs
 from keras_seq2seq.corpus.parts import is_path
 from keras_seq2seq.corpus.unpaired import distinct_sources
+from keras_seq2seq.data.short_strings import ShortStrings
 from keras_seq2seq.errors import (
     ExportError,
     InputError,
@@ -39,7 +40,7 @@ RECORD_FILE, TEACHER_FILE, STUDENT_FILE = "distill.json", "teacher.onnx", "stude
 _OWN_FILES = (TEACHER_FILE, STUDENT_FILE, report.REPORT_FILE, *targets.FILES)
 
 DECODERS = ("ssru", "transformer", "parallel")
-PRESETS = ("tiny", "small", "base")
+PRESETS = ("micro", "tiny", "small", "base")
 SEARCH = ("beam_size", "length_penalty", "max_length", "max_memory", "task", *PROMPT)
 _STUDENT = ("preset", "decoder", "encoder_layers", "decoder_layers", "dropout", "vocab_size")
 _LIMITS = ("epochs", "steps", "max_minutes", "patience")
@@ -273,7 +274,8 @@ def _train(
     from keras_seq2seq.training.distillation.student import make_student
 
     options = _pick(given, _TRAINING) | ({"valid": valid} if valid else {})
-    if len(pairs) >= _FEW_SOURCES and given.keys().isdisjoint(_LIMITS):
+    has_limit = not given.keys().isdisjoint(_LIMITS)
+    if len(pairs) >= _FEW_SOURCES and not (has_limit or ShortStrings.of(pairs)):
         options["epochs"] = _EPOCHS
     return train_model(
         lambda: make_student(teacher, manifest, pairs, folder, given), pairs, folder.path, options

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from keras_seq2seq.data.short_strings import ShortStrings
 from keras_seq2seq.documents.direction import own_languages
 from keras_seq2seq.layers.positions import POSITIONS
 from keras_seq2seq.models.copying import merged, quantized_layers
@@ -30,6 +31,7 @@ from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 from keras_seq2seq.text.vocabulary import LANGUAGE_TAG
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.model_choice import Given, upsampling_for
+from keras_seq2seq.training.string_options import options_for
 
 _ENCODER_LAYERS, _DECODER_LAYERS = 6, 2
 _MANY_PAIRS = 200_000  # from here on, `small` is worth its cost
@@ -54,18 +56,24 @@ def make_student(
     preset = given.get("preset", "tiny" if len(pairs) < _MANY_PAIRS else "small")
     donor = _donor(teacher, preset, given)
     tokenizer = manifest.text_tokenizer() if donor else _tokenizer(manifest, pairs, folder, given)
+    strings = None if donor or "decoder" in given else ShortStrings.of(pairs)
+    if strings:  # `train` knows best what learns those
+        own: Given = {name: given[name] for name in ("preset", "dropout") if name in given}
+        given = options_for(strings, own) | given
     kind = given.get("decoder", "ssru")
-    options = {"upsampling": upsampling_for(pairs, tokenizer)} if kind == "parallel" else {}
-    if kind != "parallel":  # whose layers run once for all tokens, and so cost little
+    options: Given = {x: given[x] for x in ("attention", "token_dropout") if x in given}
+    if kind == "parallel":  # its layers run once for all tokens, and so cost little
+        options["upsampling"] = upsampling_for(pairs, tokenizer)
+    elif not strings:
         most = donor.decoder.num_layers if donor else _DECODER_LAYERS
         given = {"decoder_layers": min(_DECODER_LAYERS, most)} | given
     if donor:
         student = _heir(donor, tokenizer, kind, given, options)
     else:
-        dropout = given.get("dropout", DROPOUT)
-        depths = given.get("encoder_layers", _ENCODER_LAYERS), given.get("decoder_layers")
-        stacks = preset_stacks(preset, "transformer", kind, dropout, *depths, **options)
-        student = Seq2Seq(*stacks, tokenizer)
+        kinds = str(given.get("preset", preset)), given.get("encoder", "transformer"), kind
+        depth = given.get("encoder_layers", None if strings else _ENCODER_LAYERS)
+        sizes = given.get("dropout", DROPOUT), depth, given.get("decoder_layers")
+        student = Seq2Seq(*preset_stacks(*kinds, *sizes, **options), tokenizer)
 
     defaults: dict[str, Any] = {name: getattr(manifest.defaults, name) for name in _FOLLOWED}
     defaults["beam_size"] = 1
