@@ -15,10 +15,27 @@ import numpy as np
 
 import keras_seq2seq as ks
 from keras_seq2seq.audio import read_audio
-from keras_seq2seq.models.greedy import greedy_outputs
-from keras_seq2seq.models.interface import manifest_of
+from keras_seq2seq.models.interface import manifest_of, network_of
 
 REFERENCE = Path(__file__).parents[1] / "tests" / "pretrained" / "reference_speech.py"
+
+
+def greedy_text(model, memory):
+    network, tokenizer, manifest = network_of(model), model.tokenizer, manifest_of(model)
+    *prompt, end = tokenizer.bos_id, *tokenizer.encode("", "target")
+    ids, state = list(prompt), network.decoder.initial_state(*memory)
+    for position in range(manifest.max_target_length):
+        logits, caches = network.decoding.step(
+            np.array([ids[position]]), np.array(position, "int32"), state
+        )
+        state, logits = state._replace(per_hypothesis=caches), np.array(logits[0])
+        if position + 1 < len(prompt):
+            continue
+        logits[list(manifest.defaults.suppress_tokens)] = -np.inf
+        ids.append(int(logits.argmax()))
+        if ids[-1] == end:
+            break
+    return tokenizer.decode(ids).strip()
 
 
 def compare(args, name, clips, languages):
@@ -31,15 +48,17 @@ def compare(args, name, clips, languages):
         (args.out / "job.json").write_text(json.dumps([job]))
         subprocess.run([args.python, REFERENCE, args.out / "job.json"], check=True)
     theirs, sources = dict(np.load(out)), manifest_of(model).sources
+    network, log_mel = network_of(model), ks.LogMel(sources.mels)
     features = logits = same = 0
     for i, clip in enumerate(sources.prepare(each, None) for each in clips):
         frames, lengths = sources.batch([clip], 1, sources.positions)
-        ours = ks.LogMel()(frames.reshape(1, -1)), model([frames, lengths, np.array([ids])])
+        memory = network.encode([frames, lengths])
+        ours = log_mel(frames.reshape(1, -1)), network.decoding.logits(np.array([ids]), *memory)
         features = max(features, np.abs(ours[0][0] - theirs["features"][i]).max())
         scale = np.abs(theirs["logits"][i]).max()
         logits = max(logits, np.abs(ours[1][0] - theirs["logits"][i]).max() / scale)
         model.set_search_defaults(source_language=languages[i])
-        if (text := greedy_outputs(model, [clip])[0]) == theirs["texts"][i]:
+        if (text := greedy_text(model, memory)) == theirs["texts"][i]:
             same += 1
         else:
             print(f"  ours:   {text}\n  theirs: {theirs['texts'][i]}")

@@ -25,15 +25,15 @@ def run(checkpoint, clips, ids, out, make=None, languages=None):
         config.num_mel_bins, chunk_length=config.max_source_positions // 50
     )
     features = extractor(list(np.load(clips).values()), sampling_rate=16_000, return_tensors="pt")
-    rows = features.input_features.split(1)
-    logits = [model(row, decoder_input_ids=torch.tensor([ids])).logits[0] for row in rows]
-    texts = []
-    if languages:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
-        for row, language in zip(rows, languages, strict=True):
-            found = model.generate(row, language=language, task="transcribe", num_beams=1)[0]
+    tokenizer = languages and transformers.AutoTokenizer.from_pretrained(checkpoint)
+    logits, texts = [], []
+    for i, row in enumerate(features.input_features.split(1)):
+        memory = {"encoder_outputs": model.model.encoder(row)}
+        logits.append(model(**memory, decoder_input_ids=torch.tensor([ids])).logits[0])
+        if languages:
+            found = model.generate(**memory, language=languages[i], task="transcribe", num_beams=1)
             text = tokenizer.decode(
-                found, skip_special_tokens=True, clean_up_tokenization_spaces=False
+                found[0], skip_special_tokens=True, clean_up_tokenization_spaces=False
             )
             texts.append(text.strip())
     np.savez(out, features=features.input_features.mT, logits=torch.stack(logits), texts=texts)
