@@ -101,9 +101,9 @@ clients: install
 # Transformers and PyTorch, in an environment of their own. Tests compare pretrained models with them.
 reference: .venv-reference/installed
 
-# Adds the other peer of benchmarks/generation_speed.py.
+# Adds the other peers of benchmarks/generation_speed.py and speech_speed.py.
 peers: install reference
-	.venv-reference/bin/python -m pip install ctranslate2
+	.venv-reference/bin/python -m pip install ctranslate2 faster-whisper
 
 .venv-reference/installed: tests/pretrained/requirements.txt
 	$(PYTHON) -m venv .venv-reference

@@ -149,12 +149,13 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         # Stored optimizers and checkpoints follow the order of the weights.
         self._order_layers(network.layers, self.length_statistics)
         task = Task.TRANSCRIBE if tokenizer and not space.sources.tokenized else Task.MAP
+        defaults = {**space.sources.search_defaults, "task": task, **network.decoding.fixed_options}
         self._settings = Settings(
             arguments=token_options | outer_options,
             footprint=footprint_of(network),
             sizes=sizes_of(network),
             needs_language=space.sources.tokenized and lacks_language(tokenizer),
-            search_defaults=SearchOptions(task=task, **network.decoding.fixed_options),
+            search_defaults=SearchOptions(**defaults),
         )
 
     @classmethod

@@ -150,7 +150,7 @@ class _Searcher:
         zeros = tf.zeros_like(lengths)
         unless = tf.where((self._given < 0) & (lengths >= _LONG), _SURE, 2.0)
         spoken = tf.reduce_max(tf.where(voiced, tf.range(manifest.audio.positions), 0), 1)
-        prompt = Prompt(languages, unless, spoken, self._following)
+        prompt = Prompt(languages, unless, lengths, spoken, self._following)
         rules = SpeechRules(manifest, prompt, self._suppress_ids)
 
         def source(row: Tensor) -> list[Tensor]:

@@ -35,6 +35,7 @@ class Prompt(NamedTuple):
 
     languages: Tensor  # [windows]: each is in that language
     unless: Tensor  # [windows]: unless another has a higher probability than this
+    lengths: Tensor  # [windows], in positions
     spoken: Tensor  # [windows]: the last position that may be speech
     following: Sequence[Tensor]  # the tokens after the language
 
@@ -106,17 +107,20 @@ class SpeechRules:
         """A segment's text lies between two timestamps, and no timestamp is before an earlier."""
         if not self._timestamps:
             return logits + self._bias
-        zero, ids = self._first_timestamp, beams.ids
+        zero, ids, prompt = self._first_timestamp, beams.ids, self._prompt
         text, times = logits[:, :zero] + self._bias, logits[:, zero:]
         first, after_time = position <= self.length, ids[:, -1:] >= zero
         before = tf.gather(ids, [tf.maximum(position - 1, 0)], axis=1)
         opened = after_time & ((before >= zero) | (position <= self.length + 1))
         closed = after_time & ~opened
 
+        rows = tf.gather(beams.rows, tf.range(tf.shape(ids)[0]) // tf.shape(beams.cum_log_probs)[1])
+        length, spoken = (tf.gather(x, rows)[:, None] for x in (prompt.lengths, prompt.spoken))
         steps = tf.range(self._size - zero)
         latest = tf.reduce_max(ids, 1, keepdims=True) - zero
         earliest = latest + tf.where(closed, 0, 1)
-        allowed = ~opened & (steps >= earliest) & (~first | (steps <= _LATEST_START))
+        latest_start = tf.minimum(length - 1, _LATEST_START)
+        allowed = ~opened & (steps >= earliest) & (~first | (steps <= latest_start))
         times = tf.where(allowed, times, NO_SCORE)
 
         # One is forced when together they are likelier than any other token.
@@ -124,10 +128,9 @@ class SpeechRules:
         likeliest = tf.where(closed, end, tf.reduce_max(text, 1, keepdims=True))
         together = tf.reduce_sum(tf.exp(tf.minimum(times - likeliest, 1.0)), 1, keepdims=True)
         forced = first | (together > 1)
-        words = text[:, : self._end] + tf.where(forced | closed, NO_SCORE, 0.0)
+        wordless = forced | closed | (latest >= length)  # nothing is said after the end
+        words = text[:, : self._end] + tf.where(wordless, NO_SCORE, 0.0)
         # Whisper takes a window's last segment for cut off, and only opens it. Here none is.
-        rows = tf.gather(beams.rows, tf.range(tf.shape(ids)[0]) // tf.shape(beams.cum_log_probs)[1])
-        unsaid = latest + _SHORTEST_WORD < tf.gather(self._prompt.spoken, rows)[:, None]
-        forced |= opened & unsaid & (position > self.length + 1)
+        forced |= opened & (latest + _SHORTEST_WORD < spoken) & (position > self.length + 1)
         specials = tf.fill([tf.shape(logits)[0], zero - self._end - 1], NO_SCORE)
         return tf.concat([words, tf.where(forced, NO_SCORE, end), specials, times], 1)

@@ -14,6 +14,7 @@ from keras_seq2seq.backend.tf2onnx_graphs import to_onnx
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.onnx.export import OPSET
 from keras_seq2seq.exporting.onnx.passes import tune
+from keras_seq2seq.exporting.onnx.passes.attention import attend_in_blocks, quantize_memory
 from keras_seq2seq.exporting.onnx.passes.cleaning import (
     clean,
     hoist_invariants,
@@ -241,3 +242,33 @@ def test_no_two_neighbouring_weights_can_overflow_16_bits():
     integers, scales = quantize_rows(matrix)
     assert 255 * np.abs(integers[:, :-1:2].astype(int) + integers[:, 1::2]).max() < 2**15
     assert (np.abs(integers * scales[:, None] - matrix) <= 0.501 * scales[:, None]).all()
+
+
+def attention(queries, keys, values):
+    scores = tf.matmul(queries, tf.transpose(keys, [0, 1, 3, 2]))
+    return tf.matmul(tf.nn.softmax(scores + 0.0), values)
+
+
+def heads(rows, batch):
+    return tf.transpose(tf.reshape(rows, [batch, -1, 2, 8]), [0, 2, 1, 3])
+
+
+def test_a_long_window_attends_in_blocks():
+    def function(x):
+        return attention(heads(x, 1), heads(tf.sin(x), 1), heads(tf.cos(x), 1))
+
+    passes = [simplify, lambda graph: attend_in_blocks(graph, 1001)]
+    assert operators(after(passes, function, x=normal(1001, 16)))["Softmax"] == 2 * 3
+
+
+def test_keys_and_values_in_8_bits_keep_many_small_weights_and_large_means():
+    def function(x, queries, rows):
+        keys, values = (tf.gather(heads(each, 3), rows) for each in (x + 50, tf.sin(x) + 50))
+        return attention(queries, keys, values)
+
+    inputs = dict(x=normal(3 * 900, 16), queries=normal(2, 2, 5, 8), rows=np.int32([2, 0]))
+    proto = converted(function, **inputs)
+    for change in (clean, simplify, quantize_memory, clean):
+        change(proto.graph)
+    assert operators(proto.graph)["MatMulInteger"] == 2
+    np.testing.assert_allclose(run(proto, **inputs), function(*inputs.values()), atol=0.05)

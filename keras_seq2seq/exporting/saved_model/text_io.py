@@ -39,8 +39,8 @@ def from_sources(search: Search, manifest: Manifest, inputs: Tensors) -> Tensors
 
 def with_strings(transcripts: Tensors) -> Tensors:
     """A speech model's outputs, and its `output_text` once more as `text`, for a REST client."""
-    octets = transcripts["output_text"]
-    texts = _strings(Ranges.of_rows(octets, tf.reduce_sum(ints(octets > 0), 1)))
+    lengths = tf.maximum(tf.reduce_max(transcripts["segment_ends"], 1), 0)
+    texts = _strings(Ranges.of_rows(transcripts["output_text"], ints(lengths)))
     return transcripts | {"text": texts}
 
 

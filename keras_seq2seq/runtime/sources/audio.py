@@ -1,9 +1,9 @@
 """Sources that are recordings."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class AudioSources(VectorSources):
 
     kind = "audio"
     features: int = field(default=POSITION_SAMPLES, kw_only=True)
+    # A window's length limit is far off, and a search that might still win there takes long.
+    search_defaults: ClassVar[Mapping[str, Any]] = {"early_stopping": 2}
     fixed_options = ("n_best", "min_length", "allow_unknown", "task", *_FOR_TEXT)
     position_bytes = 2 * 4 * 2000  # two frames, each with its spectrum and the squares of that
     positions: int = 30 * POSITIONS_A_SECOND

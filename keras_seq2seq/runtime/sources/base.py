@@ -40,6 +40,7 @@ class Sources:
 
     kind: ClassVar[str]
     tokenized: ClassVar[bool] = False  # the tokenizer encodes them, and the rules for text apply
+    search_defaults: ClassVar[Mapping[str, Any]] = {}  # of a new model
     fixed_options: ClassVar[tuple[str, ...]] = ()  # search options that cannot apply to them
     max_length: ClassVar[int | None] = None
     position_bytes: ClassVar[int] = 0  # of working memory that the embedding takes for each
