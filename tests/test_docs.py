@@ -1,6 +1,6 @@
 """The manual's examples run, its commands parse and its links lead somewhere.
 
-The examples of pretrained.md and extending.md run beside the other tests of their subjects, and
+The examples of pretrained.md, speech.md and extending.md run beside their subjects' tests, and
 test_tutorial.py follows tutorial.md.
 """
 
@@ -129,7 +129,7 @@ def test_files_md(tmp_path, monkeypatch):
 def test_no_other_page_has_examples():
     with_examples = {page.removeprefix("docs/") for page in PAGES if code_blocks(page, "python")}
     tested = "README clients export extending files generation keras models pretrained text"
-    tested += " evaluation training"
+    tested += " evaluation speech training"
     assert with_examples == {f"{name}.md" for name in tested.split()}
 
 

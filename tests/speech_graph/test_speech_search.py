@@ -1,6 +1,7 @@
 """A small random model's search, against a plain loop over its forward pass, and in each export."""
 
 import tarfile
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,11 @@ import tensorflow as tf
 
 import keras_seq2seq as ks
 from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes
+from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.runtime.sources import from_byte_rows
+from keras_seq2seq.search.hypotheses import Beams
+from keras_seq2seq.speech_graph.rules import Prompt, SpeechRules
+from tests.doc_examples import run_examples
 from tests.speech_models import LANGUAGES, tiny_whisper, tone, whisper_tokens
 
 IDS = {token.strip("<|>") or token: i for i, token in enumerate(whisper_tokens())}
@@ -29,7 +34,7 @@ RECORDINGS = [*CLIPS, swelling(500, 5), np.zeros(100, "float32")]
 
 @pytest.fixture(scope="module")
 def model():
-    """Random weights, but it likes timestamps enough to write several."""
+    """Its weights are large enough to leave no ties."""
     model = tiny_whisper(seed=3)
     table = model.target_embedding.table
     table.assign(np.random.default_rng(0).normal(0, 0.8, table.shape))
@@ -88,7 +93,30 @@ def test_greedy_search_follows_whispers_prompt_and_timestamps(model, options):
     results = model.search(CLIPS, beam_size=1, max_length=24, repair=False, **options)
     found = [(x.language, [(each.start, each.text) for each in x.segments]) for x in results]
     assert found == [greedy(model, clip, *prompt) for clip in CLIPS]
-    assert sum(len(segments) for _, segments in found) > len(CLIPS)
+    assert all(segments for _, segments in found)
+
+
+@pytest.mark.parametrize(
+    "written", ["", "3", "3 a", "3 a b 9", "3 a 9 9", "3 a 9 12 b", "0 a 70 80"]
+)
+def test_each_rule_for_timestamps(model, written):
+    written = [ZERO + int(x) if x.isdigit() else IDS[x] for x in written.split()]
+    logits = np.random.default_rng(0).normal(0, 3, (2, 40, ZERO + 101)).astype("float32")
+    logits[:, ::2, ZERO:] -= 4
+    lengths, position, zeros = [30, 80], 2 + len(written), tf.zeros([2, 40])
+    ids = tf.tile([[0, 0, 0, *written]], [80, 1])
+
+    def changed(spoken):
+        prompt = Prompt(tf.fill([2], -1), zeros[:, 0], lengths, spoken, [IDS["transcribe"]])
+        rules = SpeechRules(manifest_of(model), prompt, tf.constant([END + 1]))
+        beams = Beams(tf.range(2), zeros, ids, None, None)
+        found, _ = rules(logits.reshape(80, -1), beams, tf.constant(position), rules.notes)
+        return np.where(found < -1e8, -np.inf, found)
+
+    expected = [by_whispers_rules(x, written, lengths[i]) for i in (0, 1) for x in logits[i]]
+    np.testing.assert_array_equal(changed(spoken=[0, 0]), expected)
+    if written == [ZERO + 3, IDS["a"], ZERO + 9, ZERO + 9]:  # where more is said, it must go on
+        assert np.isinf(changed(spoken=[25, 15])[:, END]).tolist() == [True] * 40 + [False] * 40
 
 
 def test_an_output_does_not_depend_on_its_batch(model):
@@ -126,6 +154,12 @@ def test_an_onnx_file_needs_only_the_samples(model, tmp_path):
     np.testing.assert_allclose(times[3], [each[:2] for each in results[3].segments], atol=1e-6)
     assert status[-1] == 2
     assert session.run(["status"], {"audio": np.zeros((0, 0), "float32")})[0].shape == (0,)
+
+    with wave.open(str(tmp_path / "talk.wav"), "wb") as file:
+        file.setparams((1, 2, 16_000, 0, "NONE", ""))
+        file.writeframes((CLIPS[0] * 2**15).astype("<i2").tobytes())
+    changes = {"whisper.onnx": str(path), "talk.mp3": str(tmp_path / "talk.wav")}
+    assert run_examples("docs/speech.md", changes)["result"].language == results[0].language
 
 
 def test_a_saved_model_needs_only_the_samples(model, tmp_path):
