@@ -82,11 +82,11 @@ def make_student(
     framing = manifest.text_tokenizer()
     event = Distilled(prefix_of(framing), *own_languages(framing, manifest.provenance))
     settings_of(student).provenance = manifest.provenance.then(event)
+    encoder, decoder = student.encoder, student.decoder
     folder.say(
-        f"The student has {student.encoder.num_layers} encoder layers and "
-        f"{student.decoder.num_layers} {kind} decoder layers of width {student.decoder.hidden_dim}"
-        f", and {tokenizer.vocab_size:,} tokens. "
-        + ("It starts from the teacher's weights." if donor else "It starts from random weights.")
+        f"The student has {encoder.num_layers} + {decoder.num_layers} layers of width "
+        f"{decoder.hidden_dim}, the {kind} decoder and {tokenizer.vocab_size:,} tokens. It starts "
+        + ("from the teacher's weights." if donor else "from random weights.")
     )
     return student
 
