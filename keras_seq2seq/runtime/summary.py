@@ -8,6 +8,8 @@ from keras_seq2seq.errors import printable
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.prompts import PROMPT, described_prompt
 from keras_seq2seq.runtime.provenance import Provenance
+from keras_seq2seq.runtime.sources.audio import POSITIONS_A_SECOND
+from keras_seq2seq.text.speech import SpeechTokens
 
 _LABEL_WIDTH, _TEXT_WIDTH = 19, 81
 _NO_SIZES = {"parameters": None, "encoder": None, "decoder": None}
@@ -27,8 +29,22 @@ def summary_of(manifest: Manifest) -> dict[str, Any]:
         "max_target_length": manifest.max_target_length,
         "window": manifest.window,
         **described_prompt(tokenizer),
+        **(_of_speech(manifest) if manifest.transcribes else {}),
         "defaults": {k: v for k, v in manifest.defaults.describe().items() if k not in left_out},
     }
+
+
+def _of_speech(manifest: Manifest) -> dict[str, Any]:
+    """Its limit is on a window, and not on a source."""
+    found = {
+        "max_source_length": None,
+        "window": None,
+        "window_seconds": manifest.audio.positions / POSITIONS_A_SECOND,
+    }
+    if not (manifest.tokenizer and (speech := SpeechTokens.of(manifest.tokenizer))):
+        return found
+    languages = {"source": speech.language, "target": "en" if speech.translates else None}
+    return found | {"languages": languages | {"codes": sorted(speech.languages)}}
 
 
 def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
@@ -47,6 +63,11 @@ def _rows(summary: Mapping[str, Any]) -> dict[str, list[str]]:
 
     parameters, languages = summary["parameters"], summary["languages"] or {}
     defaults = (f"{name}={_short(value)}" for name, value in summary["defaults"].items())
+    window = f"{summary['window']:,} source tokens" if summary["window"] else ""
+    unnamed = ""
+    if seconds := summary.get("window_seconds"):
+        window = f"{seconds:g} seconds. A longer recording is cut at pauses."
+        unnamed = "detected" if languages else ""
     return {
         "format": [f"{summary['format']}, {_size(summary['bytes'])}"] if "bytes" in summary else [],
         "task": [summary["task"]],
@@ -56,11 +77,11 @@ def _rows(summary: Mapping[str, Any]) -> dict[str, list[str]]:
         "decoder": [_stack(summary["decoder"])],
         "vocabularies": [both("source_vocab_size", "target_vocab_size")],
         "length limits": [both("max_source_length", "max_target_length")],
-        "window": [f"{summary['window']:,} source tokens"] if summary["window"] else [],
+        "window": [window],
         "prefix": [summary["prefix"] or ""],
-        "source language": [languages.get("source") or ""],
+        "source language": [languages.get("source") or unnamed],
         "target language": [languages.get("target") or ""],
-        "language tokens": [" ".join(languages.get("codes", ["none"]))],
+        "language tokens": [" ".join(languages.get("codes") or ["none"])],
         "default options": [" ".join(defaults)],
     }
 
