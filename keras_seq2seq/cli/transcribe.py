@@ -8,7 +8,7 @@ from keras_seq2seq.cli import arguments
 from keras_seq2seq.cli.console import log
 from keras_seq2seq.errors import InputError, first_few
 
-_OPTIONS = ("beam_size", "length_penalty", "temperature", "seed", "max_memory")
+_OPTIONS = ("beam_size", "length_penalty", "temperature", "seed", "max_memory", "repair")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -22,6 +22,7 @@ from typing import IO, Any
 from charset_normalizer.utils import identify_sig_or_bom
 
 from keras_seq2seq.atomic import PathLike
+from keras_seq2seq.audio import is_audio_name
 from keras_seq2seq.corpus.reading import MAX_LINE, too_long
 from keras_seq2seq.errors import InputError, notify
 
@@ -103,6 +104,8 @@ class TextFile:
         self.name = file.name
         self._file = file
         start = file.start(BLOCK)
+        if is_audio_name(self.name) and b"\0" in start and not encoding:
+            raise InputError(f"{self.name} is a recording, and not text. Use `transcribe`.")
         found = declaration.search(start) if declaration else None
         declared = found[1].decode() if found else None
         self.encoding = _encoding(self.name, start, encoding or declared)
