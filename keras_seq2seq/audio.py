@@ -4,11 +4,12 @@ FFmpeg is made to play whatever it can, so it passes over damage and takes a cut
 Here a first pass over the packets, which decodes nothing, finds the length and a cut.
 """
 
+import numbers
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain, groupby
 from pathlib import Path
@@ -35,6 +36,8 @@ _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")  # these lie among the frames o
 _SLACK = 0.25  # seconds by which clocks and encoders' padding may differ
 _LAST_PICTURE = 2  # seconds for which a video may show it, though its packet does not say so
 _MOST_LOST = 0.01  # of a recording. Less damage, such as a bad frame, gets a notice.
+_RATES = range(1_000, 768_001)
+_MOST_CHANNELS = 8
 _LONGEST_PAGE = 65_307  # bytes, in Ogg
 
 Recording = str | os.PathLike[str] | IO[bytes]
@@ -67,6 +70,49 @@ def audio_seconds(file: Recording, name: str | None = None) -> float:
     """About how long it is. This decodes nothing, so `read_audio` may still find damage."""
     with _opened(file, name) as (stream, name):
         return _measured(stream, name)
+
+
+def with_rate(source: Any) -> tuple[Any, Any] | None:
+    """(samples, rate), if it is a pair of those in either order, or a Hugging Face audio cell."""
+    if isinstance(source, Mapping) and {"array", "sampling_rate"} <= source.keys():
+        return source["array"], source["sampling_rate"]
+    if isinstance(source, tuple) and len(source) == 2:
+        for samples, rate in (source, source[::-1]):
+            if isinstance(rate, numbers.Real) and getattr(samples, "ndim", 0):
+                return samples, rate
+    return None
+
+
+def is_one_recording(given: Any) -> bool:
+    """As against several: samples, which may have a column for each channel, or their rate."""
+    if isinstance(given, list | tuple) and given and isinstance(given[0], numbers.Real):
+        return True
+    shape = tuple(getattr(given, "shape", ()))
+    return bool(with_rate(given)) or (len(shape) == 2 and shape[1] <= _MOST_CHANNELS)
+
+
+def resampled(samples: np.ndarray, rate: Any) -> np.ndarray:
+    """From floats with any channels, along either axis, to what `read_audio` gives."""
+    if rate not in _RATES:
+        raise InputError(f"A rate is a whole number of samples a second; got {rate!r:.40}.")
+    channels = np.atleast_2d(samples.T if len(samples) > samples.shape[-1] else samples)
+    if channels.ndim > 2 or len(channels) > _MOST_CHANNELS:
+        raise InputError(f"Expected samples in a few channels; got shape {list(samples.shape)}.")
+    if channels.shape[1] > MAX_SECONDS * rate:
+        raise _too_long("The recording")
+    if (rate, len(channels)) == (SAMPLE_RATE, 1) or not channels.size:
+        return channels.reshape(-1)
+    with explaining_missing("Resampling"):
+        import av
+
+    def frames() -> Iterator[Any]:
+        for start in range(0, channels.shape[1], int(rate)):
+            block = channels[:, start : start + int(rate)].T.astype(np.float32).reshape(1, -1)
+            frame = av.AudioFrame.from_ndarray(block, "flt", f"{len(channels)}c")
+            frame.sample_rate = int(rate)
+            yield frame
+
+    return np.concatenate([np.zeros(0, np.float32), *_blocks(frames())])
 
 
 def is_audio_name(name: str | os.PathLike[str]) -> bool:

@@ -10,6 +10,7 @@ import pytest
 from keras_seq2seq import audio
 from keras_seq2seq.audio import SAMPLE_RATE, audio_seconds, read_audio
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.runtime.sources import AudioSources
 from tests.recordings import encode, tone, write_wav
 
 CODECS = {
@@ -165,3 +166,26 @@ def test_the_limit_holds_whatever_the_header_says(tmp_path, monkeypatch):
     monkeypatch.setattr(audio, "MAX_SECONDS", 5)
     with pytest.raises(InputError, match="longer than the limit"):
         audio_seconds(io.BytesIO(data))
+
+
+@pytest.mark.parametrize("rate", [8_000, 16_000, 44_100])
+def test_samples_with_their_rate_give_what_their_file_does(tmp_path, rate):
+    stereo = np.stack([tone(2.5, rate), tone(2.5, rate, 700)], axis=1)
+    expected = read_audio(write_wav(tmp_path / "a.wav", stereo, rate))
+    pcm, mono = np.round(stereo * 32767).astype(np.int16), stereo.mean(axis=1, dtype=float)
+    for given in (rate, pcm), (stereo.T, rate), {"array": mono, "sampling_rate": rate}:
+        np.testing.assert_allclose(AudioSources().samples(given), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ((tone(1), 44.1), "A rate is a whole number"),
+        ((np.zeros((20, 30)), 8_000), "a few channels"),
+        ((np.zeros((2, 2, 30)), 8_000), "a few channels"),
+        ((tone(1) * np.nan, 8_000), "NaN"),
+    ],
+)
+def test_bad_samples_with_a_rate(given, cause):
+    with pytest.raises(InputError, match=cause):
+        AudioSources().samples(given)

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from keras_seq2seq.audio import is_audio_name
+from keras_seq2seq.audio import is_audio_name, with_rate
 from keras_seq2seq.corpus.columns import language_columns, plain_name, unclear_columns, usual_keys
 from keras_seq2seq.corpus.files import DataFile, TextFile
+from keras_seq2seq.corpus.in_memory import checked_pairs
 from keras_seq2seq.corpus.reading import Reading, Row, Rows, first_rows
 from keras_seq2seq.errors import InputError, first_few, notify
 
@@ -34,6 +35,31 @@ class ClipRows:
 
     def __call__(self) -> Iterator[Row]:
         return self.read()
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """A test set's recording that is in memory. Unlike an array, it can be a key."""
+
+    recording: Any
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def sample_rows(pairs: Sequence[Any]) -> ClipRows | None:
+    """Theirs, if some are (samples, transcript)."""
+    sources = (each[0] for each in pairs if isinstance(each, tuple | list) and each)
+    if not any(getattr(each, "ndim", 0) or with_rate(each) for each in sources):
+        return None
+    rows: list[Row] = []
+    for number, (source, target) in enumerate(checked_pairs(pairs), start=1):
+        if not isinstance(target, str):
+            raise InputError(f"Pair {number} needs a text as its target; got {target!r:.80}.")
+        cells: list[Any] = [Samples(source, f"pairs[{number - 1}]"), target]
+        rows.append((number, cells))
+    return ClipRows(partial(iter, rows))
 
 
 def clips_by_id(table: DataFile) -> dict[str, Path]:

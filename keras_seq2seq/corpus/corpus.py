@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, overload
 
-from keras_seq2seq.corpus.clips import TRAINING
+from keras_seq2seq.corpus.clips import TRAINING, Samples
 from keras_seq2seq.corpus.in_memory import checked_pairs
 from keras_seq2seq.corpus.parts import IN_MEMORY, Part, check_one_direction, find_parts
 from keras_seq2seq.corpus.reading import Place, Reading, Skipped
@@ -47,7 +47,7 @@ class Corpus(Sequence[Pair]):
 
     @property
     def is_speech(self) -> bool:
-        return bool(self) and isinstance(self[0][0], Path)
+        return bool(self) and isinstance(self[0][0], Path | Samples)
 
     def placed(self) -> Iterator[tuple[Any, str, Place]]:
         """Each pair with where it stands."""

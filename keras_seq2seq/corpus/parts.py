@@ -177,6 +177,8 @@ def _is_clip(path: Path) -> bool:
 
 
 def _memory_part(name: str, data: Any, reading: Reading) -> Part:
+    if isinstance(data, ClipRows):
+        return Part(name, "pair", data)
     if isinstance(data, Iterator) and not hasattr(data, "as_numpy_iterator"):
         data = list(data)  # it can be read only once
     rows = record_rows(name, lambda: enumerate(plain_rows(data), start=1), reading)

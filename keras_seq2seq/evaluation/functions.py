@@ -13,7 +13,7 @@ from keras_seq2seq.evaluation.systems import evaluate_systems
 
 _ARGUMENTS = """
     pairs: A file or a list of files, or any pairs that `read_pairs` takes or returns. A source
-        that is repeated has several references.
+        that is repeated has several references. Speech may also be a list of (samples, transcript).
     metrics: Besides BLEU, chrF and exact match, any of "rouge", "word_error_rate",
         "token_error_rate", "character_error_rate", "wer" and "cer". Transcripts of recordings get
         the last two, and not the first three.

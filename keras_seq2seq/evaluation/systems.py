@@ -1,6 +1,6 @@
 """Systems on a test set. A system is a model, or its outputs in a file or a list."""
 
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from keras_seq2seq.audio import audio_seconds, is_audio_name
+from keras_seq2seq.corpus.clips import Samples, sample_rows
 from keras_seq2seq.corpus.files import DataFile
 from keras_seq2seq.corpus.formats import format_of
 from keras_seq2seq.corpus.formats.po import OBSOLETE
@@ -38,7 +39,7 @@ _Layout = Sequence[str | None]  # each line's source, or None for a row that giv
 
 
 class Example(NamedTuple):
-    source: Any  # a text, or the Path of a recording
+    source: Any  # a text, or the Path or the Samples of a recording
     references: list[str]
     place: Place  # where the source first stands
 
@@ -75,6 +76,10 @@ def evaluate_systems(
         check_choice("An option", option, _OPTIONS)
     names = {key: str(each) if is_path(each) else key for key, each in given.items()}
     ready = [key for key, each in given.items() if _holds_outputs(each)]
+    if isinstance(data, Iterator):
+        data = list(data)
+    if isinstance(data, list | tuple):
+        data = sample_rows(data) or data
     pairs = as_corpus(data, **{k: v for k, v in options.items() if k in READING_OPTIONS})
     by_source: dict[str, Example] = {}
     for source, target, place in pairs.placed():
@@ -114,11 +119,12 @@ def _generate(
     """The outputs, and whether the model works in lower case."""
     sources = [each.source for each in examples]
     generator = open_generator(model, workers, speech=None)
-    if (is_speech := generator.manifest.transcribes) != isinstance(sources[0], Path):
+    if (is_speech := generator.manifest.transcribes) == isinstance(sources[0], str):
         needs = "a table of audio files and transcripts" if is_speech else "pairs of texts"
         raise InputError(f"{name} needs {needs}, but the first source is {str(sources[0])!r:.80}.")
     if is_speech:
         _check_clips(examples)
+        sources = [each.recording if isinstance(each, Samples) else each for each in sources]
     with tqdm(desc=name, total=len(sources), unit_scale=True, leave=False, disable=None) as bar:
         try:
             results = generator.search(sources, progress=bar.update, **options)
@@ -136,7 +142,8 @@ def _check_clips(examples: Sequence[Example]) -> None:
     """Before a long search. To leave one out would change the test."""
     for each in examples:
         try:
-            audio_seconds(each.source)
+            if isinstance(each.source, Path):
+                audio_seconds(each.source)
         except InputError as error:
             raise InputError(f"{each.place}: {error}") from None
 
@@ -162,7 +169,11 @@ def _holds_outputs(given: Any) -> bool:
 def _read_outputs(given: Any, name: str, pairs: Corpus) -> list[str]:
     """One output for each distinct source of `pairs`, in their order."""
     numbered = _read_file(name) if is_path(given) else list(enumerate(given, start=1))
-    if pairs.is_speech and is_path(given) and (named := _named_outputs(name, numbered)):
+    if (
+        isinstance(pairs[0][0], Path)
+        and is_path(given)
+        and (named := _named_outputs(name, numbered))
+    ):
         return _by_clip(name, named, pairs)
     lines = [(text, Place(name, "line", number)) for number, text in numbered]
     outputs: dict[str, str] = {}

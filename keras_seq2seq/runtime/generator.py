@@ -15,6 +15,7 @@ from typing import Any, TypeVar, Unpack
 
 import numpy as np
 
+from keras_seq2seq.audio import is_one_recording
 from keras_seq2seq.docstrings import filled
 from keras_seq2seq.errors import InputError, check_positive, notify
 from keras_seq2seq.runtime.jobs import BATCH_SIZE, Job, Progress, as_list, score_job, search_job
@@ -30,7 +31,7 @@ from keras_seq2seq.text.tokenizer import Tokenizer
 
 _ARGUMENTS = """
     sources: Texts, lists of ids, or [length, features] arrays of vectors. For a speech model,
-        paths of audio files, or arrays of mono samples at 16 kHz.
+        paths of audio files, arrays of mono samples at 16 kHz, or (samples, rate) pairs.
     prefixes: For each source, how its output starts: a text, ids or None.
     constraints: For each source, a list of texts or lists of ids that its output needs.
     truncate: Cut a source that is too long, and flag its result, instead of refusing it.
@@ -92,7 +93,8 @@ class Generating:
             An output for each source, or with `n_best` above 1 a list of them, best first.
             Outputs are ids if the sources are, or if there is no tokenizer.
         """
-        generator, sources = self._generator(), as_list("sources", sources)
+        generator = self._generator()
+        sources = _listed(generator.manifest, sources)
         results, n_best = _search_or_raise(generator, sources, options)
         for notice in notices_by_index(results):
             notify(notice)
@@ -170,6 +172,12 @@ class Generating:
         return [result.hypotheses[0].score for result in _finish_or_raise(generator, job)]
 
 
+def _listed(manifest: Manifest, sources: Iterable[Any]) -> list[Any]:
+    if manifest.transcribes and (isinstance(sources, str) or is_one_recording(sources)):
+        raise InputError("Expected a list of sources. For one recording, pass [recording].")
+    return as_list("sources", sources)
+
+
 def _search_or_raise(
     generator: "Generator", sources: Iterable[Any], options: Mapping[str, Any]
 ) -> tuple[list[Result], int]:
@@ -178,7 +186,7 @@ def _search_or_raise(
         job = search_job(generator.manifest, sources, **options)
         return _finish_or_raise(generator, job), job.maker.options.n_best
     results: list[Result] = []
-    for result in transcribe(generator, as_list("sources", sources), **options):
+    for result in transcribe(generator, _listed(generator.manifest, sources), **options):
         if result.error:
             raise SourceError(len(results), result.error)
         results.append(result)

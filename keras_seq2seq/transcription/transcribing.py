@@ -12,7 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from keras_seq2seq.atomic import PathLike, atomic_path, local_path, output_file
-from keras_seq2seq.audio import SAMPLE_RATE, is_audio_name, read_audio
+from keras_seq2seq.audio import SAMPLE_RATE, is_audio_name, is_one_recording, read_audio
 from keras_seq2seq.errors import InputError, explaining_missing, notify
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.jobs import BATCH_SIZE
@@ -20,6 +20,7 @@ from keras_seq2seq.runtime.loading import open_generator
 from keras_seq2seq.runtime.notices import FAULTS
 from keras_seq2seq.runtime.options import Status
 from keras_seq2seq.runtime.results import Result, Segment
+from keras_seq2seq.runtime.sources import AudioSources
 from keras_seq2seq.transcription.subtitles import one_line, srt, vtt
 
 NAME = "{name}"  # in `out`, it asks for a file for each recording
@@ -79,7 +80,8 @@ def transcribe(
 
     Args:
         model: A speech model, or a path that `load` takes.
-        audio: An audio file, a video, a folder of those or an array of 16 kHz samples; or a list.
+        audio: An audio file, a video, a folder of those, an array of 16 kHz samples or
+            (samples, rate); or a list.
         out: A .txt, .srt, .vtt, .json or .jsonl file. With "{name}" in it, each recording gets
             a file of its own. An open file gets a line for each recording, as soon as it is done.
         batch_size: The most windows that are searched at once.
@@ -91,8 +93,8 @@ def transcribe(
         For each recording its `file`, `text`, `language`, length in `seconds`, `status`, `error`,
         and `segments`, each of which has a `start`, an `end` and a `text`.
     """
-    given = audio if isinstance(audio, list | tuple | Iterator) else [audio]
-    recordings = list(_recordings(given))
+    are_several = isinstance(audio, list | tuple | Iterator) and not is_one_recording(audio)
+    recordings = list(_recordings(audio if are_several else [audio]))
     outputs = _Outputs(out, recordings, model)
     if any(isinstance(each.source, Path) for each in recordings):
         with explaining_missing("Reading audio"):  # before the seconds that a model takes to load
@@ -145,7 +147,7 @@ def _transcripts(
     group: list[tuple[str, Any]] = []  # a file's name with its samples, or with its error
     held = 0
     for recording in recordings:
-        group.append((recording.file, _samples(recording.source)))
+        group.append((recording.file, _samples(recording)))
         held += np.size(group[-1][1])
         is_full = held >= _GROUP_SECONDS * SAMPLE_RATE or len(group) >= _GROUP_FILES
         if is_full or recording is recordings[-1]:
@@ -153,12 +155,13 @@ def _transcripts(
             group, held = [], 0
 
 
-def _samples(source: Any) -> np.ndarray | Result:
+def _samples(recording: _Recording) -> np.ndarray | Result:
+    source = recording.source
+    is_file = isinstance(source, Path) or hasattr(source, "read")
     try:
-        is_file = isinstance(source, Path) or hasattr(source, "read")
-        return read_audio(source) if is_file else np.asarray(source)
-    except InputError as error:
-        return Result.failed(str(error))
+        return read_audio(source) if is_file else AudioSources().samples(source)
+    except (ValueError, TypeError) as error:
+        return Result.failed(str(error) if is_file else f"{recording.file}: {error}")
 
 
 def _searched(

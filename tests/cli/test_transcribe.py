@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import InputError, Notice
 from keras_seq2seq.runtime import loading
 from keras_seq2seq.runtime.options import Status
+from keras_seq2seq.runtime.summary import summary_lines, summary_of
 from keras_seq2seq.transcription import transcribing
 from tests.recordings import TEXT_MODEL, Counter, tone, write_wav
 
@@ -109,3 +111,36 @@ def test_commands_for_text_and_for_speech_point_to_each_other(run, model, monkey
     monkeypatch.undo()
     with pytest.raises(InputError, match="takes text, and no audio. Use `generate`"):
         ks.transcribe(TEXT_MODEL, tone(1))
+
+
+def test_a_recording_is_not_read_as_text(run, tmp_path):
+    status, _, err = run("generate", TEXT_MODEL, write_wav(tmp_path / "a.wav", tone(1)))
+    assert status == 2 and "a.wav is a recording, and not text" in err
+
+
+def test_repairs_can_be_turned_off(run, model):
+    for flag in "--repair", "--no-repair":
+        assert run("transcribe", "m.onnx", "a.wav", flag)[:2] == (0, "One.\n")
+    assert [options.repair for _, options in model.calls] == [True, False]
+
+
+def test_one_recording_is_not_taken_for_several(model):
+    stereo = np.stack([tone(2, 44_100)] * 2, axis=1)
+    for given in (44_100, stereo), (stereo, 44_100), tone(2).tolist():
+        assert [(x.text, x.seconds) for x in ks.transcribe(model, given)] == [("One. Two.", 2)]
+    for given in stereo, (stereo, 44_100), "a.wav":
+        with pytest.raises(InputError, match=r"For one recording, pass \[recording\]"):
+            model.generate(given)
+    with pytest.warns(Notice, match=r"audio\[0\]: .*give \(samples, rate\)"):
+        assert ks.transcribe(model, stereo)[0].error
+
+
+def test_inspect_speaks_of_seconds_and_languages(model):
+    def report(**given):
+        lines = summary_lines(summary_of(model.manifest.with_defaults(given)))
+        return " ".join(" ".join(lines).split())
+
+    assert "window 30 seconds" in report() and "length limits target" in report()
+    assert "source language detected language tokens de en fr zh" in report()
+    told = report(source_language="German", target_language="en")
+    assert "source language de target language en" in told

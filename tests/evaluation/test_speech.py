@@ -102,3 +102,14 @@ def test_data_that_does_not_fit_is_refused_before_the_search(table):
     with pytest.raises(InputError, match="t.tsv, line 3: .*b.wav is empty"):
         ks.evaluate(model, table)
     assert not model.calls
+
+
+def test_recordings_may_be_arrays(table):
+    model, texts = Counter(["The", "dog,", "runs."]), ["THE DOG", "THE DOG WALKS OFF"]
+    found = ks.evaluate(model, zip([tone(2), tone(3)], texts, strict=True), worst=5)
+    assert [(x["source"], x["wer"]) for x in found.pop("worst")] == [("pairs[1]", 50)]
+    assert found == ks.evaluate(model, table)
+    mixed = list(zip([table.with_name("a.wav"), tone(3)], texts, strict=True))
+    assert ks.evaluate(model, mixed) == found
+    with pytest.raises(InputError, match="needs pairs of texts"):
+        ks.evaluate(TEXT_MODEL, mixed)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from keras_seq2seq.audio import MAX_SECONDS, SAMPLE_RATE, read_audio
+from keras_seq2seq.audio import MAX_SECONDS, SAMPLE_RATE, read_audio, resampled, with_rate
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.sources.base import InputSpec, pad
 from keras_seq2seq.runtime.sources.vectors import VectorSources
@@ -52,16 +52,19 @@ class AudioSources(VectorSources):
 
     def samples(self, source: Any) -> np.ndarray:
         """Checked, as float32 [samples]. Those that come so are not copied."""
+        source, rate = with_rate(source) or (source, None)
         is_file = isinstance(source, str | os.PathLike) or hasattr(source, "read")
         samples = read_audio(source) if is_file else np.asarray(source)
         is_prepared = samples.shape[1:] == (self.features,) and len(samples.shape) == 2
         is_pcm = samples.dtype == np.int16
-        if not (samples.ndim == 1 or is_prepared) or not (samples.dtype.kind == "f" or is_pcm):
+        has_shape = samples.ndim == 1 or is_prepared or (samples.ndim and rate is not None)
+        if not has_shape or not (samples.dtype.kind == "f" or is_pcm):
             raise InputError(
                 "Expected the path of an audio file, or one channel of 16 kHz samples as floats "
-                f"or int16; got {samples.dtype} of shape {list(samples.shape)}."
+                f"or int16; got {samples.dtype} of shape {list(samples.shape)}. For other rates "
+                "and several channels, give (samples, rate)."
             )
-        if samples.size > MAX_SECONDS * SAMPLE_RATE:
+        if rate is None and samples.size > MAX_SECONDS * SAMPLE_RATE:
             raise InputError(f"A recording may last {MAX_SECONDS // 3600} hours at most. Split it.")
         if is_pcm:
             samples = samples / np.float32(PCM_SCALE)
@@ -73,6 +76,8 @@ class AudioSources(VectorSources):
                 f"Float samples lie between -1 and 1, but these reach {peak:,.0f}. If they were "
                 f"16-bit integers, divide them by {PCM_SCALE:,}."
             )
+        if rate is not None:
+            samples = resampled(samples, rate)
         return samples.astype(np.float32, copy=False).reshape(-1)
 
     @property
