@@ -39,6 +39,8 @@ _SURE = 0.95  # a long window with this probability of another language is in th
 _LONG = 5 * POSITIONS_A_SECOND
 _USUAL_PROBABILITY = 0.75  # it stands in for that of the language where a model has only one
 _FLUENT_SCORE, _FLUENT_TOKENS = -0.3, 20  # an invented text is shorter, or less likely
+_UNSURE, _UNLIKELY_SCORE = 0.6, -0.5
+_SLOWEST_TOKEN = 2 * POSITIONS_A_SECOND // 3  # speech has several tokens a second
 _FEWEST_REPEATS = 16  # runs of four tokens, in a loop
 _UNSAID = POSITIONS_A_SECOND  # this much sound after the last segment may be more speech
 
@@ -238,7 +240,11 @@ class _Searcher:
             return found.no_speech_probability < 0.5
         sure = found.best_probability if self._tokens.languages else _USUAL_PROBABILITY
         fluent = (found.scores > _FLUENT_SCORE) & (found.lengths >= _FLUENT_TOKENS) & ~faulty
-        return (found.no_speech_probability < sure * sure) | fluent
+        # What it invents for music is one unlikely phrase.
+        loud = self._recordings.loud(Windows.between(found.starts, found.ends))
+        sparse = (loud >= 2 * _LONG) & (found.lengths * _SLOWEST_TOKEN < loud)
+        invented = sparse & (sure < _UNSURE) & (found.scores < _UNLIKELY_SCORE)
+        return (found.no_speech_probability < sure * sure) & ~invented | fluent
 
     def _last_time(self, found: Searched, back: int = 0) -> Tensor:
         """The timestamp with which each output ends, or a negative number."""

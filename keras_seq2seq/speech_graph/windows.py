@@ -110,6 +110,11 @@ class Recordings:
         levels = self._levels_in(windows)
         return (levels > _floor(levels) + _STANDS_OUT) & (levels > _envelope(levels) - _SYLLABLES)
 
+    def loud(self, windows: Windows) -> Tensor:
+        """How many of each one's positions are about as loud as its loudest."""
+        levels = self._levels_in(windows)
+        return count(levels > tf.reduce_max(levels, 1, keepdims=True) - _AUDIBLE)
+
     def gains(self, windows: Windows) -> Tensor:
         """[windows, positions]. Whisper passes over a voice that is far quieter than another."""
         levels = self._levels_in(windows)
