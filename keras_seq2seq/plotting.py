@@ -16,6 +16,7 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 
 _CELL_INCHES = 0.32
 _MAX_INCHES = 40
+_RECORDING_INCHES = 12
 _DEFAULT_FAMILY = "DejaVu Sans"  # comes with matplotlib
 _PANELS = {
     "Loss": {"loss": "training", "val_loss": "validation"},
@@ -43,7 +44,7 @@ def plot_attention(
 
     Args:
         model: A model whose decoder has attention.
-        source: One text, list of ids or array of vectors.
+        source: One text, list of ids, array of vectors or recording.
         target: One text or list of ids. By default, what the model generates.
         path: Where to save it too, as .png, .svg or .pdf.
         layer: Which of the decoder's layers.
@@ -51,20 +52,24 @@ def plot_attention(
     """
     if path is not None:
         check_choice("The picture's ending", Path(path).suffix.lower(), (".png", ".svg", ".pdf"))
-    weights, *tokens = attention_map(model, source, target, layer, head)
+    weights, *tokens, seconds = attention_map(model, source, target, layer, head)
     columns, rows = ([each.replace("▁", " ").strip() or "␣" for each in side] for side in tokens)
     text: dict[str, Any] = {
         "fontfamily": _font_families(columns + rows),
         "parse_math": False,  # "$" is a token like any other
     }
     width, height = (min(_CELL_INCHES * count + 2.5, _MAX_INCHES) for count in weights.shape[::-1])
-    figure = Figure((width, height), layout="constrained")
+    figure = Figure((_RECORDING_INCHES if seconds else width, height), layout="constrained")
     axes = figure.subplots()
-    image = axes.imshow(weights, cmap="Blues", vmin=0)
+    if seconds:
+        extent = 0, seconds, len(rows) - 0.5, -0.5
+        image = axes.imshow(weights, "Blues", vmin=0, extent=extent, aspect="auto")
+    else:
+        image = axes.imshow(weights, "Blues", vmin=0)
+        axes.set_xticks(range(len(columns)), columns, rotation=90, **text)
     figure.colorbar(image, label="attention weight", shrink=0.7)
-    axes.set_xticks(range(len(columns)), columns, rotation=90, **text)
     axes.set_yticks(range(len(rows)), rows, **text)
-    axes.set(xlabel="source", ylabel="target")
+    axes.set(xlabel="seconds" if seconds else "source", ylabel="target")
     if path is not None:
         with atomic_path(path) as draft, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the notice has said so once

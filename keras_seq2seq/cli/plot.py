@@ -9,7 +9,7 @@ from keras_seq2seq.runtime.loading import open_model
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a run folder, .keras file or checkpoint")
-    parser.add_argument("source", metavar="SOURCE", help="a text")
+    parser.add_argument("source", metavar="SOURCE", help="a text, or an audio file")
     parser.add_argument("target", nargs="?", metavar="TARGET", help="default: the model's output")
     parser.add_argument("--out", default="attention.png", metavar="PATH", help=".png, .svg or .pdf")
     parser.add_argument(

@@ -360,7 +360,7 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         (5, 4)
 
         Args:
-            source: One text, list of ids or array of vectors.
+            source: One text, list of ids, array of vectors or recording.
             target: One text or list of ids. By default, what the model generates.
             layer: Which of the decoder's layers.
             head: Which head. By default, the mean of all.

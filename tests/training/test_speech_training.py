@@ -179,6 +179,14 @@ def test_attention_covers_the_clip_and_trimming_is_refused():
         model.trimmed(PAIRS)
 
 
+def test_attention_is_drawn_over_seconds_with_a_language_and_readable_tokens():
+    axes = ks.plot_attention(tiny_whisper(), tone(440), "no é").axes[0]
+    assert (axes.get_xlabel(), axes.get_xlim()) == ("seconds", (0, 0.5))
+    language, *rest = (each.get_text() for each in axes.get_yticklabels())
+    assert language in ("<|en|>", "<|zh|>", "<|de|>", "<|fr|>")
+    assert rest[2:] == ["no", "␣", "\\xc3", "\\xa9", "<|endoftext|>"]
+
+
 def test_a_model_for_text_is_not_trained_on_clips(tmp_path):
     pairs = [(write_wav(tmp_path / "a.wav", tone(440)), "a")]
     with pytest.raises(InputError, match="a model for text, but the sources are speech"):
