@@ -162,7 +162,10 @@ def _manifest(model: Any) -> Manifest:
 
     if not isinstance(model, Generating):
         raise InputError(f"The teacher must be a model or a path; got {model!r:.80}.")
-    manifest = manifest_of(model) if isinstance(model, Seq2Seq) else open_generator(model).manifest
+    if isinstance(model, Seq2Seq):
+        manifest = manifest_of(model)
+    else:
+        manifest = open_generator(model, speech=None).manifest
     if not manifest.source_tokenizer:
         raise InputError("distill needs a teacher from text to text, and this one takes no text.")
     return manifest
