@@ -123,11 +123,12 @@ def _sounds(sources: AudioSources) -> list[np.ndarray]:
 
 def verify_speech(model: Generator, exported: Generator, rounds: bool = False) -> None:
     """A file that `rounds` may choose other tokens, so it gets few, and only its scores count."""
-    manifest, probes = exported.manifest, Probes(exported.manifest)
+    manifest = exported.manifest
+    sounds = manifest.audio.graph_batch(_sounds(manifest.audio))
     given: dict[str, Any] = {}
     if not manifest.frozen:  # without the checks, even what is no speech gets an output
         given = {"repair": False, "max_length": 3 if rounds else _PROBE_OUTPUT_LENGTH}
-    inputs = manifest.option_inputs(manifest.options(given)) | probes.inputs
+    inputs = manifest.option_inputs(manifest.options(given)) | sounds
     want, have = model.run(inputs), exported.run(inputs)
     if (want["status"] == Status.INVALID_INPUT).any():
         raise ExportError("The model gives no finite scores. Did training diverge?")

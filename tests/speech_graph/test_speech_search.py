@@ -2,7 +2,9 @@
 
 import tarfile
 import wave
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -12,7 +14,9 @@ import tensorflow as tf
 
 import keras_seq2seq as ks
 from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes
+from keras_seq2seq.exporting.verification import verify_speech
 from keras_seq2seq.models.interface import manifest_of
+from keras_seq2seq.runtime.manifest import LengthRule
 from keras_seq2seq.runtime.sources import from_byte_rows
 from keras_seq2seq.search.hypotheses import Beams
 from keras_seq2seq.speech_graph.rules import Prompt, SpeechRules
@@ -170,6 +174,13 @@ def test_a_saved_model_needs_only_the_samples(model, tmp_path):
     given = {"source_language": tf.constant("de"), "target_language": tf.constant("")}
     found = exported.loaded.signatures["translate"](audio=tf.constant(CLIPS[0][None]), **given)
     assert found["language"].numpy().tobytes() == b"de"
+
+
+def test_a_file_with_fixed_options_is_checked_at_its_own_length_limit(model):
+    """Whisper's is 446 tokens, for which other files are given a shorter one."""
+    own = model._generator()
+    manifest = replace(own.manifest, frozen=True, length_rule=LengthRule(0, 446))
+    verify_speech(own, SimpleNamespace(manifest=manifest, run=own.run))
 
 
 @pytest.mark.slow
