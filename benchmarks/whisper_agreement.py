@@ -51,6 +51,7 @@ def compare(args, name, clips, languages):
     network, log_mel = network_of(model), ks.LogMel(sources.mels)
     features = logits = same = 0
     for i, clip in enumerate(sources.prepare(each, None) for each in clips):
+        clip = clip[: sources.positions]  # as Transformers does with the one that is longer
         frames, lengths = sources.batch([clip], 1, sources.positions)
         memory = network.encode([frames, lengths])
         ours = log_mel(frames.reshape(1, -1)), network.decoding.logits(np.array([ids]), *memory)

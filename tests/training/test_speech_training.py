@@ -187,6 +187,15 @@ def test_attention_is_drawn_over_seconds_with_a_language_and_readable_tokens():
     assert rest[2:] == ["no", "␣", "\\xc3", "\\xa9", "<|endoftext|>"]
 
 
+def test_a_stored_speech_model_keeps_its_logits():
+    samples = ROOT / "tests/samples/format-4"
+    model = ks.load_model(samples / "speech.keras")
+    logits = model([tone(440, 0.2).reshape(1, 10, 320), np.array([10]), np.array([[5, 3, 2]])])
+    expected = json.loads((samples / "layers.json").read_text())["speech"]
+    np.testing.assert_allclose(logits[0, -1, :6], expected, atol=1e-4)
+    assert SpeechTokens.of(model.tokenizer).language == "de"
+
+
 def test_a_model_for_text_is_not_trained_on_clips(tmp_path):
     pairs = [(write_wav(tmp_path / "a.wav", tone(440)), "a")]
     with pytest.raises(InputError, match="a model for text, but the sources are speech"):
