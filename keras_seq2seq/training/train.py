@@ -243,9 +243,12 @@ def _train(
     run = Run(folder, model, pairs, valid, **_pick(given, _RUN))
     _describe(model, run, len(pairs), status)
     if len(pairs) < _FEW_PAIRS and not (make or start or folder.started or plan.short_strings):
+        better = "a model that knows both sides' languages"
+        if run.callback.batches.pairs.has_clips:
+            better = "openai/whisper-tiny or a larger Whisper"
         status.say(
             "That is few pairs for a new model. On natural language, fine-tuning a pretrained one "
-            "does far better: give --from with a model that knows both sides' languages."
+            f"does far better: give --from with {better}."
         )
     with backend.explaining_errors():
         recipe.train(model, run, plan, status)
