@@ -39,7 +39,7 @@ class LogMel(Layer):
         check_positive(mels=mels)
         self.mels = mels
         self.supports_masking = False
-        self._waves, self._bands = _windowed_waves(), _mel_bands(mels)
+        self._waves, self._bands = spectrogram_matrices(mels)
         self.built = True
 
     def call(self, samples: Tensor) -> Tensor:
@@ -60,6 +60,11 @@ class LogMel(Layer):
     def compute_output_spec(self, samples: Tensor) -> Tensor:
         batch, count = samples.shape
         return keras.KerasTensor((batch, count and count // _HOP, self.mels), "float32")
+
+
+def spectrogram_matrices(mels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Their products span 80 dB, so an export must not round them to 8 bits."""
+    return _windowed_waves(), _mel_bands(mels)
 
 
 def _windowed_waves() -> np.ndarray:

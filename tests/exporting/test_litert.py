@@ -15,6 +15,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.cli import main
 from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.exporting.litert import export as litert_export
+from keras_seq2seq.exporting.litert.editing import write_litert
 from keras_seq2seq.exporting.litert.export import builtin_graph
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.runtime.engines.litert import LiteRtGenerator
@@ -22,6 +23,7 @@ from keras_seq2seq.runtime.options import MAX_LENGTH, MAX_TEXT_BYTES
 from keras_seq2seq.runtime.results import OUTPUTS
 from tests.basics import ROOT, run_python, without_modules
 from tests.helpers import make_half, pad, shake, small_transformer, token_log_probs
+from tests.speech_models import tiny_whisper, tone
 from tests.text_graph.kit import TEXTS, seeded, tokenizer_of
 
 SAMPLES = ROOT / "tests/samples"
@@ -285,3 +287,14 @@ def test_a_file_that_takes_text_does_what_python_does(kind, options, tmp_path):
         2,
     ]
     assert exported.serve([])["text"] == exported.serve([b""])["text"][1:] == []
+
+
+def test_8_bits_leave_a_spectrogram_in_floats(tmp_path):
+    model, clip = tiny_whisper(), tone(300)[None]
+    log_mel = model.source_embedding.log_mel
+    function = tf.function(log_mel.call, input_signature=[tf.TensorSpec(clip.shape)])
+    graph = builtin_graph(function.get_concrete_function(), tf.Module())
+    litert_export.round_weights(graph, model)
+    write_litert(graph, {}, tmp_path / "mel.tflite")
+    (found,) = runner_of(tmp_path / "mel.tflite")(samples=clip).values()
+    np.testing.assert_allclose(found, log_mel(clip), atol=1e-3)

@@ -1,7 +1,7 @@
 """Editing a LiteRT model, in which each loop and branch is a subgraph with tensors of its own."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -90,10 +90,11 @@ class Editor:
             model.buffers[number].data = None
 
 
-def quantize_products(editor: Editor) -> None:
+def quantize_products(editor: Editor, exact: Sequence[np.ndarray]) -> None:
     """8-bit matrices with a scale for each row. The interpreter then quantizes inputs as it runs.
 
     The converter's own quantizer would store a tied embedding twice, with one scale for all rows.
+    The products with the [inputs, outputs] matrices in `exact` stay in floats.
     """
     matrices: dict[int, np.ndarray] = {}
 
@@ -101,6 +102,8 @@ def quantize_products(editor: Editor) -> None:
         """Its buffer, which equal constants share."""
         value = editor.value(graph, tensor)
         if value is None or value.ndim != 2 or value.size < _WORTH_STORING:
+            return None
+        if any(np.array_equal(value, each.T) for each in exact):
             return None
         matrices[graph.tensors[tensor].buffer] = value
         return graph.tensors[tensor].buffer

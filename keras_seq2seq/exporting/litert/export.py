@@ -23,6 +23,7 @@ from keras_seq2seq.exporting.verification import (
     verify_fixed,
     verify_speech,
 )
+from keras_seq2seq.layers.audio import LogMel, spectrogram_matrices
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.network import Network
@@ -57,7 +58,7 @@ def export_litert(
     with atomic_path(path) as draft:
         graph = convert(model, manifest, text)
         if quantize:
-            quantize_products(Editor(graph))
+            round_weights(graph, model)
         write_litert(graph, manifest.to_metadata(), draft)
         del graph  # a copy of every weight
         original = traced_generator(model, tokenizer=manifest.tokenizer)
@@ -71,6 +72,12 @@ def export_litert(
         except InputError as error:
             raise ExportError(str(error)) from error
         del exported  # it holds the file open
+
+
+def round_weights(graph: schema.ModelT, model: keras.layers.Layer) -> None:
+    """To 8 bits. The converter makes a spectrogram's constants look like weights too."""
+    mels = {each.mels for each in all_layers(model) if isinstance(each, LogMel)}
+    quantize_products(Editor(graph), [x for each in mels for x in spectrogram_matrices(each)])
 
 
 def _check_options(manifest: Manifest, text: bool) -> None:
