@@ -25,7 +25,7 @@ from keras_seq2seq.runtime.options import Options, Status, takes_options
 from keras_seq2seq.runtime.repairing import Attempts, for_repairs
 from keras_seq2seq.runtime.results import Result, better, read_result
 from keras_seq2seq.runtime.rows import Row, RowMaker, TooManyTerms
-from keras_seq2seq.runtime.threads import before_run, core_count
+from keras_seq2seq.runtime.threads import before_run, core_count, current_stopper
 from keras_seq2seq.runtime.transcribing import transcribe
 from keras_seq2seq.text.tokenizer import Tokenizer
 
@@ -317,9 +317,14 @@ class Generator(Generating, ABC):
         if min(self._workers, len(batches)) <= 1:
             yield from map(unless_stopped, batches)
             return
-        context = copy_context()  # it has the `Stopper`
+        context, stopper = copy_context(), current_stopper()
         with ThreadPoolExecutor(self._workers) as pool:  # once closed, it starts no more of them
-            yield from pool.map(lambda x: context.copy().run(unless_stopped, x), batches)
+            work = partial(stopper.call, unless_stopped)
+            try:
+                yield from pool.map(lambda x: context.copy().run(work, x), batches)
+            except (KeyboardInterrupt, SystemExit):
+                stopper.stop()  # the pool waits for its batches, and those of speech take long
+                raise
 
     def _search_batch(self, maker: RowMaker, rows: Sequence[Row]) -> list[Result]:
         outputs = self.run(self._inputs(maker, rows))

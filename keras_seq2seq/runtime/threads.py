@@ -58,6 +58,11 @@ class Stopper:
 _CURRENT: ContextVar[Stopper | None] = ContextVar("stopper", default=None)
 
 
+def current_stopper() -> Stopper:
+    """The caller's, or else a new one."""
+    return _CURRENT.get() or Stopper()
+
+
 def before_run(interrupt: Callable[[], object] | None = None) -> None:
     """Comes before each run of a graph, with the runtime's way to end that run if it has one."""
     if stopper := _CURRENT.get():

@@ -1,6 +1,7 @@
 """`transcribe`, with a model that counts the seconds."""
 
 import json
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from keras_seq2seq.errors import InputError, Notice
 from keras_seq2seq.runtime import loading
 from keras_seq2seq.runtime.options import Status
 from keras_seq2seq.runtime.summary import summary_lines, summary_of
+from keras_seq2seq.runtime.threads import before_run
 from keras_seq2seq.transcription import transcribing
 from tests.recordings import TEXT_MODEL, Counter, tone, write_wav
 
@@ -144,3 +146,20 @@ def test_inspect_speaks_of_seconds_and_languages(model):
     assert "source language detected language tokens de en fr zh" in report()
     told = report(source_language="German", target_language="en")
     assert "source language de target language en" in told
+
+
+def test_an_interrupt_ends_the_batches_that_are_running(model):
+    started, ended = threading.Event(), threading.Event()
+
+    def search(is_long):
+        if is_long:
+            before_run(ended.set)
+            started.set()
+            return ended.wait(20)
+        started.wait(20)
+        raise KeyboardInterrupt
+
+    model._take_workers(2)
+    with pytest.raises(KeyboardInterrupt):
+        list(model.in_parallel(search, [False, True]))
+    assert ended.is_set()
