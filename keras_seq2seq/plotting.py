@@ -62,8 +62,8 @@ def plot_attention(
     figure = Figure((_RECORDING_INCHES if seconds else width, height), layout="constrained")
     axes = figure.subplots()
     if seconds:
-        extent = 0, seconds, len(rows) - 0.5, -0.5
-        image = axes.imshow(weights, "Blues", vmin=0, extent=extent, aspect="auto")
+        image = axes.imshow(weights, "Blues", vmin=0, aspect="auto", interpolation="nearest")
+        image.set_extent((0, seconds, len(rows) - 0.5, -0.5))
     else:
         image = axes.imshow(weights, "Blues", vmin=0)
         axes.set_xticks(range(len(columns)), columns, rotation=90, **text)

@@ -1,12 +1,13 @@
 """Where in the source a decoder looks for each target token."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_seq2seq.errors import InputError
+from keras_seq2seq.errors import InputError, Notice
 from keras_seq2seq.layers.base import on_cross_attention
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.speech import framing_tokenizer
@@ -34,7 +35,8 @@ def attention_map(
         seconds = space.sources.positions / POSITIONS_A_SECOND
         raise InputError(f"Attention needs a clip that fits the window of {seconds:g} seconds.")
     if hears and tokenizer:
-        tokenizer = framing_tokenizer(model, [(source, "")])  # Whisper expects a language
+        with warnings.catch_warnings(action="ignore", category=Notice):  # it is about training
+            tokenizer = framing_tokenizer(model, [(source, "")])  # Whisper expects a language
         target = model.generate([source])[0] if target is None else target
         if isinstance(target, str):
             target = sides_of(tokenizer).target.vocabulary.word_start + target.lstrip()
