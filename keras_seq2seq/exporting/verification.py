@@ -10,7 +10,6 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.atomic import PathLike, local_path
-from keras_seq2seq.audio import SAMPLE_RATE
 from keras_seq2seq.errors import ExportError, InputError
 from keras_seq2seq.models.copying import merged
 from keras_seq2seq.models.generators import traced_generator
@@ -23,7 +22,7 @@ from keras_seq2seq.runtime.options import GREEDY, MAX_MEMORY, SearchOptions, Sta
 from keras_seq2seq.runtime.prompts import with_prompt
 from keras_seq2seq.runtime.results import Result
 from keras_seq2seq.runtime.rows import Row, RowMaker
-from keras_seq2seq.runtime.sources import AudioSources, from_byte_rows, pad
+from keras_seq2seq.runtime.sources import from_byte_rows, pad
 from keras_seq2seq.runtime.sources.audio import POSITIONS_A_SECOND
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
@@ -75,7 +74,7 @@ class Probes:
             sides = sides_of(with_prompt(tokenizer, self.language))
             self.source_start, self.output_start = (side.prefix_ids for side in sides.both)
         self._maker = RowMaker(manifest, manifest.options(self.language))
-        self.sources = _sounds(manifest.audio) if manifest.transcribes else self._sources()
+        self.sources = self._sources()
         self.inputs = manifest.sources.graph_batch(self.sources)
         self.texts = self._texts(manifest.source_tokenizer) if manifest.source_tokenizer else []
 
@@ -88,6 +87,8 @@ class Probes:
 
     def _sources(self) -> list[np.ndarray]:
         manifest, random = self.manifest, np.random.default_rng(0)
+        if manifest.transcribes:  # for a server's warm-up
+            return [manifest.audio.random(POSITIONS_A_SECOND, random)]
         lengths = (min(length, manifest.max_source_length) for length in _PROBE_LENGTHS)
         sources = [manifest.sources.random(length, random) for length in lengths]
         if manifest.needs_language:  # with its tag, the file reads what the model is given
@@ -111,29 +112,31 @@ class Probes:
         return exported.serve([text.encode() for text in self.texts], **sources, **inputs)
 
 
-def _sounds(sources: AudioSources) -> list[np.ndarray]:
-    """Buzzes that swell and glide, a little like a voice. The last takes two windows."""
-    sounds = []
-    for pitch, seconds in [(110, 0.7), (190, 1.2 * sources.positions / POSITIONS_A_SECOND)]:
-        times = np.arange(round(seconds * SAMPLE_RATE)) / SAMPLE_RATE
-        buzz = (pitch * times + 2 * np.sin(9 * times)) % 1 - 0.5
-        sounds.append(sources.prepare(buzz * np.sin(7 * times) ** 2 / 2, None))
-    return sounds
-
-
 def verify_speech(model: Generator, exported: Generator, rounds: bool = False) -> None:
     """A file that `rounds` may choose other tokens, so it gets few, and only its scores count."""
-    manifest = exported.manifest
-    sounds = manifest.audio.graph_batch(_sounds(manifest.audio))
-    given: dict[str, Any] = {}
-    if not manifest.frozen:  # without the checks, even what is no speech gets an output
-        given = {"repair": False, "max_length": 3 if rounds else _PROBE_OUTPUT_LENGTH}
-    inputs = manifest.option_inputs(manifest.options(given)) | sounds
-    want, have = model.run(inputs), exported.run(inputs)
-    if (want["status"] == Status.INVALID_INPUT).any():
-        raise ExportError("The model gives no finite scores. Did training diverge?")
+    manifest, random = exported.manifest, np.random.default_rng(0)
+    short, long = (
+        manifest.audio.random(n, random) for n in (35, manifest.audio.positions * 6 // 5)
+    )
+    # Without the checks, even what is no speech gets an output.
+    unchecked = {"repair": False, "max_length": 3 if rounds else _PROBE_OUTPUT_LENGTH}
+    runs = [([short, long], {})] if manifest.frozen else [([short], {}), ([short, long], unchecked)]
+    for sounds, given in runs:
+        inputs = manifest.option_inputs(manifest.options(given)) | manifest.audio.graph_batch(
+            sounds
+        )
+        _compare_transcripts(model.run(inputs), exported.run(inputs), rounds, bool(given))
+
+
+def _compare_transcripts(
+    want: Mapping[str, np.ndarray], have: Mapping[str, np.ndarray], rounds: bool, unchecked: bool
+) -> None:
+    if Status.INVALID_INPUT in (*want["status"], *have["status"]):
+        raise ExportError("The model gives no finite scores, or needs more than max_memory.")
     if rounds:
-        _check_rounding([have[x] - want[x] for x in ("score", "no_speech_probability")])
+        _check_rounding(
+            [have[x] - want[x] for x in ["no_speech_probability", *["score"] * unchecked]]
+        )
         return
 
     def best(found: Mapping[str, np.ndarray]) -> _Best:

@@ -15,6 +15,7 @@ from keras_seq2seq.models.members import EnsembleDecoder
 from keras_seq2seq.models.network import Network
 from keras_seq2seq.models.wrapped import WholeModel
 from keras_seq2seq.runtime.manifest import Footprint
+from keras_seq2seq.runtime.options import MAX_LENGTH, MAX_MEMORY
 
 # Bytes for each number: four for each copy of it that a runtime holds at once.
 # `benchmarks/memory.py` compares the result with what ONNX Runtime and TensorFlow take.
@@ -24,6 +25,9 @@ _CACHED = 4 * 4
 _LOGIT = 4 * 8
 _MIXED = 4 * 2  # more for each member of an ensemble
 _SAMPLED_LOGIT = 4 * 16  # the noise is a hash in 64 bits
+
+_WIDE_BEAM = 8
+_FEW_WINDOWS = 4  # GiB, which two workers of whisper-base can use
 
 
 def footprint_of(network: Network) -> Footprint:
@@ -57,6 +61,14 @@ def footprint_of(network: Network) -> Footprint:
         output_token=_CACHED * _cache_width(decoder, cross=False),
         attended_position=_SCORE * (decoder.hidden_dim if additive else _heads(decoder)),
     )
+
+
+def memory_for_windows(network: Network, footprint: Footprint) -> float:
+    """A speech model's default `max_memory`. A user cannot split a window, so one must fit."""
+    sources: Any = network.space.sources
+    longest = min(network.decoder.max_length or MAX_LENGTH, sources.most_tokens(sources.positions))
+    needed = math.ceil(footprint.gib(sources.positions, _WIDE_BEAM, longest, False))
+    return min(max(needed, _FEW_WINDOWS), MAX_MEMORY)
 
 
 def _widest(stack: Encoder | Decoder, but: int = 0) -> int:

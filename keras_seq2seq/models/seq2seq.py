@@ -21,7 +21,7 @@ from keras_seq2seq.models.contracts import Decoder, Encoder
 from keras_seq2seq.models.decoders.decoding import Autoregressive
 from keras_seq2seq.models.fit_defaults import default_optimizer
 from keras_seq2seq.models.fitting import Fitting
-from keras_seq2seq.models.footprint import footprint_of, sizes_of
+from keras_seq2seq.models.footprint import footprint_of, memory_for_windows, sizes_of
 from keras_seq2seq.models.generators import generator_of
 from keras_seq2seq.models.interface import Settings
 from keras_seq2seq.models.length_statistics import LengthStatistics, packed_lengths
@@ -35,6 +35,7 @@ from keras_seq2seq.objectives.losses import checked_loss, token_weights
 from keras_seq2seq.objectives.optimizers import WarmupSchedule, fine_tuning_schedule
 from keras_seq2seq.runtime.generator import Generating, Generator
 from keras_seq2seq.runtime.options import Options, SearchOptions, Task, takes_options
+from keras_seq2seq.runtime.sources import AudioSources
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.languages import lacks_language
 from keras_seq2seq.text.tokenizer import Tokenizer
@@ -150,9 +151,12 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         self._order_layers(network.layers, self.length_statistics)
         task = Task.TRANSCRIBE if tokenizer and not space.sources.tokenized else Task.MAP
         defaults = {**space.sources.search_defaults, "task": task, **network.decoding.fixed_options}
+        footprint = footprint_of(network)
+        if isinstance(space.sources, AudioSources):
+            defaults["max_memory"] = memory_for_windows(network, footprint)
         self._settings = Settings(
             arguments=token_options | outer_options,
-            footprint=footprint_of(network),
+            footprint=footprint,
             sizes=sizes_of(network),
             needs_language=space.sources.tokenized and lacks_language(tokenizer),
             search_defaults=SearchOptions(**defaults),

@@ -1,10 +1,7 @@
 """What a call asks for, checked and cut into rows. Nothing here searches."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from keras_seq2seq.corpus.in_memory import checked_pairs
 from keras_seq2seq.errors import InputError, check_positive, notify
@@ -115,13 +112,7 @@ def score_job(
 def as_list(name: str, values: Iterable[Any]) -> list[Any]:
     if isinstance(values, str | bytes):
         raise InputError(f"Expected a list of {name}. For one text, pass [text].")
-    if isinstance(values, os.PathLike) or _is_one_recording(values):
-        raise InputError(f"Expected a list of {name}. For one recording, pass [recording].")
     return list(values)
-
-
-def _is_one_recording(values: Any) -> bool:
-    return isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "fi"
 
 
 def _one_each(name: str, values: Iterable[Any] | None, count: int) -> list[Any]:

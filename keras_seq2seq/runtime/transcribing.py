@@ -10,7 +10,7 @@ import numpy as np
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.runtime.jobs import BATCH_SIZE, Progress
 from keras_seq2seq.runtime.manifest import Manifest
-from keras_seq2seq.runtime.options import MAX_ROW_WORK, SearchOptions, Status
+from keras_seq2seq.runtime.options import MAX_ROW_WORK, MEMORY_ROUNDING, SearchOptions, Status
 from keras_seq2seq.runtime.results import STATUSES, Hypothesis, Result, Segment
 from keras_seq2seq.runtime.sources import from_byte_rows
 from keras_seq2seq.runtime.sources.audio import POSITION_SAMPLES, POSITIONS_A_SECOND
@@ -21,12 +21,9 @@ from keras_seq2seq.text.tokenizer import sides_of
 
 SETTLED = 0.5  # the first window that gives a language this probability gives it to the recording
 RUNS_ON = "[\u3001-\u9fff\uf900-\ufaff\uff00-\uffef]"  # no space comes before Chinese or Japanese
-_HELD = 20 * 60 * POSITIONS_A_SECOND * POSITION_SAMPLES  # samples: no further file is read
+_HELD = 10 * 60 * POSITIONS_A_SECOND * POSITION_SAMPLES  # samples: no further file is read
 
-_NO_OUTPUT = (
-    "No output gets a finite score, or the search would take more than max_memory. Lower "
-    "beam_size, or check that training did not diverge."
-)
+_NO_OUTPUT = "No output gets a finite score. Did training diverge?"
 
 
 class Engine(Protocol):
@@ -72,8 +69,13 @@ def transcribe(
             raise InputError(f"A speech model takes no {name}. Leave them out.")
     manifest = engine.manifest
     options = manifest.options(given)
-    if options.beam_size * (options.max_length or manifest.max_target_length) > MAX_ROW_WORK:
+    if options.beam_size * _longest_output(manifest, options) > MAX_ROW_WORK:
         raise InputError(f"beam_size times max_length may be {MAX_ROW_WORK:,} at most.")
+    if (needed := _window_memory(manifest, options)) > options.max_memory:
+        raise InputError(
+            f"With a beam of {options.beam_size}, one window may take {needed + 0.05:.1f} "
+            f"GiB, and max_memory is {options.max_memory:g}. Lower beam_size, or raise that."
+        )
     report = progress or (lambda _: None)
     for group in _groups(manifest, sources):
         recordings = [each for each in group if isinstance(each, list)]
@@ -83,6 +85,18 @@ def transcribe(
         for each in group:
             yield _joined(manifest, each) if isinstance(each, list) else each
         group.clear()
+
+
+def _window_memory(manifest: Manifest, options: SearchOptions) -> float:
+    """In GiB, and no less than the graph will reckon."""
+    beam = options.n_best if options.sampling else options.beam_size
+    sizes = manifest.audio.positions, beam, _longest_output(manifest, options)
+    return MEMORY_ROUNDING * manifest.footprint.gib(*sizes, options.sampling)
+
+
+def _longest_output(manifest: Manifest, options: SearchOptions) -> int:
+    usual = manifest.audio.most_tokens(manifest.audio.positions)
+    return min(options.max_length or usual, manifest.max_target_length)
 
 
 def _groups(manifest: Manifest, sources: Iterable[Any]) -> Iterator[list[list[_Window] | Result]]:
@@ -123,8 +137,10 @@ def _search(
     """Fills in what each window says. Like lengths go together, and the longest first."""
     if not windows:
         return
-    manifest, workers = engine.manifest, engine.workers_for(len(windows))
-    size = min(size, batch_windows(manifest.audio.positions))
+    manifest = engine.manifest
+    room = int(options.max_memory / _window_memory(manifest, options))  # the workers share it
+    workers = engine.workers_for(min(len(windows), room))
+    size = min(size, batch_windows(manifest.audio.positions), max(room // workers, 1))
     count = min(workers * math.ceil(len(windows) / (size * workers)), len(windows))
     order = np.argsort([-len(each.samples) for each in windows], kind="stable")
     batches = [[windows[i] for i in each] for each in np.array_split(order, count)]
@@ -173,7 +189,7 @@ def _joined(manifest: Manifest, windows: list[_Window]) -> Result:
     segments = tuple(segment for each in windows for segment in each.segments)
     spaced = (x.text if compiled(RUNS_ON).match(x.text) else f" {x.text}" for x in segments)
     text = "".join(spaced).lstrip()
-    weights = [sum(len(x.text) for x in each.segments) for each in windows]
+    weights = [sum(len(x.text.encode()) for x in each.segments) for each in windows]
     score = np.dot(weights, [each.score for each in windows]) / max(sum(weights), 1)
     ids = sides_of(manifest.text_tokenizer()).target.encode_bare(text)
     told = max(windows, key=lambda each: (each.settles, bool(each.language)))

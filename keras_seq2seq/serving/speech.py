@@ -12,6 +12,7 @@ from keras_seq2seq.errors import InputError, explaining_missing
 from keras_seq2seq.runtime.generator import Generator
 from keras_seq2seq.runtime.notices import FAULTS
 from keras_seq2seq.runtime.results import Result
+from keras_seq2seq.runtime.sources.audio import POSITIONS_A_SECOND
 from keras_seq2seq.runtime.threads import Stopper
 from keras_seq2seq.serving.limits import LANE_SECONDS, MAX_UPLOAD_BYTES
 from keras_seq2seq.serving.metrics import Metrics
@@ -52,8 +53,8 @@ class SpeechService:
             "max_bytes": MAX_UPLOAD_BYTES,
         }
         # A first search may take seconds, to trace or compile.
-        noise = np.random.default_rng(0).normal(0, 0.1, SAMPLE_RATE).astype(np.float32)
-        generator.results([noise], **self._defaults)
+        sound = self.manifest.audio.random(POSITIONS_A_SECOND, np.random.default_rng(0))
+        generator.results([sound], **self._defaults)
 
     async def measure(self, file: IO[bytes], options: Mapping[str, Any]) -> float:
         """About its seconds. It refuses what it can without waiting in a lane."""

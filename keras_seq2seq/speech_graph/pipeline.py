@@ -20,11 +20,12 @@ from keras_seq2seq.search.contract import Hypotheses, Request
 from keras_seq2seq.search.ops import count, gather_rows
 from keras_seq2seq.search.prompts import language_of
 from keras_seq2seq.search.request import check_ids, check_options, memory_of
+from keras_seq2seq.speech_graph import checks
 from keras_seq2seq.speech_graph.rules import Prompt, SpeechRules
 from keras_seq2seq.speech_graph.transcripts import Searched, transcripts
 from keras_seq2seq.speech_graph.windows import Recordings, Windows, concatenated
 from keras_seq2seq.tensors import Tensor
-from keras_seq2seq.text import checks
+from keras_seq2seq.text.checks import banned_ngram_size
 from keras_seq2seq.text.speech import SpeechTokens
 from keras_seq2seq.text.tokenizer import sides_of
 from keras_seq2seq.text_graph import arrays
@@ -34,15 +35,7 @@ from keras_seq2seq.text_graph.batching import stacked
 # (a function from a row's number to its source, request) -> outputs
 SearchByRow = Callable[[Callable[[Tensor], Sequence[Tensor]], Request], Hypotheses]
 
-_TOKENS_A_SECOND, _MORE_TOKENS = 30, 20  # Tamil takes about 20 a second, and English 4
-_SURE = 0.95  # a long window with this probability of another language is in that one
-_LONG = 5 * POSITIONS_A_SECOND
-_USUAL_PROBABILITY = 0.75  # it stands in for that of the language where a model has only one
-_FLUENT_SCORE, _FLUENT_TOKENS = -0.3, 20  # an invented text is shorter, or less likely
-_UNSURE, _UNLIKELY_SCORE = 0.6, -0.5
-_SLOWEST_TOKEN = 2 * POSITIONS_A_SECOND // 3  # speech has several tokens a second
-_FEWEST_REPEATS = 16  # runs of four tokens, in a loop
-_UNSAID = POSITIONS_A_SECOND  # this much sound after the last segment may be more speech
+_LONG = 5 * POSITIONS_A_SECOND  # a shorter window is not halved, and has no language of its own
 
 
 class _Queue(NamedTuple):
@@ -104,14 +97,14 @@ class _Searcher:
         english = {name: i for name, i in ids.items() if i == tokens.languages["en"]}
         target = language_of(inputs["target_language"], english)
         self.valid &= source.valid & target.valid
+        own = tokens.languages.get(tokens.language or "", -1)
+        self._given = tf.where(source.token >= 0, source.token, own)
         task, *others = self._following[bool(tokens.language) :]
         if tokens.translate is None:
-            self.valid &= (target.token < 0) | tf.equal(source.token, target.token)
+            self.valid &= (target.token < 0) | tf.equal(self._given, target.token)
         else:
             task = tf.where(target.token >= 0, tokens.translate, task)
         self._following = [task, *others]
-        own = tokens.languages.get(tokens.language or "", -1)
-        self._given = tf.where(source.token >= 0, source.token, own)
 
         hints = ints(tf.concat([inputs["language_hints"], tf.cast(self.languages, tf.int64)], 0))
         known = count(tf.equal(hints[:rows, None], list(tokens.languages.values()))) > 0
@@ -150,9 +143,9 @@ class _Searcher:
         manifest, lengths = self._manifest, windows.ends - windows.starts
         gains = tf.where(self._repairs, self._recordings.gains(windows), 1.0)[:, :, None]
         zeros = tf.zeros_like(lengths)
-        unless = tf.where((self._given < 0) & (lengths >= _LONG), _SURE, 2.0)
+        may_differ = (self._given < 0) & (lengths >= _LONG)
         spoken = tf.reduce_max(tf.where(voiced, tf.range(manifest.audio.positions), 0), 1)
-        prompt = Prompt(languages, unless, lengths, spoken, self._following)
+        prompt = Prompt(languages, may_differ, lengths, spoken, self._following)
         rules = SpeechRules(manifest, prompt, self._suppress_ids)
 
         def source(row: Tensor) -> list[Tensor]:
@@ -162,7 +155,7 @@ class _Searcher:
         options = SimpleNamespace(**vars(self._options))
         options.no_repeat_ngram_size = tf.where(
             (windows.unrepeated[0] > 0) & (options.no_repeat_ngram_size < 1),
-            checks.banned_ngram_size(manifest.vocab_size),
+            banned_ngram_size(manifest.vocab_size),
             options.no_repeat_ngram_size,
         )
         padding = zeros[:, None] + manifest.pad_id
@@ -191,7 +184,7 @@ class _Searcher:
 
     def _limits(self, lengths: Tensor) -> Tensor:
         """The most tokens for windows of those lengths."""
-        limits = lengths * _TOKENS_A_SECOND // POSITIONS_A_SECOND + _MORE_TOKENS
+        limits = self._manifest.audio.most_tokens(lengths)
         limits = tf.where(self._options.max_length > 0, self._options.max_length, limits)
         return tf.minimum(limits, self._manifest.max_target_length - 1)  # one is for a language
 
@@ -199,64 +192,34 @@ class _Searcher:
         self, windows: Windows, found: Searched, voiced: Tensor
     ) -> tuple[Searched, Windows]:
         """What stands of the outputs, and the windows to search next, of which some are empty."""
-        starts, ends, unrepeated = windows
+        manifest, (starts, ends, unrepeated) = self._manifest, windows
+        invalid = tf.equal(found.status, int(Status.INVALID_INPUT))
         cut = tf.equal(found.status, int(Status.HIT_LENGTH_LIMIT))
-        loops = _loops(found, self._manifest.first_timestamp)
-        speech = self._has_speech(found, cut | loops) | tf.logical_not(self._repairs)
+        loops = checks.loops(found, manifest.first_timestamp)
+        loud = self._recordings.loud(windows)
+        speech = checks.has_speech(found, loud, cut | loops, manifest)
+        speech |= tf.logical_not(self._repairs)
 
         # Other bounds nearly always end a loop. A ban on repeats would also forbid real ones.
         repairs = speech & self._repairs & (self._options.max_length < 1) & (unrepeated < 1)
         halved = repairs & (cut | loops) & (ends - starts >= _LONG)
         banned = repairs & cut & ~halved
-        stands = speech & ~halved & ~banned
+        stands = speech & ~halved & ~banned & ~invalid
+        status = tf.where(loops & ~cut, int(Status.REPETITIVE), found.status)
+        found = found._replace(
+            lengths=tf.where(stands, found.lengths, 0),
+            status=tf.where(stands | invalid, status, int(Status.FINISHED)),
+        )
         quarter = (ends - starts) // 4
         middles = self._recordings.pauses(starts + quarter, ends - quarter)
-
-        rest = starts + self._last_time(found)
-        unsaid = count(voiced & (tf.range(tf.shape(voiced)[1]) >= (rest - starts)[:, None]))
-        # An output that ends by opening a segment says itself that there is more.
-        opens = self._last_time(found, back=1) >= 0
-        goes_on = tf.where(opens, ends - rest, unsaid) >= tf.where(opens, _UNSAID // 2, _UNSAID)
-        goes_on &= stands & (rest - starts >= _UNSAID // 2) & self._repairs
-        again = concatenated(
-            Windows(
-                starts, tf.where(halved, middles, tf.where(banned, ends, starts)), ints(banned)
-            ),
-            Windows.between(tf.where(halved, middles, tf.where(goes_on, rest, ends)), ends),
+        checked = found._replace(lengths=found.lengths * ints(self._repairs))
+        doubted, sparse = checks.sparse_segments(checked, loud | voiced, manifest.first_timestamp)
+        ids = checks.with_true_start(checked, voiced, manifest.first_timestamp)
+        return found._replace(ids=tf.where(doubted, manifest.pad_id, ids)), concatenated(
+            Windows.between(starts, starts),  # so that there is one
+            Windows.between(starts, middles).where(halved),
+            Windows.between(middles, ends).where(halved),
+            Windows(starts, ends, ints(banned)).where(banned),
+            checks.left_out(checked, voiced, manifest.first_timestamp),
+            sparse,
         )
-        status = tf.where(loops & ~cut, int(Status.REPETITIVE), found.status)
-        invalid = tf.equal(found.status, int(Status.INVALID_INPUT))
-        return found._replace(
-            lengths=tf.where(stands & ~invalid, found.lengths, 0),
-            status=tf.where(stands | invalid, status, int(Status.FINISHED)),
-        ), again
-
-    def _has_speech(self, found: Searched, faulty: Tensor) -> Tensor:
-        """Whisper seldom finds a whole window of music silent, but it cannot tell its language.
-
-        A model without timestamps was trained here, where it has learnt what is no speech.
-        """
-        if not self._manifest.audio.timestamps:
-            return found.no_speech_probability < 0.5
-        sure = found.best_probability if self._tokens.languages else _USUAL_PROBABILITY
-        fluent = (found.scores > _FLUENT_SCORE) & (found.lengths >= _FLUENT_TOKENS) & ~faulty
-        # What it invents for music is one unlikely phrase.
-        loud = self._recordings.loud(Windows.between(found.starts, found.ends))
-        sparse = (loud >= 2 * _LONG) & (found.lengths * _SLOWEST_TOKEN < loud)
-        invented = sparse & (sure < _UNSURE) & (found.scores < _UNLIKELY_SCORE)
-        return (found.no_speech_probability < sure * sure) & ~invented | fluent
-
-    def _last_time(self, found: Searched, back: int = 0) -> Tensor:
-        """The timestamp with which each output ends, or a negative number."""
-        is_last = tf.equal(tf.range(tf.shape(found.ids)[1]), found.lengths[:, None] - 1 - back)
-        return tf.reduce_max(tf.where(is_last, found.ids, 0), 1) - self._manifest.first_timestamp
-
-
-def _loops(found: Searched, first_timestamp: int) -> Tensor:
-    """Whether most of an output repeats what came before, whatever its timestamps."""
-    ids = tf.pad(tf.minimum(found.ids, first_timestamp), [[0, 0], [3, 0]])
-    runs = ids[:, 3:] + 7 * ids[:, 2:-1] + 61 * ids[:, 1:-2] + 499 * ids[:, :-3]  # a hash
-    places = tf.range(tf.shape(runs)[1])
-    seen = count(tf.equal(runs[:, :, None], runs[:, None, :]) & (places < places[:, None])) > 0
-    repeats = count(seen & (places < found.lengths[:, None]))
-    return (repeats >= _FEWEST_REPEATS) & (2 * repeats > found.lengths)

@@ -12,12 +12,14 @@ import tensorflow as tf
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.options import NO_SCORE
 from keras_seq2seq.runtime.sources.audio import POSITIONS_A_SECOND
+from keras_seq2seq.runtime.transcribing import SETTLED
 from keras_seq2seq.search.hypotheses import Beams
 from keras_seq2seq.search.ops import branch, multi_hot
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.speech import SpeechTokens
 
 _LATEST_START = POSITIONS_A_SECOND  # of a window's first segment
+_ODDS = 10
 _SHORTEST_WORD = POSITIONS_A_SECOND // 4
 
 
@@ -34,7 +36,7 @@ class Prompt(NamedTuple):
     """A language is a token's id, or -1 for none."""
 
     languages: Tensor  # [windows]: each is in that language
-    unless: Tensor  # [windows]: unless another has a higher probability than this
+    may_differ: Tensor  # [windows] bool: unless another is far likelier
     lengths: Tensor  # [windows], in positions
     spoken: Tensor  # [windows]: the last position that may be speech
     following: Sequence[Tensor]  # the tokens after the language
@@ -52,7 +54,7 @@ class SpeechRules:
         special = np.arange(self._size) > (self._end if tokens else self._size)
         banned = multi_hot(suppress_ids[None], self._size)[0] + special.astype(np.float32)
         self._bias = (banned * NO_SCORE)[: self._first_timestamp]
-        zeros = tf.zeros_like(prompt.unless)
+        zeros = tf.zeros(tf.shape(prompt.languages))
         self.notes = Heard(prompt.languages, zeros + 1, zeros + 1, zeros)
 
     def __call__(
@@ -98,10 +100,17 @@ class SpeechRules:
         ids, prompt = tf.constant(list(self._tokens.languages.values())), self._prompt
         probabilities = tf.nn.softmax(tf.gather(logits, ids, axis=1))
         highest, best = tf.math.top_k(probabilities, 1)
-        detected = (prompt.languages < 0) | (highest[:, 0] > prompt.unless)
-        chosen = tf.where(detected, tf.gather(ids, best[:, 0]), prompt.languages)
-        own = tf.where(tf.equal(ids, chosen[:, None]), probabilities, 0.0)
-        return chosen, tf.reduce_sum(own, 1), highest[:, 0]
+        told = tf.reduce_sum(
+            tf.where(tf.equal(ids, prompt.languages[:, None]), probabilities, 0.0), 1
+        )
+        highest, best = highest[:, 0], tf.gather(ids, best[:, 0])
+        differs = prompt.may_differ & (highest > tf.maximum(_ODDS * told, SETTLED))
+        detected = (prompt.languages < 0) | differs
+        return (
+            tf.where(detected, best, prompt.languages),
+            tf.where(detected, highest, told),
+            highest,
+        )
 
     def _written(self, logits: Tensor, beams: Beams, position: Tensor) -> Tensor:
         """A segment's text lies between two timestamps, and no timestamp is before an earlier."""

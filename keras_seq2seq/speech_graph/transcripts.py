@@ -47,20 +47,17 @@ def transcripts(
     searched = gather_rows(searched, order)
     texts, windows, starts, ends = _segments(searched, manifest)
     owners = recordings.owners(searched.starts)
-    outputs, kept = _joined(texts, tf.gather(owners, windows))
+    outputs, sizes, segments = _joined(texts, tf.gather(owners, windows))
     origins = tf.gather(recordings.starts, tf.gather(owners, windows))
-    outputs["segment_times"] = tf.stack(
-        [tf.cast(_by_row(x - origins, *kept), tf.float32) for x in (starts, ends)], 2
-    ) / float(POSITIONS_A_SECOND)
+    times = [tf.cast(_by_row(x - origins, *segments), tf.float32) for x in (starts, ends)]
+    weights = tf.cast(_by_row(sizes, *segments), tf.float32)
+    score = tf.reduce_sum(weights * tf.gather(searched.scores, _by_row(windows, *segments)), 1)
+    score /= tf.maximum(tf.reduce_sum(weights, 1), 1)
 
     # [recordings, windows], in which a short row repeats its last window
     firsts, counts = _runs(owners)
-    offsets = tf.range(tf.reduce_max(counts))
-    own = gather_rows(
-        searched._replace(ids=owners), firsts[:, None] + tf.minimum(offsets, counts[:, None] - 1)
-    )
-    weights = tf.cast(tf.where(offsets < counts[:, None], own.lengths, 0), tf.float32)
-    score = tf.reduce_sum(weights * own.scores, 1) / tf.maximum(tf.reduce_sum(weights, 1), 1)
+    offsets = tf.minimum(tf.range(tf.reduce_max(counts)), counts[:, None] - 1)
+    own = gather_rows(searched._replace(ids=0.0), firsts[:, None] + offsets)  # no ids
     status = tf.where(valid, tf.reduce_max(own.status, 1), int(Status.INVALID_INPUT))
     for worse in (Status.HIT_LENGTH_LIMIT, Status.INVALID_INPUT):
         found = tf.reduce_max(ints(tf.equal(own.status, int(worse))), 1) > 0
@@ -71,6 +68,7 @@ def transcripts(
     best, places = tf.math.top_k(tf.cast(rank, tf.float32), 1)
     told, has_speech = gather_rows(searched, firsts + places[:, 0]), best[:, 0] > 0
     return outputs | {
+        "segment_times": tf.stack(times, 2) / float(POSITIONS_A_SECOND),
         "language": _codes(told.language, has_speech, manifest),
         "language_probability": tf.where(has_speech, told.language_probability, 0.0),
         "no_speech_probability": tf.reduce_min(own.no_speech_probability, 1),
@@ -85,26 +83,30 @@ def _segments(searched: Searched, manifest: Manifest) -> tuple[Stream, Tensor, T
     Every window gets a timestamp for its own start and its end. So most texts are empty.
     """
     windows, offsets = arrays.repeated(searched.lengths + 2)
-    own = gather_rows(searched._replace(ids=searched.lengths), windows)
+    start, end, length = gather_rows((searched.starts, searched.ends, searched.lengths), windows)
     ids = tf.pad(searched.ids, [[0, 0], [1, 1]], constant_values=manifest.first_timestamp)
     ids = tf.gather(tf.reshape(ids, [-1]), windows * tf.shape(ids)[1] + offsets)
-    last = offsets > own.lengths
-    times = tf.minimum(own.starts + ids - manifest.first_timestamp, own.ends)
+    last = offsets > length
+    times = tf.minimum(start + ids - manifest.first_timestamp, end)
     stream = Stream(tf.where(last | (ids >= manifest.first_timestamp), END, ids))
-    ends = tf.gather(tf.where(last, own.ends, times), stream.ends)
+    ends = tf.gather(tf.where(last, end, times), stream.ends)
 
-    texts = tokenizer.decode(manifest.text_tokenizer(), stream)
+    order = arrays.descending(tf.reduce_max(ends) - ends)  # a window may fill another's gap
+    texts = tokenizer.decode(manifest.text_tokenizer(), Stream.of(stream.ranges.take(order)))
     texts = texts.stripped(_is_blank(texts))
     texts = texts.keep(~_is_blank(texts) | (texts.counts_in_row(~_is_blank(texts)) > 0))
-    return texts, tf.gather(windows, stream.ends), earlier(ends, 0), ends
+    windows, starts = tf.gather(windows, stream.ends), earlier(ends, 0)
+    return texts, tf.gather(windows, order), tf.gather(starts, order), tf.gather(ends, order)
 
 
 def _is_blank(texts: Stream) -> Tensor:
     return is_in(r"[\s\x00]", texts.symbols)
 
 
-def _joined(texts: Stream, owners: Tensor) -> tuple[dict[str, Tensor], tuple[Tensor, Tensor]]:
-    """Each recording's texts as one. Also returns which are segments, and how many each has."""
+def _joined(
+    texts: Stream, owners: Tensor
+) -> tuple[dict[str, Tensor], Tensor, tuple[Tensor, Tensor]]:
+    """Each recording's texts as one, each text's bytes, and the segments' places and counts."""
     firsts, counts = _runs(owners)
     kept = texts.totals(is_in(r"[\p{L}\p{N}]", texts.symbols)) > 0
 
@@ -119,10 +121,8 @@ def _joined(texts: Stream, owners: Tensor) -> tuple[dict[str, Tensor], tuple[Ten
     segments = places_of(kept), arrays.run_sums(kept, counts)
     text = _rows(arrays.interleaved(spaces, octets), arrays.run_sums(sizes, counts))
     ends = _by_row(earlier_in_recording(sizes) + sizes, *segments)
-    return {
-        "output_text": tf.cast(text, tf.uint8),
-        "segment_ends": tf.cast(ends, tf.int64),
-    }, segments
+    outputs = {"output_text": tf.cast(text, tf.uint8), "segment_ends": tf.cast(ends, tf.int64)}
+    return outputs, octets.lengths, segments
 
 
 def _runs(owners: Tensor) -> tuple[Tensor, Tensor]:

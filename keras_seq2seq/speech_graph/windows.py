@@ -98,7 +98,7 @@ class Recordings:
         """Leaves out steady ones, and the quiet before the others: a first timestamp is early."""
         levels, offsets = self._levels_in(windows), tf.range(self._window)
         peaks = tf.reduce_max(levels, 1)
-        heard = (levels > peaks[:, None] - _AUDIBLE) | (levels > _floor(levels) + _STANDS_OUT)
+        heard = (levels > peaks[:, None] - _AUDIBLE) | (levels > _floor(levels) + 2 * _STEADY)
         first = tf.reduce_min(tf.where(heard, offsets, self._window), 1)
         starts = windows.starts + tf.maximum(first - _LEAD, 0)
         ends = windows.starts + tf.reduce_max(tf.where(levels > 0, offsets + 1, 0), 1)
@@ -111,9 +111,9 @@ class Recordings:
         return (levels > _floor(levels) + _STANDS_OUT) & (levels > _envelope(levels) - _SYLLABLES)
 
     def loud(self, windows: Windows) -> Tensor:
-        """How many of each one's positions are about as loud as its loudest."""
+        """[windows, positions]: those that are not far quieter than the loudest."""
         levels = self._levels_in(windows)
-        return count(levels > tf.reduce_max(levels, 1, keepdims=True) - _AUDIBLE)
+        return levels > tf.maximum(tf.reduce_max(levels, 1, keepdims=True) - _AUDIBLE, 0)
 
     def gains(self, windows: Windows) -> Tensor:
         """[windows, positions]. Whisper passes over a voice that is far quieter than another."""

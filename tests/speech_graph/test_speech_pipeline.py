@@ -1,15 +1,18 @@
 """The graph round the search, with a made-up model that hears a letter in each tone."""
 
 import string
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
+from keras_seq2seq.models.footprint import memory_for_windows
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.runtime.generator import Generator
+from keras_seq2seq.runtime.manifest import Footprint
 from keras_seq2seq.runtime.options import Status
-from keras_seq2seq.runtime.sources import from_byte_rows
+from keras_seq2seq.runtime.sources import AudioSources, from_byte_rows
 from keras_seq2seq.runtime.windows import windows_of
 from keras_seq2seq.search.contract import Hypotheses
 from keras_seq2seq.speech_graph import windows
@@ -70,13 +73,13 @@ class MadeUp(Generator):
             outputs.append(self.change(ids, length / 50, request.options.no_repeat_ngram_size > 0))
             code, sure, silent = self.hear(letters)
             own, told = IDS[f"<|{code}|>"], int(prompt.languages[row])
-            follows = told not in (-1, own) and sure <= prompt.unless[row]
+            follows = told not in (-1, own) and not (prompt.may_differ[row] and sure > 0.9)
             notes.append((told, 1 - sure, sure, silent) if follows else (own, sure, sure, silent))
         lengths = tf.constant([[len(ids)] for ids in outputs])
         ids = tf.ragged.constant([[[*ids, 0]] for ids in outputs], tf.int32).to_tensor()
         cut = tf.cast(lengths > 200, tf.int32)
         heard = Heard(*map(tf.constant, zip(*notes, strict=True)))
-        return Hypotheses(ids, None, lengths, tf.fill(lengths.shape, -0.5), cut, heard)
+        return Hypotheses(ids, None, lengths, tf.fill(lengths.shape, -0.6), cut, heard)
 
 
 def text_of(outputs, row=0):
@@ -134,12 +137,58 @@ def test_silence_hiss_and_hum_do_not_reach_the_model():
 
 @pytest.mark.parametrize(
     "sure, silent, text",
-    [(0.35, 0.15, ""), (0.7, 0.9, ""), (0.35, 0.02, "a b"), (0.99, 0.7, "a b")],
+    [(0.35, 0.15, ""), (0.7, 0.9, ""), (0.35, 0.02, "a"), (0.99, 0.7, "a")],
 )
 def test_words_are_dropped_where_neither_speech_nor_a_language_is_heard(sure, silent, text):
     model = MadeUp(hear=lambda _: ("en", sure, silent))
-    assert model.generate([spoken("ab")]) == [text]
-    assert model.generate([spoken("ab")], repair=False) == ["a b"]
+    long, short = spoken(LETTERS[:15]), spoken("ab")
+    assert model.generate([long])[0][:1] == text
+    assert model.generate([long], repair=False)[0][:1] == "a"
+    assert model.generate([short]) == ["" if silent > 0.8 else "a b"]
+
+
+def test_one_unlikely_phrase_for_a_long_sound_is_dropped_unless_its_language_is_plain():
+    for sure, text in [(0.5, ""), (0.9, "a")]:
+        model = MadeUp(lambda ids, *_: [*ids[:2], ZERO + 480], lambda _, x=sure: ("en", x, 0.05))
+        music = (tone(300, 9.5) * (1.5 + np.sin(np.arange(152_000) / 900)) / 2).astype("float32")
+        assert model.generate([music]) == [text]
+
+
+def test_a_bang_does_not_make_the_noisy_speech_before_it_count_as_silence():
+    noisy = spoken("abcde", 0.01) + hiss(3, 8e-4)
+    model = MadeUp()
+    model.generate([np.concatenate([noisy, hiss(1.5, 8e-4), hiss(0.05, 0.5)])])
+    assert model.seconds == [4.56]
+
+
+def test_what_a_model_skips_between_segments_is_put_in_its_place():
+    model = MadeUp(lambda ids, *_: ids[:15] + ids[30:])
+    assert text_of(model.whole(spoken(LETTERS[:15]))) == " ".join(LETTERS[:15])
+    assert len(model.seconds) == 2
+
+
+def test_a_long_segment_with_few_words_is_searched_by_itself():
+    model = MadeUp(lambda ids, seconds, _: [*ids[:7], IDS["z"], ids[-1]] if seconds > 9.5 else ids)
+    words = [
+        np.r_[tone(300 + 100 * i, 0.46) * np.linspace(1, 0.2, 7360), hiss(0.06, 0.01)]
+        for i in range(19)
+    ]
+    assert model.generate([np.concatenate(words)]) == [" ".join(LETTERS[:19])]
+    assert len(model.seconds) == 2
+
+
+def test_a_first_segment_starts_with_the_voice_and_not_with_the_noise_before_it():
+    rumble = hiss(4, 0.002) * (1.5 + np.sin(np.arange(64_000) / 900) * 0.7)
+    model = MadeUp(lambda ids, *_: [ZERO, *ids[1:]])
+    (result,) = model.search([np.r_[rumble, spoken("ab")]])
+    assert model.seconds == [5] and 3.5 < result.segments[0].start <= 4
+
+
+def test_one_window_of_whisper_large_fits_its_default_memory():
+    large = Footprint(1_408_000, 320, 1_741_632, 3_319_424, 1_310_720, 320)
+    sizes = SimpleNamespace(sources=AudioSources(1500)), SimpleNamespace(max_length=448)
+    budget = memory_for_windows(SimpleNamespace(space=sizes[0], decoder=sizes[1]), large)
+    assert 4.6 < large.gib(1500, 5, 448, False) < budget < 8
 
 
 def test_a_quiet_speaker_between_loud_ones_is_heard():
@@ -214,6 +263,7 @@ def test_a_bad_recording_or_option_is_named():
         (lambda: model.generate(spoken("a")), r"pass \[recording\]"),
         (lambda: model.generate([spoken("a")], n_best=2), "n_best=2 cannot apply"),
         (lambda: model.generate([spoken("a")], prefixes=["a"]), "no prefixes"),
+        (lambda: model.generate([spoken("a")], max_memory=0.001), "one window may take"),
         (lambda: model.score([(spoken("a"), "a")]), "cannot score"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -111,7 +111,7 @@ def test_each_rule_for_timestamps(model, written):
     ids = tf.tile([[0, 0, 0, *written]], [80, 1])
 
     def changed(spoken):
-        prompt = Prompt(tf.fill([2], -1), zeros[:, 0], lengths, spoken, [IDS["transcribe"]])
+        prompt = Prompt(tf.fill([2], -1), zeros[:, 0] > 0, lengths, spoken, [IDS["transcribe"]])
         rules = SpeechRules(manifest_of(model), prompt, tf.constant([END + 1]))
         beams = Beams(tf.range(2), zeros, ids, None, None)
         found, _ = rules(logits.reshape(80, -1), beams, tf.constant(position), rules.notes)

@@ -110,9 +110,8 @@ def export_onnx(
                 verify_scores(model, exported)
             else:
                 verify(traced_generator(model, tokenizer=manifest.tokenizer), exported)
-        if (
-            text and not manifest.transcribes
-        ):  # against its own search, which in 8 bits is not quite the model's
+        if text and not manifest.transcribes:
+            # Against its own search, which in 8 bits is not quite the model's.
             verify_text(exported, probes, probes.serve(exported, **probes.option_inputs))
         del exported  # it holds the files open
         current = {each.replace(path.with_name(each.name)) for each in data_files(draft)}

@@ -16,6 +16,7 @@ from keras_seq2seq.text.tokenizer import Tokenizer
 POSITION_SAMPLES = 320
 POSITIONS_A_SECOND = SAMPLE_RATE // POSITION_SAMPLES
 PCM_SCALE = 2**15
+_TOKENS_A_SECOND, _MORE_TOKENS = 30, 20  # English takes about 4 a second, other scripts far more
 _FOR_TEXT = ("split_sentences", "protect", "glossary")
 LOUDEST = 100  # far past clipping, so the floats are on the scale of integers
 
@@ -80,6 +81,10 @@ class AudioSources(VectorSources):
             samples = resampled(samples, rate)
         return samples.astype(np.float32, copy=False).reshape(-1)
 
+    def most_tokens(self, positions: Any) -> Any:
+        """In a transcript of that many, as a number or a tensor."""
+        return positions * _TOKENS_A_SECOND // POSITIONS_A_SECOND + _MORE_TOKENS
+
     @property
     def graph_inputs(self) -> dict[str, InputSpec]:
         return {"audio": InputSpec((None, None), "float32")}
@@ -89,7 +94,10 @@ class AudioSources(VectorSources):
         return {"audio": pad(rows, (len(rows), max(1, *map(len, rows))), 0, np.float32)}
 
     def random(self, length: int, generator: np.random.Generator) -> np.ndarray:
-        return super().random(length, generator) / 10
+        """A buzz that swells and glides, a little like a voice. Hiss would not be searched."""
+        times = np.arange(length * self.features) / SAMPLE_RATE
+        buzz = (generator.uniform(100, 200) * times + 2 * np.sin(9 * times)) % 1 - 0.5
+        return self.prepare(buzz * np.sin(7 * times) ** 2 / 2, None)
 
     def embedding(self, hidden_dim: int, scale: bool, **kwargs: Any) -> Any:
         from keras_seq2seq.layers.audio import AudioEmbedding
