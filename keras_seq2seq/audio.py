@@ -78,7 +78,7 @@ def with_rate(source: Any) -> tuple[Any, Any] | None:
         return source["array"], source["sampling_rate"]
     if isinstance(source, tuple) and len(source) == 2:
         for samples, rate in (source, source[::-1]):
-            if isinstance(rate, numbers.Real) and getattr(samples, "ndim", 0):
+            if isinstance(rate, numbers.Real) and getattr(samples, "shape", None):
                 return samples, rate
     return None
 

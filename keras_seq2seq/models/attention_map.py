@@ -75,8 +75,8 @@ def attention_map(
         spelt = (vocabulary.surface(i).decode(errors="backslashreplace") for i in sequence)
         return [text or token for text, token in zip(spelt, tokens, strict=True)]
 
-    seconds = len(source) / POSITIONS_A_SECOND if hears else None
-    return AttentionMap(weights, labels(source, "source"), labels(target, "target"), seconds)
+    length = len(source) / POSITIONS_A_SECOND if hears else None
+    return AttentionMap(weights, labels(source, "source"), labels(target, "target"), length)
 
 
 def _pick(name: str, choices: Any, index: int) -> Any:
