@@ -1,5 +1,6 @@
 """An ensemble against a formula over its members' own probabilities."""
 
+import gc
 import json
 
 import keras
@@ -163,3 +164,19 @@ def test_a_stored_ensemble_keeps_its_logits():
     logits = ks.load_model(samples / "ensemble.keras")([pad([[3, 4, 5, 2]]), pad([[5, 3, 2]])])
     expected = json.loads((samples / "layers.json").read_text())["ensemble"]
     np.testing.assert_allclose(logits[0, -1], expected, atol=1e-4)
+
+
+def test_many_recurrent_layers_load_whenever_memory_is_reused(tmp_path):
+    """While it loads, Keras takes two objects with one `id` for the same."""
+    encoder = make_half("Encoder", "rnn", 2, layers=8)
+    model = ks.Seq2Seq(encoder, make_half("Decoder", "rnn", 2), vocab_size=5)
+    model.save(tmp_path / "model.keras")
+    thresholds = gc.get_threshold()
+    gc.freeze()  # so that collecting is quick
+    gc.set_threshold(1, 1, 1)
+    try:
+        loaded = ks.load_model(tmp_path / "model.keras")
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
+    assert len(loaded.weights) == len(model.weights)

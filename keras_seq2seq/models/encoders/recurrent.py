@@ -1,5 +1,6 @@
 """An encoder of Keras's own recurrent layers."""
 
+from collections import deque
 from typing import Any
 
 import keras
@@ -54,11 +55,15 @@ class RecurrentEncoder(Encoder):
         units = hidden_dim // 2 if bidirectional else hidden_dim
         self.dropout = self._sublayer(Dropout, dropout, name="dropout")
         self.rnns = []
+        # Keras copies a layer for each direction. While it loads a model it knows objects by their
+        # `id`, so it would take a new one for an original that was freed. It tracks no deque.
+        self._originals: deque[keras.layers.RNN] = deque()
         for i in range(num_layers):
             rnn = self._sublayer(
                 recurrent_class(cell), units, return_sequences=True, name=f"rnn_{i}"
             )
             if bidirectional:
+                self._originals.append(rnn)
                 rnn = self._sublayer(keras.layers.Bidirectional, rnn, name=f"both_ways_{i}")
             for layer in all_layers(rnn):
                 layer.supports_masking = True  # they all do, but some Keras versions warn otherwise
