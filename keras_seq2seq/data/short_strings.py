@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from statistics import mean
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ _LONGEST = 40  # tokens
 _READ = 1000  # characters of a text, which are enough to tell that it is long
 _NEARLY_ALL = 0.95
 _SYMBOL = 3  # characters in a phoneme, on average and at most
+_BACKWARD = 0.4  # of the moves; dates have fewer, and a sorted string has half
 _ROWS = {3_000: 32, 30_000: 64, math.inf: 128}  # in a batch, by the most pairs
 
 
@@ -25,6 +26,7 @@ class ShortStrings(NamedTuple):
     length: float  # in tokens, of a mean pair's longer side with its end
     source_tokens: str
     target_tokens: str
+    reordered: bool = False  # the targets have their sources' tokens, reversed or shuffled
 
     @classmethod
     def of(cls, pairs: Iterable[Any]) -> "ShortStrings | None":
@@ -50,7 +52,7 @@ class ShortStrings(NamedTuple):
         if kinds[0] == "char" and not shared and not unicodedata.is_normalized("NFD", letters):
             kinds[0] = "decomposed"
             lengths = [max(map(_length, pair, kinds)) for pair in sample]
-        return cls(len(pairs), mean(lengths) + 1, *kinds)
+        return cls(len(pairs), mean(lengths) + 1, kinds[0], kinds[1], _are_reordered(sample, kinds))
 
     @property
     def batch_tokens(self) -> int:
@@ -69,7 +71,21 @@ def _are_symbols(texts: Sequence[str]) -> bool:
     return short and recurring >= _NEARLY_ALL * counts.total()
 
 
+def _are_reordered(pairs: Sequence[tuple[str, str]], kinds: Sequence[str]) -> bool:
+    """By the tokens that stand once on each side of a pair, if there are enough of those."""
+    backward = []
+    for pair in pairs:
+        source, target = (Counter(each) for each in map(_tokens, pair, kinds))
+        places = {token: i for i, token in enumerate(source) if source[token] == target[token] == 1}
+        backward += [b < a for a, b in pairwise(places[x] for x in target if x in places)]
+    return len(backward) >= len(pairs) and mean(backward) > _BACKWARD
+
+
 def _length(text: str, kind: str) -> int:
+    return len(_tokens(text, kind))
+
+
+def _tokens(text: str, kind: str) -> Sequence[str]:
     if kind == "word":
-        return len(text.split())
-    return len(unicodedata.normalize("NFD", text) if kind == "decomposed" else text)
+        return text.split()
+    return unicodedata.normalize("NFD", text) if kind == "decomposed" else text

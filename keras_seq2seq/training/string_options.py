@@ -26,9 +26,11 @@ def options_for(strings: ShortStrings, given: dict[str, Any]) -> dict[str, Any]:
         if few:
             options["decoder_layers"] = 1
     if (options | given).get("decoder") in _RECURRENT:
-        options["attention"] = "forward"
+        options["attention"] = "dot" if strings.reordered else "forward"
         if strings.pairs <= _MANY:
-            options["dropout"], options["token_dropout"] = (0.4, 0.2) if few else (0.3, 0.1)
+            options["dropout"] = 0.4 if few else 0.3
+            if not strings.reordered:  # there, only the last token tells it where it is
+                options["token_dropout"] = 0.2 if few else 0.1
     options |= {"batch_tokens": strings.batch_tokens, "monitor": "exact_match"}
     if few and not given.keys() & {"valid", "monitor", "patience"}:
         options["hold_out"] = 0  # by so few words, the best epoch is a worse choice than the last

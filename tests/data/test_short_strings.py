@@ -79,3 +79,16 @@ def test_no_choice_goes_against_a_given_option(given, left_out):
 def test_a_decoder_that_is_not_recurrent_gets_only_tokens_batches_and_validation():
     chosen = options_for(FEW, {"decoder": "ssru"})
     assert list(chosen) == ["source_tokens", "target_tokens", "batch_tokens", "monitor", "hold_out"]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "attention"),
+    [
+        (date_pairs(1000), "forward"),
+        ([(x, " ".join(x)) for x in words("abcdefghijk")], "forward"),
+        ([(x, x[::-1]) for x in words("abcdefghijk")], "dot"),
+        ([(" ".join(x), " ".join(sorted(x))) for x in words("0123456789")], "dot"),
+    ],
+)
+def test_attention_does_not_favour_an_order_that_the_pairs_lack(pairs, attention):
+    assert options_for(ShortStrings.of(pairs), {})["attention"] == attention
