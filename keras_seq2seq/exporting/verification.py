@@ -134,9 +134,9 @@ def _compare_transcripts(
     if Status.INVALID_INPUT in (*want["status"], *have["status"]):
         raise ExportError("The model gives no finite scores, or needs more than max_memory.")
     if rounds:
-        _check_rounding(
-            [have[x] - want[x] for x in ["no_speech_probability", *["score"] * unchecked]]
-        )
+        silent = [np.log(each["no_speech_probability"] + 1e-3) for each in (have, want)]
+        _check_rounding(np.subtract(*silent))
+        _check_rounding((have["score"] - want["score"]) * unchecked)
         return
 
     def best(found: Mapping[str, np.ndarray]) -> _Best:
