@@ -12,6 +12,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+from keras import ops
 
 import keras_seq2seq as ks
 from keras_seq2seq.audio import read_audio
@@ -49,6 +50,7 @@ def compare(args, name, clips, languages):
         subprocess.run([args.python, REFERENCE, args.out / "job.json"], check=True)
     theirs, sources = dict(np.load(out)), manifest_of(model).sources
     network, log_mel = network_of(model), ks.LogMel(sources.mels)
+    columns = ops.transpose(model.target_embedding.table)
     features = logits = same = 0
     for i, clip in enumerate(sources.prepare(each, None) for each in clips):
         clip = clip[: sources.positions]  # as Transformers does with the one that is longer
@@ -59,7 +61,9 @@ def compare(args, name, clips, languages):
         scale = np.abs(theirs["logits"][i]).max()
         logits = max(logits, np.abs(ours[1][0] - theirs["logits"][i]).max() / scale)
         model.set_search_defaults(source_language=languages[i])
-        if (text := greedy_text(model, memory)) == theirs["texts"][i]:
+        with model.target_embedding.reading(columns):  # or each step would transpose the table
+            text = greedy_text(model, memory)
+        if text == theirs["texts"][i]:
             same += 1
         else:
             print(f"  ours:   {text}\n  theirs: {theirs['texts'][i]}")
