@@ -108,6 +108,12 @@ def discard(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def clear_unless_in_use(scratch: Path) -> None:
+    """For a folder in which no other machine writes, so that a lock shows every live writer."""
+    with suppress(OSError), _lock(scratch):
+        _clear(scratch)
+
+
 def _empty(path: Path) -> None:
     """Spares what a link shares with another place, such as a backup."""
     with suppress(OSError):

@@ -8,6 +8,7 @@ import pytest
 
 from keras_seq2seq.atomic import UNFINISHED, atomic_path, discard, output_file
 from keras_seq2seq.errors import InputError
+from keras_seq2seq.training.folder import RunFolder
 from tests.training.drive import watch_trash
 
 
@@ -165,3 +166,14 @@ def test_a_folder_that_cannot_be_written_is_found_before_the_work(tmp_path, monk
     with pytest.raises(PermissionError) as caught:
         output_file("--out", tmp_path / "a" / "b.onnx", [])
     assert caught.value.filename == str(tmp_path / "a" / "b.onnx")
+
+
+def test_a_run_that_starts_leaves_a_live_export_in_its_folder_alone(tmp_path):
+    with atomic_path(tmp_path / "model.onnx") as draft:
+        draft.write_text("whole")
+        (tmp_path / ".unfinished-left").mkdir()
+        folder = RunFolder(tmp_path)
+        folder.lock()
+        folder.unlock()
+    assert (tmp_path / "model.onnx").read_text() == "whole"
+    assert not any(tmp_path.glob(".unfinished-*"))

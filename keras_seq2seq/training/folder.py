@@ -4,11 +4,17 @@ import hashlib
 import json
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from keras_seq2seq.atomic import UNFINISHED, PathLike, atomic_path, discard, local_path
+from keras_seq2seq.atomic import (
+    UNFINISHED,
+    PathLike,
+    atomic_path,
+    clear_unless_in_use,
+    discard,
+    local_path,
+)
 from keras_seq2seq.errors import InputError, check_format_version, notify
 from keras_seq2seq.file_names import CURVE_FILE, HISTORY_FILE, MODEL_FILE, RUN_RECORD
 from keras_seq2seq.text.tokenizer import Tokenizer, describe_tokenizer
@@ -59,8 +65,7 @@ class RunFolder:
             return
         for pattern in (f"{UNFINISHED}*", f"*/{UNFINISHED}*"):  # left by a process that was killed
             for scratch in self.path.glob(pattern):
-                with suppress(OSError):
-                    discard(scratch)
+                clear_unless_in_use(scratch)
 
     def unlock(self) -> None:
         self._lock.release(force=True)
