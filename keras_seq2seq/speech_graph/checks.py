@@ -15,6 +15,7 @@ _LONG = 8 * POSITIONS_A_SECOND
 _UNSURE = 0.6  # the likeliest language has less than this for music
 _USUAL = 0.7  # it stands in for that probability where it tells nothing
 _DOUBT = 0.1  # likewise, a model of one language finds music likelier than this to be no speech
+_NEVER, _CERTAIN = 1e-4, 0.95
 _FLUENT_SCORE, _FLUENT_TOKENS = -0.3, 20  # an invented text is shorter, or less likely
 _UNLIKELY_SCORE = -0.5
 _SLOWEST_TOKEN = 2 * POSITIONS_A_SECOND // 3  # speech has several tokens a second
@@ -23,7 +24,9 @@ _ONSET = POSITIONS_A_SECOND // 5  # less voice than this may be a click
 _UNSAID = POSITIONS_A_SECOND  # this much voice outside the segments may be more speech
 
 
-def has_speech(found: Searched, loud: Tensor, faulty: Tensor, manifest: Manifest) -> Tensor:
+def has_speech(
+    found: Searched, loud: Tensor, voiced: Tensor, faulty: Tensor, manifest: Manifest
+) -> Tensor:
     """Whisper seldom finds a long window of music silent, but it cannot tell its language.
 
     A model without timestamps was trained here, where it has learnt what is no speech.
@@ -39,7 +42,11 @@ def has_speech(found: Searched, loud: Tensor, faulty: Tensor, manifest: Manifest
     else:
         unsure, sure = silent > _DOUBT, _USUAL
     # What it invents for music is one unlikely phrase.
-    invented = _are_few(found.lengths, count(loud)) & unsure & (found.scores < _UNLIKELY_SCORE)
+    few = _are_few(found.lengths, count(loud))
+    invented = few & unsure & (found.scores < _UNLIKELY_SCORE)
+    # large-v3 and turbo never find anything silent, but for speech they are certain of a language.
+    blind = (silent < _NEVER) & (found.best_probability < _CERTAIN)
+    invented |= blind & (few | (count(voiced) < _ONSET))
     fluent = (found.scores > _FLUENT_SCORE) & (found.lengths >= _FLUENT_TOKENS) & ~faulty
     return (silent < sure * sure) & ~invented | fluent
 

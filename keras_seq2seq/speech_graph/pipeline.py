@@ -197,7 +197,7 @@ class _Searcher:
         cut = tf.equal(found.status, int(Status.HIT_LENGTH_LIMIT))
         loops = checks.loops(found, manifest.first_timestamp)
         loud = self._recordings.loud(windows)
-        speech = checks.has_speech(found, loud, cut | loops, manifest)
+        speech = checks.has_speech(found, loud, voiced, cut | loops, manifest)
         speech |= tf.logical_not(self._repairs)
 
         # Other bounds nearly always end a loop. A ban on repeats would also forbid real ones.

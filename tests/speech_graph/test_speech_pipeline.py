@@ -148,8 +148,8 @@ def test_words_are_dropped_where_neither_speech_nor_a_language_is_heard(sure, si
 
 
 def test_one_unlikely_phrase_for_a_long_sound_is_dropped_unless_its_language_is_plain():
-    for sure, text in [(0.5, ""), (0.9, "a")]:
-        model = MadeUp(lambda ids, *_: [*ids[:2], ZERO + 480], lambda _, x=sure: ("en", x, 0.05))
+    for *heard, text in [(0.5, 0.05, ""), (0.9, 0.05, "a"), (0.87, 0.0, ""), (0.99, 0.0, "a")]:
+        model = MadeUp(lambda ids, *_: [*ids[:2], ZERO + 480], lambda _, x=heard: ("en", *x))
         music = (tone(300, 9.5) * (1.5 + np.sin(np.arange(152_000) / 900)) / 2).astype("float32")
         assert model.generate([music]) == [text]
 
