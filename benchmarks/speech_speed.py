@@ -59,14 +59,11 @@ def word_errors(recordings, segments):
 
 
 def nearness(recording, segments):
-    """Of the clips' boundaries that have a segment's near them: how many, and how near."""
+    """How near to each of the clips' boundaries a segment starts or ends."""
     times = np.ravel([each[:2] for each in segments])
     distances = np.abs(np.subtract.outer(recording.boundaries, times)).min(axis=1)
-    near = distances[distances <= NEAR]
-    return (
-        f"{len(near)} of {len(distances)} boundaries within {NEAR} s, by {near.mean():.2f} s on "
-        f"average; median of all {np.median(distances):.2f} s"
-    )
+    near = f"{(distances <= NEAR).sum()} of {len(distances)} boundaries within {NEAR} s"
+    return f"{near}; the median distance is {np.median(distances):.2f} s"
 
 
 def compare(name, recordings, ours, theirs, args):

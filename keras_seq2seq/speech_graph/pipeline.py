@@ -150,7 +150,10 @@ class _Searcher:
 
         def source(row: Tensor) -> list[Tensor]:
             start, end, gain = gather_rows((windows.starts, windows.ends, gains), row)
-            return [self._recordings.samples(start, end) * gain, tf.reshape(end - start, [1])]
+            frames = self._recordings.samples(start, end) * gain
+            if manifest.audio.masked:  # its encoder would pass over the rest
+                frames = frames[:, : end - start]
+            return [frames, tf.reshape(end - start, [1])]
 
         options = SimpleNamespace(**vars(self._options))
         options.no_repeat_ngram_size = tf.where(

@@ -92,8 +92,8 @@ def export_onnx(
     manifest, path = probes.manifest, Path(path).resolve()
     with atomic_path(path) as draft:
         proto, weights = convert(model, manifest, text, inputs)
-        window = manifest.audio.positions if manifest.transcribes else 0
-        weights = tune(proto, weights, bool(target), int8=bool(quantize), window=window)
+        speech = manifest.audio if manifest.transcribes else None
+        weights = tune(proto, weights, bool(target), int8=bool(quantize), speech=speech)
         proto.producer_name, proto.producer_version = "keras-seq2seq", __version__
         onnx.helper.set_model_props(proto, manifest.to_metadata())
         write_onnx(proto, weights, draft)

@@ -25,15 +25,17 @@ from keras_seq2seq.exporting.onnx.passes.graphs import (
 )
 from keras_seq2seq.exporting.onnx.passes.int8 import quantize_products
 from keras_seq2seq.exporting.onnx.passes.simplifying import simplify
+from keras_seq2seq.runtime.sources import AudioSources
 
 
 def tune(
-    proto: onnx.ModelProto, weights: Weights, for_onnxruntime: bool, int8: bool, window: int = 0
+    proto: onnx.ModelProto,
+    weights: Weights,
+    for_onnxruntime: bool,
+    int8: bool,
+    speech: AudioSources | None = None,
 ) -> Weights:
-    """Changes the graph in place. Returns the weights that it reads, which are no longer inputs.
-
-    `window` is that of a speech model, in positions.
-    """
+    """Changes the graph in place. Returns the weights that it reads, which are no longer inputs."""
     graph, weights = proto.graph, dict(weights)
     number_values(graph)
     fuse_norms(graph, for_onnxruntime)
@@ -44,15 +46,15 @@ def tune(
     clean(graph)
     fold_factors(graph, weights)
     merge_projections(graph, weights)
-    if window >= LONG:
-        attend_in_blocks(graph, window)
-    if window >= LONG and int8:
-        quantize_memory(graph)
+    if speech and not speech.masked and speech.positions >= LONG:  # so every window is long
+        attend_in_blocks(graph, speech.positions)
+        if int8:
+            quantize_memory(graph)
     clean(graph)
     if for_onnxruntime:
         proto.opset_import.add(domain="com.microsoft", version=1)
     if int8:
-        quantize_products(graph, weights, for_onnxruntime, many_rows=window >= LONG)
+        quantize_products(graph, weights, for_onnxruntime, many_rows=bool(speech))
     clean(graph)
     keep_only(graph.input, lambda each: each.name not in weights)
     read = set(names_read(graph))
