@@ -15,7 +15,7 @@ from keras_seq2seq.models.members import EnsembleDecoder
 from keras_seq2seq.models.network import Network
 from keras_seq2seq.models.wrapped import WholeModel
 from keras_seq2seq.runtime.manifest import Footprint
-from keras_seq2seq.runtime.options import MAX_LENGTH, MAX_MEMORY
+from keras_seq2seq.runtime.options import MAX_LENGTH, MAX_MEMORY, OPTIONS
 
 # Bytes for each number: four for each copy of it that a runtime holds at once.
 # `benchmarks/memory.py` compares the result with what ONNX Runtime and TensorFlow take.
@@ -27,7 +27,6 @@ _MIXED = 4 * 2  # more for each member of an ensemble
 _SAMPLED_LOGIT = 4 * 16  # the noise is a hash in 64 bits
 
 _WIDE_BEAM = 8
-_FEW_WINDOWS = 4  # GiB, which two workers of whisper-base can use
 
 
 def footprint_of(network: Network) -> Footprint:
@@ -68,7 +67,7 @@ def memory_for_windows(network: Network, footprint: Footprint) -> float:
     sources: Any = network.space.sources
     longest = min(network.decoder.max_length or MAX_LENGTH, sources.most_tokens(sources.positions))
     needed = math.ceil(footprint.gib(sources.positions, _WIDE_BEAM, longest, False))
-    return min(max(needed, _FEW_WINDOWS), MAX_MEMORY)
+    return min(max(needed, OPTIONS["max_memory"].default), MAX_MEMORY)
 
 
 def _widest(stack: Encoder | Decoder, but: int = 0) -> int:

@@ -16,7 +16,7 @@ AT_A_TIME = 30 * POSITIONS_A_SECOND  # so that no copy of a whole recording is m
 PAUSE = {12: 1, 3: 4}
 LATENESS = 3  # positions that are worth 1 of that sum, so that windows are long and few
 _REACH = 8 * POSITIONS_A_SECOND
-_MOST_WINDOWS, _MOST_POSITIONS = 8, 6000  # in a batch; more is hardly faster
+_MOST_WINDOWS, _MOST_POSITIONS = 8, 4500  # in a batch; more is no faster
 
 
 def earliest_cut(window: int) -> int:
