@@ -37,6 +37,8 @@ class FeedForward(Layer):
         super().__init__(autocast=False, **kwargs)  # each projection has its own precision
         self.use_bias = use_bias
         self.wide = wide
+        if activation is keras.activations.gelu:  # which is stored by its name
+            activation = "gelu"
         if isinstance(activation, str):
             activation = _OWN_ACTIVATIONS.get(activation, activation)
         self.expand = self._dense(intermediate_dim, "expand", activation)

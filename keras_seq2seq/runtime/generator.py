@@ -25,7 +25,7 @@ from keras_seq2seq.runtime.options import Options, Status, takes_options
 from keras_seq2seq.runtime.repairing import Attempts, for_repairs
 from keras_seq2seq.runtime.results import Result, better, read_result
 from keras_seq2seq.runtime.rows import Row, RowMaker, TooManyTerms
-from keras_seq2seq.runtime.threads import before_run, core_count, current_stopper
+from keras_seq2seq.runtime.threads import before_run, current_stopper, workers_for
 from keras_seq2seq.runtime.transcribing import transcribe
 from keras_seq2seq.text.tokenizer import Tokenizer
 
@@ -300,8 +300,8 @@ class Generator(Generating, ABC):
         yield from self.in_parallel(searched, at_once)
 
     def workers_for(self, batches: int) -> int:
-        """A batch on each core is faster than all cores on one, if there are enough batches."""
-        wanted = max(min(core_count(), batches), 1)
+        """Those that it was given, or else as many as the work can use."""
+        wanted = workers_for(batches)
         if self._chosen is not None and wanted > self._chosen:
             self._chosen = wanted  # a change may take time, so a short call makes none
             self._take_workers(wanted)

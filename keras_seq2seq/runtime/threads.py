@@ -23,6 +23,11 @@ def core_count() -> int:
     return count or 1
 
 
+def workers_for(batches: int) -> int:
+    """A batch on each core is faster than all cores on one batch, if there are enough."""
+    return max(min(core_count(), batches), 1)
+
+
 def threads_for(workers: int) -> int:
     """For ONNX Runtime, which counts one caller and the threads that help all callers."""
     return max(core_count() - workers + 1, 1) if workers > 1 else 0  # 0 leaves it to choose

@@ -16,7 +16,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 import keras_seq2seq as ks
 from keras_seq2seq.errors import Notice
-from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes
+from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes, subgraphs
 from keras_seq2seq.models.interface import settings_of
 from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
 from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
@@ -142,7 +142,10 @@ def test_the_text_file_is_standard_and_needs_only_its_text(folder):
     proto = onnx_format.load(folder / "text.onnx")
     assert {node.domain for node in all_nodes(proto.graph)} == {""}
     # Two loops away from them, the search would multiply by weights that are not packed.
-    assert not [each for each in proto.graph.initializer if each.name.startswith("weight_")]
+    inner = [x for node in proto.graph.node for x in subgraphs(node)]
+    deep = [y for x in inner for node in x.node for y in subgraphs(node)]
+    products = [node for x in deep for node in all_nodes(x) if node.op_type == "MatMul"]
+    assert products and not [node for node in products if node.input[1].startswith("weight_")]
     session = onnxruntime.InferenceSession(folder / "text.onnx")
     assert [(x.name, x.type) for x in session.get_inputs()] == [("text", "tensor(uint8)")]
     for shape in (0, 0), (0, 3), (2, 0), (2, 3):
