@@ -85,9 +85,10 @@ def with_rate(source: Any) -> tuple[Any, Any] | None:
 
 def is_one_recording(given: Any) -> bool:
     """As against several: samples, which may have a column for each channel, or their rate."""
-    if isinstance(given, list | tuple) and given and isinstance(given[0], numbers.Real):
-        return True
     shape = tuple(getattr(given, "shape", ()))
+    is_flat = isinstance(given, list | tuple) or len(shape) == 1
+    if is_flat and isinstance(next(iter(given), None), numbers.Real):
+        return True
     return bool(with_rate(given)) or (len(shape) == 2 and shape[1] <= _MOST_CHANNELS)
 
 

@@ -53,9 +53,9 @@ class LengthLimits:
 
     def within(self, manifest: Manifest) -> "LengthLimits":
         """No more than that model takes. A clip has no tokens, and may fill a window."""
-        longest, sources = self.max_source_length, manifest.sources
-        if isinstance(sources, AudioSources):
-            longest = max(sources.positions, AudioSources.positions * sources.masked)
+        longest = self.max_source_length
+        if manifest.transcribes:
+            longest = max(manifest.audio.positions, AudioSources.positions * manifest.audio.masked)
         return LengthLimits(
             min(longest, manifest.max_source_length),
             min(self.max_target_length, manifest.max_target_length),

@@ -112,9 +112,8 @@ class SpeechSampler:
         self._frame = np.array(self._side.encode(""), np.int32)
         self._no_speech = SpeechTokens.of(pairs.tokenizer).no_speech
         is_spelt = isinstance(self._side.vocabulary, CharacterVocabulary)
-        self._space = (
-            self._side.encode_bare(" ") if is_spelt else []
-        )  # other tokens bring their own
+        # Other kinds of token bring their own space.
+        self._space = self._side.encode_bare(" ") if is_spelt else []
         count = len(pairs.lengths)
         joins = (self._draw_join(random) for _ in range(math.ceil(_JOINED * count)))
         self._joins = [each for each in joins if len(each) > 1]

@@ -128,7 +128,8 @@ class Generating:
             and `score`. A recording's result also has `language`, and `segments`, each with
             `start` and `end` in seconds and `text`.
         """
-        return _search_or_raise(self._generator(), sources, options)[0]
+        generator = self._generator()
+        return _search_or_raise(generator, _listed(generator.manifest, sources), options)[0]
 
     def score(
         self,
@@ -179,14 +180,14 @@ def _listed(manifest: Manifest, sources: Iterable[Any]) -> list[Any]:
 
 
 def _search_or_raise(
-    generator: "Generator", sources: Iterable[Any], options: Mapping[str, Any]
+    generator: "Generator", sources: list[Any], options: Mapping[str, Any]
 ) -> tuple[list[Result], int]:
     """Also returns `n_best`."""
     if not generator.manifest.transcribes:
         job = search_job(generator.manifest, sources, **options)
         return _finish_or_raise(generator, job), job.maker.options.n_best
     results: list[Result] = []
-    for result in transcribe(generator, _listed(generator.manifest, sources), **options):
+    for result in transcribe(generator, sources, **options):
         if result.error:
             raise SourceError(len(results), result.error)
         results.append(result)

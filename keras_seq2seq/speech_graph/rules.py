@@ -14,7 +14,7 @@ from keras_seq2seq.runtime.options import NO_SCORE
 from keras_seq2seq.runtime.sources.audio import POSITIONS_A_SECOND
 from keras_seq2seq.runtime.transcribing import SETTLED
 from keras_seq2seq.search.hypotheses import Beams
-from keras_seq2seq.search.ops import branch, multi_hot
+from keras_seq2seq.search.ops import assume_shape, branch, multi_hot
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.speech import SpeechTokens
 
@@ -68,8 +68,7 @@ class SpeechRules:
         )
         for each in heard:
             each.set_shape([None])
-        changed.set_shape(logits.shape)
-        return changed, heard
+        return assume_shape(changed, logits.shape), heard
 
     def _opening(
         self, logits: Tensor, beams: Beams, position: Tensor, heard: Heard

@@ -18,7 +18,6 @@ from keras_seq2seq.models.seq2seq import Seq2Seq
 from keras_seq2seq.models.speech import fix_language, framing_tokenizer
 from keras_seq2seq.models.task import check_language
 from keras_seq2seq.runtime.provenance import Trained
-from keras_seq2seq.runtime.sources import AudioSources
 from keras_seq2seq.training.checkpoints import Checkpoints
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.progress import MONITORS, Policy, monitored_log
@@ -117,8 +116,7 @@ class Run:
         samples: int = 2,
     ) -> None:
         tokenizer, manifest = model.tokenizer, manifest_of(model)
-        hears = isinstance(manifest.sources, AudioSources)
-        monitor = monitored_log(monitor or ("wer" if hears else "chrf"))
+        monitor = monitored_log(monitor or ("wer" if manifest.transcribes else "chrf"))
         policy = Policy(monitor, average, patience, validation_freq, checkpoint_minutes, samples)
         if tokenizer is None:
             raise InputError("A Run needs a model with a tokenizer.")
