@@ -62,9 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     number(text, "--vocab-size", "default: suits the corpus")
     text.add_argument("--source-tokens", choices=SOURCE_KINDS, help="default: sentencepiece")
     text.add_argument("--target-tokens", choices=KINDS, help="default: sentencepiece")
-    text.add_argument(
-        "--lowercase", action="store_true", default=None, help="fold both sides to lower case"
-    )
+    switch(text, "--lowercase", "fold both sides to lower case (default: off)")
     text.add_argument(
         "--special-token",
         action="append",
@@ -106,6 +104,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     number(training, "--learning-rate", "the peak (default: suits the model)", float)
     number(training, "--batch-tokens", "default: 2048, or 512 for a pretrained model")
     number(training, "--accumulate", "batches for each update (default: 1)")
+    twice = "the weight of R-Drop's loss, such as 2.5; a step takes twice as long (default: 0)"
+    number(training, "--consistency", twice, float)
     training.add_argument("--precision", choices=PRECISIONS, help="default: float32")
     number(training, "--seed", "default: 0")
 

@@ -1,9 +1,9 @@
-"""Telling a corpus of words, names or other short strings, and the tokens and batches for it."""
+"""Telling a corpus of words, names or other short strings, and the model and batches for it."""
 
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, pairwise
 from statistics import mean
 from typing import Any, NamedTuple
@@ -18,7 +18,10 @@ _READ = 1000  # characters of a text, which are enough to tell that it is long
 _NEARLY_ALL = 0.95
 _SYMBOL = 3  # characters in a phoneme, on average and at most
 _BACKWARD = 0.4  # of the moves; dates have fewer, and a sorted string has half
-_ROWS = {3_000: 32, 30_000: 64, math.inf: 128}  # in a batch, by the most pairs
+FEW, _MANY = 3_000, 30_000  # pairs
+_ROWS = {FEW: 32, _MANY: 64, math.inf: 128}  # in a batch, by the most pairs
+_RECURRENT = ("rnn", "lstm", "gru")
+ARCHITECTURE = ("preset", "encoder", "decoder", "encoder_layers", "decoder_layers")
 
 
 class ShortStrings(NamedTuple):
@@ -59,6 +62,37 @@ class ShortStrings(NamedTuple):
         """Few pairs need small batches, to make enough steps before they are learnt by heart."""
         rows = next(rows for most, rows in _ROWS.items() if self.pairs <= most)
         return rows * math.ceil(self.length + 1)  # with room for padding
+
+    def model_options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Arguments of `preset_stacks`, other than those `given` and in keeping with them."""
+        options: dict[str, Any] = {}
+        few = self.pairs <= FEW
+        if not given.keys() & {"encoder", "decoder"}:
+            options |= {"encoder": "lstm", "decoder": "lstm"}
+        if given.keys().isdisjoint(ARCHITECTURE) and self.pairs <= _MANY:
+            options["preset"] = "micro"
+            if few:
+                options["decoder_layers"] = 1
+        if {**options, **given}.get("decoder") in _RECURRENT:
+            options["attention"] = "dot" if self.reordered else "forward"
+            if self.pairs <= _MANY:
+                options["dropout"] = 0.4 if few else 0.3
+                if not self.reordered:  # there, only the last token tells it where it is
+                    options["token_dropout"] = 0.2 if few else 0.1
+        return {name: value for name, value in options.items() if name not in given}
+
+    def tokenizer_options(self, pairs: Iterable[Any]) -> dict[str, Any]:
+        """If no pair has a capital, a source's are folded, or they would be unknown tokens."""
+        options: dict[str, Any] = {
+            "source_tokens": self.source_tokens,
+            "target_tokens": self.target_tokens,
+        }
+        has_letters = False
+        for source, target in checked_pairs(pairs):
+            if source != source.lower() or target != target.lower():
+                return options
+            has_letters |= source.islower()
+        return options | {"lowercase": True} if has_letters else options
 
 
 def _are_symbols(texts: Sequence[str]) -> bool:

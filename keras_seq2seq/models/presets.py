@@ -44,9 +44,9 @@ DROPOUT = 0.1
 
 
 def preset_stacks(
-    preset: str,
-    encoder: str,
-    decoder: str,
+    preset: str = "tiny",
+    encoder: str = "transformer",
+    decoder: str = "transformer",
     dropout: float = DROPOUT,
     encoder_layers: int | None = None,
     decoder_layers: int | None = None,

@@ -1,5 +1,6 @@
 """The model: embeddings, any encoder and any decoder, as one functional `keras.Model`."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any, Self, Unpack
@@ -11,8 +12,11 @@ from keras import ops
 from keras_seq2seq.backend.choice import check_backend
 from keras_seq2seq.backend.current import OnDevices, backend
 from keras_seq2seq.backend.keras_layers import ModelHooks
+from keras_seq2seq.corpus.in_memory import checked_pairs
 from keras_seq2seq.data.batches import PackedRows
 from keras_seq2seq.data.dataset import equal_share
+from keras_seq2seq.data.short_strings import ShortStrings
+from keras_seq2seq.data.speech import is_clip
 from keras_seq2seq.errors import InputError
 from keras_seq2seq.layers.base import register
 from keras_seq2seq.models import copying, lora
@@ -31,7 +35,7 @@ from keras_seq2seq.models.saving import Saving
 from keras_seq2seq.models.task import FOLLOW_THE_PAIRS, set_defaults
 from keras_seq2seq.models.tying import TokenSpace
 from keras_seq2seq.models.wrapped import UnchangedSource, WholeModel
-from keras_seq2seq.objectives.losses import checked_loss, token_weights
+from keras_seq2seq.objectives.losses import Disagreement, checked_loss, token_weights
 from keras_seq2seq.objectives.optimizers import WarmupSchedule, fine_tuning_schedule
 from keras_seq2seq.runtime.generator import Generating, Generator
 from keras_seq2seq.runtime.options import Options, SearchOptions, Task, takes_options
@@ -163,6 +167,30 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
         )
 
     @classmethod
+    def from_pairs(cls, pairs: Iterable[Any]) -> Self:
+        """Learns a tokenizer, and makes the model that `train` would choose for these pairs.
+
+        For words, names and other short strings it has LSTMs, and else it is the `tiny` preset.
+
+        >>> import keras_seq2seq as ks
+        >>> model = ks.Seq2Seq.from_pairs([("dog", "d ɒ ɡ"), ("cat", "k æ t")] * 50)
+        >>> model.tokenizer
+        <Tokenizer: 10 char tokens to 10 word tokens>
+        >>> model.decoder.get_config()["attention"]
+        'forward'
+
+        Args:
+            pairs: (source, target) pairs of texts, or what `read_pairs` returns.
+        """
+        pairs = list(checked_pairs(pairs))
+        if not all(isinstance(source, str) and not is_clip(source) for source, _ in pairs):
+            raise InputError("from_pairs is for texts. For other sources, use from_preset.")
+        if strings := ShortStrings.of(pairs):
+            tokenizer = Tokenizer.train(pairs, **strings.tokenizer_options(pairs))
+            return cls(*preset_stacks(**strings.model_options({})), tokenizer)
+        return cls(*preset_stacks(), Tokenizer.train(pairs))
+
+    @classmethod
     def from_preset(
         cls,
         preset: str,
@@ -225,9 +253,26 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
             inputs = without_empty_rows(self._inputs_as_list(inputs), self._network.space)
         return super().call(inputs, training=training, mask=mask)
 
-    def compile(self, optimizer: Any = None, loss: Any = None, *args: Any, **kwargs: Any) -> None:
-        """Keras's `compile`, with a default for each of `optimizer`, `loss` and `metrics`."""
+    def compile(
+        self,
+        optimizer: Any = None,
+        loss: Any = None,
+        *args: Any,
+        consistency: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        """Keras's `compile`, with a default for each of `optimizer`, `loss` and `metrics`.
+
+        With a `consistency`, such as 2.5, each batch passes twice, and the loss adds that many
+        times the divergence of the two predictions (R-Drop).
+        """
         default_loss, default_metrics = self._network.decoding.default_objective()
+        if not 0 <= consistency < math.inf:
+            raise InputError(f"consistency must be 0 or more; got {consistency}.")
+        if consistency:
+            if loss is not None or not isinstance(self._network.decoding, Autoregressive):
+                raise InputError("consistency needs the default loss, and no parallel decoder.")
+            default_loss.consistency = consistency
         if len(args) < 2:
             kwargs.setdefault("metrics", default_metrics)
         pad_id = self._network.space.ids.pad
@@ -261,7 +306,12 @@ class Seq2Seq(Fitting, Generating, ModelHooks, OnDevices, Saving):
             self.length_statistics.observe(source_lengths, ops.sum(real, axis=1))
         # The copy sheds the logits' Keras mask, for which Keras would rescale the weights again.
         weights = token_weights(real, sample_weight)
-        return super().compute_loss(x, y, ops.copy(y_pred), weights, training)
+        loss = super().compute_loss(x, y, logits := ops.copy(y_pred), weights, training)
+        if not (training and (consistency := getattr(self.loss, "consistency", 0))):
+            return loss
+        again = ops.copy(self(x, training=True))
+        loss = (loss + super().compute_loss(x, y, again, weights, training)) / 2
+        return loss + consistency * Disagreement(dtype="float32")(logits, again, weights)
 
     def compute_metrics(
         self, x: Any, y: Tensor, y_pred: Tensor, sample_weight: Tensor = None

@@ -13,13 +13,21 @@ from keras_seq2seq.tensors import Tensor
 
 @register
 class SmoothedCrossentropy(keras.losses.Loss):
-    """Cross-entropy of integer targets and logits, smoothed towards all tokens evenly."""
+    """Cross-entropy of integer targets and logits, smoothed towards all tokens evenly.
+
+    With a `consistency`, a model that trains makes two passes, and adds that many times their
+    `Disagreement` (R-Drop; Liang et al., 2021).
+    """
 
     def __init__(
-        self, label_smoothing: float = 0.1, name: str = "smoothed_crossentropy", **kwargs: Any
+        self,
+        label_smoothing: float = 0.1,
+        consistency: float = 0.0,
+        name: str = "smoothed_crossentropy",
+        **kwargs: Any,
     ) -> None:
         super().__init__(name=name, **kwargs)
-        self.label_smoothing = label_smoothing
+        self.label_smoothing, self.consistency = label_smoothing, consistency
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         ids, smoothing = ops.cast(y_true, "int32"), self.label_smoothing
@@ -46,7 +54,16 @@ class SmoothedCrossentropy(keras.losses.Loss):
         return crossentropy(y_pred)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "label_smoothing": self.label_smoothing}
+        own = {"label_smoothing": self.label_smoothing, "consistency": self.consistency}
+        return super().get_config() | own
+
+
+class Disagreement(keras.losses.Loss):
+    """Of two arrays of logits: the mean of the Kullback-Leibler divergences in both directions."""
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        p, q = ops.log_softmax(y_true), ops.log_softmax(y_pred)
+        return ops.sum((ops.exp(p) - ops.exp(q)) * (p - q), axis=-1) / 2
 
 
 @register

@@ -45,6 +45,7 @@ class Recipe:
     max_minutes: float | None = None
     learning_rate: float | None = None
     accumulate: int = 1
+    consistency: float = 0.0
     muon: bool | None = None
     tunes_speech: bool = False
     short_strings: bool = False
@@ -132,7 +133,8 @@ def compile_for(model: Seq2Seq, run: Run, recipe: Recipe) -> None:
     pays = expected >= repaying * len(run.callback.batches.buckets)
     with backend.scope_of(model):
         optimizer = default_optimizer(model, recipe.learning_rate, recipe.accumulate, recipe.muon)
-        model.compile(optimizer, jit_compile=backend.jit_compile(model, pays))
+        jit_compile = backend.jit_compile(model, pays)
+        model.compile(optimizer, jit_compile=jit_compile, consistency=recipe.consistency)
 
 
 class _ProgressBar(BatchCallback):

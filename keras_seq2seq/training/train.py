@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Callable
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 from keras_seq2seq.atomic import PathLike
@@ -36,7 +37,7 @@ _LAYERS = ("encoder_layers", "decoder_layers")
 _NEW_MODEL = ("preset", "encoder", "decoder", "attention", "dropout", "token_dropout", *_LAYERS)
 _START = ("from_", "lora", "revision", *PROMPT)
 _TASK = ("task", "split_sentences")
-_RECIPE = ("epochs", "steps", "max_minutes", "learning_rate", "accumulate")
+_RECIPE = ("epochs", "steps", "max_minutes", "learning_rate", "accumulate", "consistency")
 _SIZES = ("batch_tokens", "max_source_length", "max_target_length")
 _DATA = ("too_long", "seed", "subword_sampling", "learn_copying", "vary_case")
 _KEEPING = ("average", "patience", "checkpoint_minutes")
@@ -107,10 +108,10 @@ def _train_in(
         if folder.started:
             folder.record.setdefault("members", 1)
         elif "from_" not in given and (strings := ShortStrings.of(pairs)):
-            chosen = options_for(strings, given)
+            chosen = options_for(strings, pairs, given)
             chosen = _pick(chosen, ("batch_tokens", "monitor")) if make else chosen
             folder.require(short_strings=True, options=chosen)
-            if flags := " ".join(f"{_flag(name)} {value}" for name, value in chosen.items()):
+            if flags := " ".join(starmap(_spelt, chosen.items())):
                 status.say(f"The pairs are short strings, so the run has {flags}.")
         starting = *_START, *TOKENIZER_OPTIONS, *_LAYERS
         begun = {name: folder.record.get(name) for name in (*starting, *_RUN)}
@@ -160,6 +161,10 @@ def _check(given: dict[str, Any]) -> None:
     if unknown := [name for name in given if name not in OPTIONS]:
         raise InputError(f"train has no option {unknown[0]}. It has {', '.join(sorted(OPTIONS))}.")
     positive = _pick(given, (*_RECIPE, *_SIZES, *_KEEPING, *_LAYERS, "lora", "members"))
+    if not 0 <= (weight := positive.pop("consistency", 0)) < math.inf:
+        raise InputError(f"--consistency must be 0 or more; got {weight}.")
+    if weight and given.get("decoder") == "parallel":
+        raise InputError("--consistency is not for the parallel decoder. Leave it out.")
     check_positive(**{_flag(name): value for name, value in positive.items()})
     if not 0 <= given.get("seed", 0) < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}; got {given['seed']}.")
@@ -285,6 +290,10 @@ def _describe(model: "Seq2Seq", run: "Run", pairs: int, status: Status) -> None:
 
 def _pick(given: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     return {name: given[name] for name in names if name in given}
+
+
+def _spelt(name: str, value: Any) -> str:
+    return _flag(name) if value is True else f"{_flag(name)} {value}"
 
 
 def _flag(name: str) -> str:

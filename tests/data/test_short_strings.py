@@ -54,7 +54,7 @@ def test_real_words_are_short_strings_and_the_shortest_sentences_are_not(corpora
 
 
 def test_the_more_pairs_the_fewer_members_and_the_larger_the_batches():
-    chosen = [options_for(FEW._replace(pairs=n), {}) for n in (800, 8000, 100_000)]
+    chosen = [options_for(FEW._replace(pairs=n), [], {}) for n in (800, 8000, 100_000)]
     assert [each.get("members", 1) for each in chosen] == [4, 3, 1]
     assert [each["batch_tokens"] for each in chosen] == [288, 576, 1152]
     assert [each.get("hold_out") for each in chosen] == [0, None, None]
@@ -73,11 +73,11 @@ def test_the_more_pairs_the_fewer_members_and_the_larger_the_batches():
     ],
 )
 def test_no_choice_goes_against_a_given_option(given, left_out):
-    assert options_for(FEW, {}).keys() - options_for(FEW, given).keys() == left_out
+    assert options_for(FEW, [], {}).keys() - options_for(FEW, [], given).keys() == left_out
 
 
 def test_a_decoder_that_is_not_recurrent_gets_only_tokens_batches_and_validation():
-    chosen = options_for(FEW, {"decoder": "ssru"})
+    chosen = options_for(FEW, [], {"decoder": "ssru"})
     assert list(chosen) == ["source_tokens", "target_tokens", "batch_tokens", "monitor", "hold_out"]
 
 
@@ -91,4 +91,18 @@ def test_a_decoder_that_is_not_recurrent_gets_only_tokens_batches_and_validation
     ],
 )
 def test_attention_does_not_favour_an_order_that_the_pairs_lack(pairs, attention):
-    assert options_for(ShortStrings.of(pairs), {})["attention"] == attention
+    assert options_for(ShortStrings.of(pairs), pairs, {})["attention"] == attention
+
+
+@pytest.mark.parametrize(
+    ("pairs", "given", "folds"),
+    [
+        ([("ab", "a b"), ("ç", "s")], {}, True),
+        ([("ab", "a b"), ("ç", "s")], {"lowercase": False}, False),
+        ([("ab", "a b")] * 5000 + [("Ab", "a b")], {}, False),
+        ([("ab", "A B")], {}, False),
+        ([("한", "h a n")], {}, False),
+    ],
+)
+def test_capitals_are_folded_only_if_no_pair_has_one(pairs, given, folds):
+    assert options_for(FEW, pairs, given).get("lowercase", False) == folds

@@ -32,6 +32,44 @@ def test_default_loss_and_accuracy_are_per_real_token():
         assert logs["token_accuracy"] == pytest.approx(accuracy)
 
 
+def test_consistency_adds_the_divergence_of_two_passes(tmp_path, monkeypatch):
+    model = shake(small_transformer(stack=SMALL))
+    model.compile("sgd", consistency=2.5)
+    model.save(tmp_path / "model.keras")
+    model = ks.load_model(tmp_path / "model.keras")
+    first = np.array(model([SOURCES, TARGETS]))
+    second = first + np.random.default_rng(0).normal(size=first.shape).astype("float32")
+    plain = expected_loss(model, SOURCES, TARGETS, 0.1)
+    other = expected_loss(lambda _: second, SOURCES, TARGETS, 0.1)
+    p, q = (log_softmax(each)[TARGETS > 0] for each in (first, second))
+    divergence = ((np.exp(p) * (p - q)).sum(-1) + (np.exp(q) * (q - p)).sum(-1)).mean() / 2
+
+    monkeypatch.setattr(ks.Seq2Seq, "call", lambda *_, **__: keras.ops.convert_to_tensor(second))
+    given = [*map(keras.ops.convert_to_tensor, (SOURCES, TARGETS, first))]
+    training, testing = (
+        keras.ops.convert_to_numpy(model.compute_loss(given[:2], *given[1:], training=training))
+        for training in (True, False)
+    )
+    assert training == pytest.approx((plain + other) / 2 + 2.5 * divergence, rel=1e-4)
+    assert testing == pytest.approx(plain, rel=1e-4)
+
+
+def test_the_two_passes_of_a_step_have_their_own_dropout():
+    def first_loss(consistency):
+        keras.utils.set_random_seed(0)
+        model = shake(small_transformer(stack=SMALL | {"dropout": 0.5}))
+        model.compile("sgd", consistency=consistency, run_eagerly=EAGER)
+        return model.train_on_batch((SOURCES, TARGETS), TARGETS)[0]
+
+    assert first_loss(100) > first_loss(1) + 1
+
+
+@pytest.mark.parametrize("given", [{"consistency": -1}, {"consistency": 1, "loss": "mse"}])
+def test_a_consistency_that_cannot_apply_is_refused(given):
+    with pytest.raises(ValueError, match="consistency"):
+        small_transformer(stack=SMALL).compile(**given)
+
+
 @pytest.mark.parametrize(
     "loss",
     [

@@ -31,9 +31,9 @@ from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
 from keras_seq2seq.text.vocabulary import LANGUAGE_TAG
 from keras_seq2seq.training.folder import RunFolder
 from keras_seq2seq.training.model_choice import Given, upsampling_for
-from keras_seq2seq.training.string_options import options_for
 
 _ENCODER_LAYERS, _DECODER_LAYERS = 6, 2
+_SHALLOWER = 3  # times than a donor's decoder, or it would be little faster
 _MANY_PAIRS = 200_000  # from here on, `small` is worth its cost
 _TYING = ("tie_embeddings", "scale_embeddings", "logit_scale", "logit_bias", "share_bos_eos")
 _FOLLOWED = ("task", "split_sentences", "protect", "glossary")  # they mean the same in any tokens
@@ -59,13 +59,13 @@ def make_student(
     strings = None if donor or "decoder" in given else ShortStrings.of(pairs)
     if strings:  # `train` knows best what learns those
         own: Given = {name: given[name] for name in ("preset", "dropout") if name in given}
-        given = options_for(strings, own) | given
+        given = strings.model_options(own) | given
     kind = given.get("decoder", "ssru")
     options: Given = {x: given[x] for x in ("attention", "token_dropout") if x in given}
     if kind == "parallel":  # its layers run once for all tokens, and so cost little
         options["upsampling"] = upsampling_for(pairs, tokenizer)
     elif not strings:
-        most = donor.decoder.num_layers if donor else _DECODER_LAYERS
+        most = max(donor.decoder.num_layers // _SHALLOWER, 1) if donor else _DECODER_LAYERS
         given = {"decoder_layers": min(_DECODER_LAYERS, most)} | given
     if donor:
         student = _heir(donor, tokenizer, kind, given, options)
