@@ -16,6 +16,7 @@ Mean = Callable[[Sequence[float]], list[float]]
 class Backend:
     can_search = False  # in this process; the search is written in TensorFlow's ops
     checks_in_steps = True  # whether `check` works on a step's tensors
+    has_fast_bfloat16 = False  # compiled steps are over a third faster so than in float32
 
     # Data
 
@@ -43,6 +44,9 @@ class Backend:
     def jit_compile(self, model: keras.Model, pays: bool) -> bool | str:
         """For `compile`. `pays` says whether the training is long enough to repay compiling."""
         return "auto"
+
+    def speed_up_bfloat16(self) -> None:
+        """May set `has_fast_bfloat16`. Call it before anything is compiled."""
 
     def first_steps(self, model: keras.Model) -> str:
         """Tells the user what a compiled model does before it is at full speed."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -15,6 +16,9 @@ from keras_seq2seq.errors import InputError
 from keras_seq2seq.tensors import Tensor
 
 _LOST_WORKER = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
+_CPU = Path("/proc/cpuinfo")
+_BFLOAT16_FLAGS = "--xla_cpu_prefer_vector_width=512 --xla_cpu_experimental_onednn_custom_call=true"
+_KNOWS_THE_FLAGS = "2.22."  # XLA ends the process at one that it does not know
 
 
 def for_fit(dataset: tf.data.Dataset) -> tf.data.Dataset:
@@ -45,6 +49,20 @@ class TensorFlow(Backend):
 
     def jit_compile(self, model: keras.Model, pays: bool) -> bool | str:
         return (pays and model.distribute_strategy.num_replicas_in_sync == 1) or "auto"
+
+    def speed_up_bfloat16(self) -> None:
+        is_alone = os.environ.keys().isdisjoint(("XLA_FLAGS", "TF_CONFIG"))
+        suits = _CPU.exists() and "avx512_bf16" in _CPU.read_text() and not self.accelerators()
+        if not (is_alone and suits and tf.__version__.startswith(_KNOWS_THE_FLAGS)):
+            return
+        os.environ["XLA_FLAGS"] = _BFLOAT16_FLAGS
+        try:
+            tf.function(lambda x: x + x, jit_compile=True, autograph=False)(
+                tf.ones(1)
+            )  # reads them
+        finally:
+            del os.environ["XLA_FLAGS"]  # JAX or a child process may have another XLA
+        self.has_fast_bfloat16 = True
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:

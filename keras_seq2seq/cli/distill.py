@@ -47,7 +47,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     number(training, "--patience", "stop after N validations without a new best")
     number(training, "--learning-rate", "the peak (default: suits the model)", float)
     number(training, "--batch-tokens", "default: as in train")
-    training.add_argument("--precision", choices=PRECISIONS, help="default: float32")
+    training.add_argument(
+        "--precision", choices=PRECISIONS, help="default: float32, unless bfloat16 is faster here"
+    )
     number(training, "--seed", "default: 0")
 
     scores = parser.add_argument_group("scores")

@@ -106,7 +106,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     number(training, "--accumulate", "batches for each update (default: 1)")
     twice = "the weight of R-Drop's loss, such as 2.5; a step takes twice as long (default: 0)"
     number(training, "--consistency", twice, float)
-    training.add_argument("--precision", choices=PRECISIONS, help="default: float32")
+    training.add_argument(
+        "--precision", choices=PRECISIONS, help="default: float32, unless bfloat16 is faster here"
+    )
     number(training, "--seed", "default: 0")
 
     keeping = parser.add_argument_group("validation and checkpoints")

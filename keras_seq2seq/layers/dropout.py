@@ -1,5 +1,6 @@
 """Dropout with a mask that is cheap to draw."""
 
+import math
 from typing import Any
 
 import keras
@@ -13,9 +14,10 @@ _MULTIPLIERS = (0x2C1B3C6D, 0x297A2D39)  # odd, so multiplying modulo 2³² lose
 
 
 class Dropout(Layer):
-    """Like Keras's, but it draws one number for each row and hashes it for each feature.
+    """Like Keras's, but its noise is a hash of the seed, the row and the feature.
 
     On a CPU, drawing a random number for every element slows a training step by about a seventh.
+    And XLA takes long to compile a generator, even for a few numbers.
     """
 
     def __init__(self, rate: float, **kwargs: Any) -> None:
@@ -30,11 +32,19 @@ class Dropout(Layer):
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if not training or not self.rate:
             return inputs
-        rows = (*ops.shape(inputs)[:-1], 1)
-        keys = keras.random.randint(rows, 0, 2**31 - 1, "int32", self.seed_generator)
-        noise = keys + ops.arange(inputs.shape[-1], dtype="int32")
-        for multiplier in _MULTIPLIERS:
-            noise = noise * multiplier
-            noise = ops.bitwise_xor(noise, ops.bitwise_and(ops.right_shift(noise, 15), 0x1FFFF))
+        *rows, features = ops.shape(inputs)
+        noise = _hash(self._row_keys(rows) + ops.arange(features, dtype="int32"))
         kept = noise >= round((self.rate - 0.5) * 2**32)
-        return inputs * ops.cast(kept, inputs.dtype) * (1 / (1 - self.rate))
+        return inputs * (ops.cast(kept, inputs.dtype) * (1 / (1 - self.rate)))
+
+    def _row_keys(self, rows: list[Any]) -> Tensor:
+        seed, calls = ops.unstack(ops.cast(self.seed_generator.next(), "int32"))
+        keys = _hash(seed + calls * _MULTIPLIERS[0] + ops.arange(math.prod(rows), dtype="int32"))
+        return ops.reshape(keys, (*rows, 1))
+
+
+def _hash(numbers: Tensor) -> Tensor:
+    for multiplier in _MULTIPLIERS:
+        numbers = numbers * multiplier
+        numbers = ops.bitwise_xor(numbers, ops.bitwise_and(ops.right_shift(numbers, 15), 0x1FFFF))
+    return numbers

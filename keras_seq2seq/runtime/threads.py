@@ -29,8 +29,12 @@ def workers_for(batches: int) -> int:
 
 
 def threads_for(workers: int) -> int:
-    """For ONNX Runtime, which counts one caller and the threads that help all callers."""
-    return max(core_count() - workers + 1, 1) if workers > 1 else 0  # 0 leaves it to choose
+    """For ONNX Runtime, which counts one caller and the threads that help all callers.
+
+    0 leaves it to choose. It then takes every physical core, whatever the process is limited to.
+    """
+    cores = core_count()
+    return 0 if workers == 1 and cores == os.cpu_count() else max(cores - workers + 1, 1)
 
 
 class Stopped(Exception):

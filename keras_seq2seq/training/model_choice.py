@@ -15,7 +15,6 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.data.batches import BATCH_TOKENS
 from keras_seq2seq.data.encoded import SAMPLE
 from keras_seq2seq.data.speech import is_clip
@@ -137,12 +136,6 @@ def trained_model(folder: RunFolder, pairs: Sequence[Any], given: Given) -> Seq2
     if lora:
         model.enable_lora(lora)
     return model
-
-
-def set_precision(model: Seq2Seq, precision: str) -> None:
-    for layer in all_layers(model):
-        if layer is not model.length_statistics:
-            layer.dtype_policy = precision
 
 
 def keep_choices(model: Seq2Seq, folder: RunFolder) -> None:

@@ -6,10 +6,12 @@ from collections import deque
 from dataclasses import dataclass, replace
 from typing import Any
 
+import keras
 from tqdm import tqdm
 
 from keras_seq2seq.backend.base import BatchCallback
 from keras_seq2seq.backend.current import backend
+from keras_seq2seq.backend.keras_layers import all_layers
 from keras_seq2seq.backend.keras_optimizers import schedule_of
 from keras_seq2seq.errors import notify
 from keras_seq2seq.models.fit_defaults import default_optimizer
@@ -49,6 +51,7 @@ class Recipe:
     muon: bool | None = None
     tunes_speech: bool = False
     short_strings: bool = False
+    chooses_precision: bool = False
 
     @property
     def has_limit(self) -> bool:
@@ -69,6 +72,11 @@ class Recipe:
         """For a time limit, a few steps a second with two million weights is near enough."""
         in_time = 200 * min(1, 2e6 / weights) * (self.max_minutes or math.inf)
         return min(self.last_step(steps_per_epoch) or math.inf, in_time)
+
+    def repays_xla(self, model: Seq2Seq, run: Run) -> bool:
+        expected = self.expected_steps(len(run.dataset), model.count_params())
+        repaying = _STRING_STEPS_THAT_REPAY_XLA if self.short_strings else _STEPS_THAT_REPAY_XLA
+        return expected >= repaying * len(run.callback.batches.buckets)
 
     def adapt(self, policy: Policy, validation_freq: int) -> Policy:
         """Without a limit, a run also ends once it stops improving.
@@ -93,6 +101,7 @@ def train(model: Seq2Seq, run: Run, recipe: Recipe, status: Status | None = None
     is_pretrained = bool(settings_of(model).fine_tuning_rate)
     recipe = replace(recipe, tunes_speech=is_pretrained and callback.batches.pairs.has_clips)
     last_step = recipe.last_step(steps) or _NEVER
+    restoring = _choose_precision(model, run, recipe, status)
     compile_for(model, run, recipe)
     between = (
         _STRING_STEPS_BETWEEN_VALIDATIONS
@@ -103,11 +112,12 @@ def train(model: Seq2Seq, run: Run, recipe: Recipe, status: Status | None = None
     callback.policy = recipe.adapt(callback.policy, every)
     stop = Stop(callback, status, last_step, recipe.max_minutes)
     done = run.step >= last_step or callback.out_of_patience()
+    watching = [] if done else [stop, _ProgressBar(callback, status)]
     logs = model.fit(
         run.dataset,
         initial_epoch=run.step // steps,
         epochs=0 if done else math.ceil(last_step / steps),
-        callbacks=[callback] if done else [callback, stop, _ProgressBar(callback, status)],
+        callbacks=[*restoring, callback, *watching],
         verbose=0,
     ).history
 
@@ -126,11 +136,26 @@ def train(model: Seq2Seq, run: Run, recipe: Recipe, status: Status | None = None
         )
 
 
+def _choose_precision(model: Seq2Seq, run: Run, recipe: Recipe, status: Status) -> list[Any]:
+    """Returns any callback that undoes it before the last save, for the model may go anywhere."""
+    is_measured = run.callback.batches.packed and not recipe.short_strings  # Transformers on prose
+    is_faster = backend.has_fast_bfloat16 and is_measured and recipe.repays_xla(model, run)
+    if not (recipe.chooses_precision and is_faster):
+        return []
+    status.say("This CPU is faster in bfloat16, so the run has --precision mixed_bfloat16.")
+    set_precision(model, "mixed_bfloat16")
+    return [keras.callbacks.LambdaCallback(on_train_end=lambda _: set_precision(model, "float32"))]
+
+
+def set_precision(model: Seq2Seq, precision: str) -> None:
+    for layer in all_layers(model):
+        if layer is not model.length_statistics:
+            layer.dtype_policy = precision
+
+
 def compile_for(model: Seq2Seq, run: Run, recipe: Recipe) -> None:
     """Chooses the optimizer, and XLA if the training is long enough to repay it."""
-    expected = recipe.expected_steps(len(run.dataset), model.count_params())
-    repaying = _STRING_STEPS_THAT_REPAY_XLA if recipe.short_strings else _STEPS_THAT_REPAY_XLA
-    pays = expected >= repaying * len(run.callback.batches.buckets)
+    pays = recipe.repays_xla(model, run)
     with backend.scope_of(model):
         optimizer = default_optimizer(model, recipe.learning_rate, recipe.accumulate, recipe.muon)
         jit_compile = backend.jit_compile(model, pays)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.backend import choice
-from keras_seq2seq.backend.choice import keep_working_memory
 from keras_seq2seq.corpus.pairs import READING_OPTIONS, Corpus, Skipped, read_pairs
 from keras_seq2seq.data.short_strings import ShortStrings
 from keras_seq2seq.data.speech import is_clip
@@ -204,6 +203,17 @@ def _is_samples(source: Any = None, *_: Any) -> bool:
     return is_clip(source) and not isinstance(source, str | os.PathLike)
 
 
+def start_backend(status: Status) -> None:
+    if "keras" not in sys.modules:
+        chosen = choice.choose_backend()
+        status.begin(f"Starting {choice.BACKENDS[chosen]}")
+        choice.keep_working_memory(chosen)
+        choice.start_keras(chosen)
+        from keras_seq2seq.backend.current import backend
+
+        backend.speed_up_bfloat16()
+
+
 def _train(
     make: Make | None,
     folder: RunFolder,
@@ -212,11 +222,7 @@ def _train(
     given: dict[str, Any],
     status: Status,
 ) -> "Seq2Seq":
-    if "keras" not in sys.modules:
-        chosen = choice.choose_backend()
-        status.begin(f"Starting {choice.BACKENDS[chosen]}")
-        keep_working_memory(chosen)
-        choice.start_keras(chosen)
+    start_backend(status)
     import keras
 
     from keras_seq2seq.backend.current import backend
@@ -228,8 +234,9 @@ def _train(
     if not found:
         choice.notify_of_idle_accelerator(keras.backend.backend())
     keras.utils.set_random_seed(given.get("seed", 0))
-    plan = recipe.Recipe(**_pick(given, _RECIPE), **_pick(folder.record, ("muon", "short_strings")))
-    start = given.get("from_")
+    start, recorded = given.get("from_"), _pick(folder.record, ("muon", "short_strings"))
+    is_open = not start and "precision" not in given
+    plan = recipe.Recipe(**_pick(given, _RECIPE), **recorded, chooses_precision=is_open)
     status.begin(f"Loading {start}" if start else "Making the tokenizer and the model")
     with backend.use_all_devices():
         if make:
@@ -241,7 +248,7 @@ def _train(
         else:
             model, noise = model_choice.new_model(folder, pairs, given, plan)
             given = noise | given
-    model_choice.set_precision(model, given.get("precision", "float32"))
+    recipe.set_precision(model, given.get("precision", "float32"))
     model_choice.keep_choices(model, folder)
     model.set_search_defaults(**_pick(given, _TASK))
     status.begin("Preparing the batches")

@@ -30,6 +30,7 @@ def seen(monkeypatch):
 
     monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
     monkeypatch.setattr(cores, "core_count", lambda: 4)
+    monkeypatch.setattr(cores.os, "cpu_count", lambda: 4)
     return seen
 
 
@@ -81,6 +82,12 @@ def test_a_file_that_was_replaced_is_never_loaded(seen, tmp_path):
     with pytest.raises(ValueError, match="has changed since the command began"):
         waiting.search(["a"])
     assert seen["threads"] == [0]
+
+
+def test_a_process_that_is_limited_to_some_cores_has_no_more_threads(monkeypatch):
+    monkeypatch.setattr(cores, "core_count", lambda: 2)
+    monkeypatch.setattr(cores.os, "cpu_count", lambda: 64)
+    assert cores.threads_for(1) == 2
 
 
 @pytest.mark.parametrize(("quota", "count"), [("max 100000", 8), ("250000 100000", 3), (None, 8)])

@@ -16,6 +16,7 @@ from keras_seq2seq.errors import Notice
 from keras_seq2seq.models import presets
 from keras_seq2seq.models.interface import manifest_of
 from keras_seq2seq.training import recipe
+from keras_seq2seq.training.run_callback import RunCallback
 from keras_seq2seq.training.train import OPTIONS
 from tests.basics import ROOT, slow
 from tests.data.toy_language import toy_sentences
@@ -40,6 +41,7 @@ def train(folder, epochs, *flags):
     ("version", "optimizer"),
     [*slow((2, "AveragingAdam"), (4, "AveragingMuon")), (3, "AveragingMuon")],
 )
+@pytest.mark.usefixtures("masks_of_the_samples")
 def test_a_stored_run_of_a_preset_goes_on(tmp_path, version, optimizer):
     """The stored loss is that of the same run when it was not stopped, in the same release."""
     shutil.unpack_archive(
@@ -126,6 +128,35 @@ def test_a_run_s_record_gives_its_model_back_and_spares_its_options(tmp_path, mo
     again = ks.train(PAIRS, out=tmp_path)
     np.testing.assert_equal(again.get_weights(), first.get_weights())
     assert again.decoder.get_config() | {"name": ""} == first.decoder.get_config() | {"name": ""}
+
+
+@pytest.mark.parametrize(
+    ("fast", "options", "expected"),
+    [
+        (True, {"steps": 10_000}, "bfloat16"),
+        (True, {"steps": 10}, "float32"),
+        (True, {"steps": 10_000, "precision": "float32"}, "float32"),
+        (False, {"steps": 10_000}, "float32"),
+    ],
+)
+def test_a_long_run_has_bfloat16_where_that_is_faster(
+    tmp_path, monkeypatch, fast, options, expected
+):
+    seen = []
+
+    def fit(model, *_, callbacks, **__):
+        seen.append(model.encoder.blocks[0].compute_dtype)
+        for callback in callbacks[: [type(x) for x in callbacks].index(RunCallback)]:
+            callback.on_train_end({})
+        seen.append(model.encoder.blocks[0].compute_dtype)  # as the run saves it
+        return keras.callbacks.History()
+
+    monkeypatch.setattr(ks.Seq2Seq, "fit", fit)
+    monkeypatch.setattr(recipe.backend, "has_fast_bfloat16", fast)
+    monkeypatch.setitem(presets.TRANSFORMER_SIZES, "tiny", dict(num_layers=1, hidden_dim=8))
+    pairs = [(" ".join([x] * (1 + i % 5)), y) for i, (x, y) in enumerate(toy_sentences(100))]
+    ks.train(pairs, out=tmp_path, hold_out=0, learn_copying=False, dropout=0.1, **options)
+    assert seen == [expected, "float32"]
 
 
 def test_the_command_s_flags_are_the_function_s_options():

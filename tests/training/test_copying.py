@@ -113,6 +113,7 @@ def next_val_loss(folder, epochs):
     return logs.history["val_loss"]
 
 
+@pytest.mark.usefixtures("masks_of_the_samples")
 def test_the_stored_run_folder_goes_on(tmp_path):
     """The stored loss is that of the same run, when it was not stopped after its first epoch."""
     folder = shutil.copytree(ROOT / "tests/samples/format-2/run", tmp_path / "run")

@@ -389,6 +389,7 @@ def test_without_validation_the_last_epochs_are_averaged(tmp_path, model, runs):
     assert len(list(tmp_path.glob("checkpoints/step-*"))) == 2
 
 
+@pytest.mark.usefixtures("masks_of_the_samples")
 def test_the_stored_run_folder_goes_on(tmp_path, model):
     folder = shutil.copytree(ROOT / "tests/samples/format-1/run", tmp_path / "run")
     with pytest.raises(ValueError, match="pack was False"):

@@ -42,7 +42,7 @@ class OnnxFileGenerator(Generator):
         check_positive(workers=workers, threads=threads)
         self._path, self._providers, self._identity = path, list(providers), _identity_of(path)
         if workers:
-            self._open(threads or (0 if workers == 1 else 1))
+            self._open(threads or (threads_for(1) if workers == 1 else 1))
             metadata = self._session.get_modelmeta().custom_metadata_map
         else:
             metadata = onnx_metadata(Path(path))

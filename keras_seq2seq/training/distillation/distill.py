@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,7 +29,7 @@ from keras_seq2seq.text.tokenizer import describe_tokenizer
 from keras_seq2seq.training.distillation import report, targets
 from keras_seq2seq.training.folder import RunFolder, in_the_way
 from keras_seq2seq.training.status import Status
-from keras_seq2seq.training.train import checked_options, train_model
+from keras_seq2seq.training.train import checked_options, start_backend, train_model
 
 if TYPE_CHECKING:
     from keras_seq2seq.models.seq2seq import Seq2Seq
@@ -49,7 +48,7 @@ OPTIONS = (*READING_OPTIONS, *SEARCH, *_STUDENT, *_TRAINING, "valid", "test", "e
 _DIGESTS = {"teacher": "another teacher", "sources": "other sources"}
 
 _FEWEST_SOURCES, _FEW_SOURCES = 10, 10_000
-_EPOCHS = 15  # a teacher's outputs have little noise, so a student gains for longer than usual
+_EPOCHS = 25  # a teacher's outputs have little noise, so a student gains for longer than usual
 
 
 def distill(teacher: Any, data: Any, out: PathLike, **options: Any) -> "Seq2Seq":
@@ -81,7 +80,7 @@ def distill(teacher: Any, data: Any, out: PathLike, **options: Any) -> "Seq2Seq"
         _check_count(sources, status)
         valid = as_corpus(given["valid"], **reading) if "valid" in given else None
         tests = [as_corpus(each, **reading) for each in _test_sets(given.get("test", []))]
-        _start_keras(status)
+        start_backend(status)
         status.begin("Loading the teacher")
         model = load(teacher) if is_path(teacher) else teacher
         manifest = _manifest(model)
@@ -146,14 +145,6 @@ def _test_sets(test: Any) -> list[Any]:
     is_list = isinstance(test, list | tuple)
     are_pairs = is_list and any(isinstance(each, tuple | dict) for each in test)
     return [test] if not is_list or are_pairs or test and all(map(is_path, test)) else list(test)
-
-
-def _start_keras(status: Status) -> None:
-    if "keras" not in sys.modules:
-        chosen = choice.choose_backend()
-        status.begin(f"Starting {choice.BACKENDS[chosen]}")
-        choice.keep_working_memory(chosen)
-        choice.start_keras(chosen)
 
 
 def _manifest(model: Any) -> Manifest:
