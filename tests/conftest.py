@@ -123,8 +123,8 @@ def checked_onnx_files():
 
     write_onnx = onnx_export.write_onnx
 
-    def write_and_check(proto, weights, path):
-        write_onnx(proto, weights, path)
+    def write_and_check(proto, metadata, path):
+        write_onnx(proto, metadata, path)
         onnx.checker.check_model(path, full_check=True)
 
     with mock.patch.object(onnx_export, "write_onnx", write_and_check):

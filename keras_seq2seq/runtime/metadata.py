@@ -15,7 +15,7 @@ METADATA_FILE = Path("assets.extra", "keras_seq2seq.json")
 LITERT_ENTRY = b"keras_seq2seq"  # the name of that JSON among a LiteRT file's metadata
 LITERT_IDENTIFIER = b"TFL3"  # its bytes 4 to 8
 
-_METADATA_PROPS, _KEY, _VALUE = 14, 1, 2  # the numbers of these fields in onnx.proto
+_GRAPH, _METADATA_PROPS, _KEY, _VALUE = 7, 14, 1, 2  # the numbers of these fields in onnx.proto
 _VARINT, _BYTES = 0, 2  # protobuf's wire types
 
 
@@ -38,6 +38,15 @@ def onnx_metadata(path: Path) -> dict[str, str]:
         except ValueError:
             raise InputError(f"{path} is not an ONNX file, or only part of one.") from None
     return metadata
+
+
+def onnx_graph_range(path: Path) -> tuple[int, int]:
+    """Where the bytes of its graph start and end."""
+    with path.open("rb") as file:
+        for number, length in _fields(file, path.stat().st_size):
+            if number == _GRAPH:
+                return file.tell(), file.tell() + length
+    return 0, 0
 
 
 def is_litert(path: Path) -> bool:

@@ -153,7 +153,22 @@ def test_the_text_file_is_standard_and_needs_only_its_text(folder):
         assert (text.shape, status.tolist()) == ((shape[0], 0), [0] * shape[0])
 
 
-def test_the_text_file_scores_and_takes_ids_as_any_other(onnx, text_file):
+def test_python_runs_the_search_alone_and_then_needs_the_file_no_more(folder, onnx, tmp_path):
+    path = tmp_path / "text.onnx"
+    size = path.write_bytes((folder / "text.onnx").read_bytes())
+    bare = OnnxFileGenerator(path)
+    with path.open("r+b") as file:
+        file.write(bytes(size))
+    assert [each.name for each in bare._session.get_inputs()] == ["source_ids"]
+    np.testing.assert_allclose(bare.score(PAIRS), onnx.score(PAIRS), atol=1e-5)
+
+
+def test_a_text_file_that_a_tool_has_changed_runs_whole_and_takes_ids(folder, onnx, tmp_path):
+    proto = onnx_format.load(folder / "text.onnx")
+    proto.graph.name += " moves every weight"
+    onnx_format.save(proto, tmp_path / "text.onnx")
+    text_file = OnnxFileGenerator(tmp_path / "text.onnx")
+    assert [each.name for each in text_file._session.get_inputs()] == ["text"]
     np.testing.assert_allclose(text_file.score(PAIRS), onnx.score(PAIRS), atol=1e-5)
     given = {"constraints": [[[70, 71]], []], "glossary": {}}
     assert_same(text_file.search([[9, 2], "a"], **given), onnx.search([[9, 2], "a"], **given))

@@ -33,6 +33,7 @@ from keras_seq2seq.exporting.verification import (
 from keras_seq2seq.models.generators import traced_generator
 from keras_seq2seq.models.interface import network_of
 from keras_seq2seq.models.seq2seq import Seq2Seq
+from keras_seq2seq.runtime import bare_search
 from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
 from keras_seq2seq.runtime.manifest import Manifest
 from keras_seq2seq.runtime.metadata import data_files
@@ -48,6 +49,8 @@ from keras_seq2seq.version import __version__
 
 _LARGEST_FILE = 2**31 - 2**20  # protobuf's limit
 _ALIGNMENT = 2**16  # lets a runtime map the weights into memory
+_MOST_WEIGHTS_FOR_BARE = 100_000_000  # beside a larger model, the steps for text take no time
+_WORTH_SHARING = 256  # bytes
 
 OPSET = 18
 _ONE_AT_A_TIME = threading.Lock()  # `_calls_inlined` and tf2onnx both have global state
@@ -93,11 +96,14 @@ def export_onnx(
     with atomic_path(path) as draft:
         proto, weights = convert(model, manifest, text, inputs)
         speech = manifest.audio if manifest.transcribes else None
-        weights = tune(proto, weights, bool(target), int8=bool(quantize), speech=speech)
-        proto.producer_name, proto.producer_version = "keras-seq2seq", __version__
-        onnx.helper.set_model_props(proto, manifest.to_metadata())
-        write_onnx(proto, weights, draft)
-        del proto, weights  # a copy of every weight
+        tuned = partial(tune, for_onnxruntime=bool(target), int8=bool(quantize), speech=speech)
+        store_weights(proto, tuned(proto, weights), draft)
+        metadata = manifest.to_metadata()
+        if text and manifest.sources.tokenized and model.count_params() <= _MOST_WEIGHTS_FOR_BARE:
+            bare, weights = convert(model, manifest, text=False)
+            metadata[bare_search.ENTRY] = _bare_search(bare, tuned(bare, weights), proto.graph)
+        write_onnx(proto, metadata, draft)
+        del proto  # a copy of every weight
         try:
             exported = OnnxFileGenerator(draft)
         except InputError as error:
@@ -119,15 +125,34 @@ def export_onnx(
         stale.unlink()
 
 
-def write_onnx(proto: onnx.ModelProto, weights: Weights, path: Path) -> None:
-    """In one file, or past ONNX's size limit in two."""
+def write_onnx(proto: onnx.ModelProto, metadata: dict[str, str], path: Path) -> None:
+    proto.producer_name, proto.producer_version = "keras-seq2seq", __version__
+    onnx.helper.set_model_props(proto, metadata)
+    path.write_bytes(proto.SerializeToString())
+
+
+def store_weights(proto: onnx.ModelProto, weights: Weights, path: Path) -> None:
+    """In the graph, or past ONNX's size limit in a file beside `path`."""
     size = proto.ByteSize() + sum(np.asarray(each).nbytes for each in weights.values())
     arrays = ((name, np.asarray(each, order="C")) for name, each in weights.items())
     if size > _LARGEST_FILE:
         proto.graph.initializer.extend(_write_beside(path, arrays))
     else:
         proto.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in arrays)
-    path.write_bytes(proto.SerializeToString())
+
+
+def _bare_search(bare: onnx.ModelProto, weights: Weights, whole: onnx.GraphProto) -> str:
+    """It shares the weights of the `whole` graph."""
+    graph, places = whole.SerializeToString(), {}
+    for name, weight in weights.items():
+        array = np.asarray(weight, order="C")
+        tensor = numpy_helper.from_array(array, name)
+        if array.nbytes >= _WORTH_SHARING and (offset := graph.find(tensor.raw_data)) >= 0:
+            places[name] = bare_search.Place(offset, array.dtype.str, array.shape)
+            onnx.external_data_helper.set_external_data(tensor, name)
+            tensor.ClearField("raw_data")
+        bare.graph.initializer.append(tensor)
+    return bare_search.describe(bare.SerializeToString(), places, graph)
 
 
 def _write_beside(path: Path, arrays: Iterable[tuple[str, np.ndarray]]) -> list[onnx.TensorProto]:

@@ -12,6 +12,7 @@ import onnxruntime
 from keras_seq2seq.atomic import PathLike
 from keras_seq2seq.errors import InputError, check_positive
 from keras_seq2seq.file_names import ONNX_FILE
+from keras_seq2seq.runtime import bare_search
 from keras_seq2seq.runtime.generator import Generating, Generator
 from keras_seq2seq.runtime.hub import locate
 from keras_seq2seq.runtime.manifest import Manifest
@@ -41,24 +42,29 @@ class OnnxFileGenerator(Generator):
             raise FileNotFoundError(f"There is no ONNX file at {path}.")
         check_positive(workers=workers, threads=threads)
         self._path, self._providers, self._identity = path, list(providers), _identity_of(path)
+        metadata = onnx_metadata(Path(path))
+        super().__init__(Manifest.from_metadata(metadata, str(path)), workers)
+        self._bare_search = {k: v for k, v in metadata.items() if k == bare_search.ENTRY}
         if workers:
             self._open(threads or (threads_for(1) if workers == 1 else 1))
-            metadata = self._session.get_modelmeta().custom_metadata_map
-        else:
-            metadata = onnx_metadata(Path(path))
-        super().__init__(Manifest.from_metadata(metadata, str(path)), workers)
 
     def _open(self, threads: int) -> None:
+        self._session = None  # first, or the weights would be held twice
+        self._session = self._new_session(threads, bare=True)
+        self._input_names = _input_names(self._session)
+
+    def _new_session(self, threads: int, bare: bool) -> onnxruntime.InferenceSession:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = threads
         settings.log_severity_level = 3  # it warns about every optional input
-        self._session = None  # first, or the weights would be held twice
         try:
-            self._session = onnxruntime.InferenceSession(str(self._path), settings, self._providers)
+            found = bare_search.read(Path(self._path), self._bare_search) if bare else None
+            model, weights = found or (str(self._path), {})
+            if values := [*map(onnxruntime.OrtValue.ortvalue_from_numpy, weights.values())]:
+                settings.add_external_initializers(list(weights), values)  # a session copies them
+            return onnxruntime.InferenceSession(model, settings, self._providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"ONNX Runtime cannot load {self._path}: {error}") from error
-        self._required = [each.name for each in self._session.get_inputs()]
-        self._optional = {each.name for each in self._session.get_overridable_initializers()}
 
     def _take_workers(self, workers: int) -> None:
         if _identity_of(self._path) == self._identity:
@@ -70,13 +76,16 @@ class OnnxFileGenerator(Generator):
     def run(self, inputs: dict[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         options = self._run_options(inputs)
         before_run(lambda: setattr(options, "terminate", True))
-        outputs = self._session.run(self.manifest.outputs, self._completed(inputs), options)
+        given = self._completed(inputs, *self._input_names)
+        outputs = self._session.run(self.manifest.outputs, given, options)
         return dict(zip(self.manifest.outputs, outputs, strict=True))
 
-    def _completed(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    def _completed(
+        self, inputs: Mapping[str, Any], required: list[str], optional: set[str]
+    ) -> dict[str, Any]:
         """An older file has fewer inputs, and any file may require some that have a default."""
-        given = {name: inputs[name] for name in inputs.keys() & self._optional}
-        return given | {x: inputs[x] if x in inputs else self._defaults[x] for x in self._required}
+        given = {name: inputs[name] for name in inputs.keys() & optional}
+        return given | {x: inputs[x] if x in inputs else self._defaults[x] for x in required}
 
     @cached_property
     def _defaults(self) -> dict[str, np.ndarray]:
@@ -97,10 +106,21 @@ class OnnxFileGenerator(Generator):
 
     def serve(self, texts: Sequence[bytes], **inputs: Any) -> dict[str, Any]:
         """Leaves every step to a file with text, as a client in another language does."""
-        names = [each.name for each in self._session.get_outputs() if each.name not in OUTPUTS]
-        given = self._completed({"text": to_byte_rows(texts), **inputs})
-        outputs = self._session.run([*names, "status"], given)
+        session = self._whole_graph if self._bare_search else self._session
+        names = [each.name for each in session.get_outputs() if each.name not in OUTPUTS]
+        given = self._completed({"text": to_byte_rows(texts), **inputs}, *_input_names(session))
+        outputs = session.run([*names, "status"], given)
         return with_texts(dict(zip([*names, "status"], outputs, strict=True)))
+
+    @cached_property
+    def _whole_graph(self) -> onnxruntime.InferenceSession:
+        return self._new_session(threads_for(1), bare=False)
+
+
+def _input_names(session: onnxruntime.InferenceSession) -> tuple[list[str], set[str]]:
+    """The required ones, and the optional ones."""
+    optional = {each.name for each in session.get_overridable_initializers()}
+    return [each.name for each in session.get_inputs()], optional
 
 
 def _identity_of(path: PathLike) -> tuple[int, int] | None:
