@@ -107,11 +107,11 @@ def assert_search_matches_full_pass(model, sources, pad_id=PAD, eos_id=EOS, max_
             np.testing.assert_allclose(each.score, log_probs.mean(), atol=2e-4)
 
 
-def assert_exports_agree(model, sources, folder, **options):
+def assert_exports_agree(model, sources, folder, text=False, **options):
     from keras_seq2seq.runtime.engines.saved_model import SavedModelGenerator
 
     ks.export_onnx(model, folder / "model.onnx", text=False)
-    ks.export_saved_model(model, folder / "saved_model", text=False)
+    ks.export_saved_model(model, folder / "saved_model", text=text)
     exports = OnnxFileGenerator(folder / "model.onnx"), SavedModelGenerator(folder / "saved_model")
     expected = model.search(sources, **options)
     for exported in exports:

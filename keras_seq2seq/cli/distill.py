@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     student.add_argument("--decoder", choices=DECODERS, help="default: ssru")
     number(student, "--encoder-layers", "default: 6, or the teacher's if it has its weights")
-    number(student, "--decoder-layers", "default: 2, or more for the parallel decoder")
+    number(student, "--decoder-layers", "default: 1 or 2, or more for the parallel decoder")
     number(student, "--vocab-size", "default: suits the corpus")
     number(student, "--dropout", "default: 0.1", float)
 

@@ -62,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     number(text, "--vocab-size", "default: suits the corpus")
     text.add_argument("--source-tokens", choices=SOURCE_KINDS, help="default: sentencepiece")
     text.add_argument("--target-tokens", choices=KINDS, help="default: sentencepiece")
-    switch(text, "--lowercase", "fold both sides to lower case (default: off)")
+    switch(text, "--lowercase", "fold both sides to lower case (default: only for short strings)")
     text.add_argument(
         "--special-token",
         action="append",

@@ -33,11 +33,9 @@ def describe(model: bytes, places: Mapping[str, Place], graph: bytes) -> str:
     return json.dumps({"checksum": zlib.crc32(graph), "weights": places, "model": packed})
 
 
-def read(path: Path, metadata: Mapping[str, str]) -> tuple[bytes, dict[str, np.ndarray]] | None:
-    """The model and its weights. None if the file has none, or if a tool has changed its graph."""
-    if ENTRY not in metadata:
-        return None
-    stored, (start, end) = json.loads(metadata[ENTRY]), onnx_graph_range(path)
+def read(path: Path, entry: str) -> tuple[bytes, dict[str, np.ndarray]] | None:
+    """The model and its weights, or None if a tool has changed the file's graph."""
+    stored, (start, end) = json.loads(entry), onnx_graph_range(path)
     with path.open("rb") as file:
         graph = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[start:end]
     if zlib.crc32(graph) != stored["checksum"]:

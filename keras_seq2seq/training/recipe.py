@@ -138,8 +138,8 @@ def train(model: Seq2Seq, run: Run, recipe: Recipe, status: Status | None = None
 
 def _choose_precision(model: Seq2Seq, run: Run, recipe: Recipe, status: Status) -> list[Any]:
     """Returns any callback that undoes it before the last save, for the model may go anywhere."""
-    is_measured = run.callback.batches.packed and not recipe.short_strings  # Transformers on prose
-    is_faster = backend.has_fast_bfloat16 and is_measured and recipe.repays_xla(model, run)
+    is_transformer = run.callback.batches.packed  # nothing else was measured
+    is_faster = backend.has_fast_bfloat16 and is_transformer and recipe.repays_xla(model, run)
     if not (recipe.chooses_precision and is_faster):
         return []
     status.say("This CPU is faster in bfloat16, so the run has --precision mixed_bfloat16.")

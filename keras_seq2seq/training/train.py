@@ -103,10 +103,11 @@ def _train_in(
     given: dict[str, Any],
     status: Status,
 ) -> "Seq2Seq":
+    is_open = "from_" not in given and "short_strings" not in folder.record
     try:
         if folder.started:
             folder.record.setdefault("members", 1)
-        elif "from_" not in given and (strings := ShortStrings.of(pairs)):
+        elif is_open and (strings := ShortStrings.of(pairs)):
             chosen = options_for(strings, pairs, given)
             chosen = _pick(chosen, ("batch_tokens", "monitor")) if make else chosen
             folder.require(short_strings=True, options=chosen)
@@ -142,7 +143,8 @@ def _train_members(
         own = {"members": 1, "seed": (given.get("seed", 0) + i * _SEED_STRIDE) % 2**32}
         if "max_minutes" in given:  # they count from the start of the first; joining takes some
             own["max_minutes"] = given["max_minutes"] * (i + 1) / (count + 0.25)
-        member = RunFolder(folder.member(i + 1))
+        member = RunFolder(folder.member(i + 1))  # it chooses nothing anew
+        member.record.setdefault("short_strings", folder.record.get("short_strings", False))
         members.append(_train_in(member, make, pairs, valid, given | own, status))
 
     from keras_seq2seq.models.ensembling import ensemble
@@ -203,7 +205,7 @@ def _is_samples(source: Any = None, *_: Any) -> bool:
     return is_clip(source) and not isinstance(source, str | os.PathLike)
 
 
-def start_backend(status: Status) -> None:
+def start_backend(status: Status, for_bfloat16: bool) -> None:
     if "keras" not in sys.modules:
         chosen = choice.choose_backend()
         status.begin(f"Starting {choice.BACKENDS[chosen]}")
@@ -211,7 +213,8 @@ def start_backend(status: Status) -> None:
         choice.start_keras(chosen)
         from keras_seq2seq.backend.current import backend
 
-        backend.speed_up_bfloat16()
+        if for_bfloat16:
+            backend.speed_up_bfloat16()
 
 
 def _train(
@@ -222,7 +225,11 @@ def _train(
     given: dict[str, Any],
     status: Status,
 ) -> "Seq2Seq":
-    start_backend(status)
+    start, precision = given.get("from_"), given.get("precision")
+    is_new_on_prose = not (folder.started or start or folder.record.get("short_strings"))
+    folder.record.setdefault("chooses_precision", is_new_on_prose and not precision)
+    chooses = folder.record["chooses_precision"] and not precision
+    start_backend(status, for_bfloat16=chooses or precision == "mixed_bfloat16")
     import keras
 
     from keras_seq2seq.backend.current import backend
@@ -234,9 +241,8 @@ def _train(
     if not found:
         choice.notify_of_idle_accelerator(keras.backend.backend())
     keras.utils.set_random_seed(given.get("seed", 0))
-    start, recorded = given.get("from_"), _pick(folder.record, ("muon", "short_strings"))
-    is_open = not start and "precision" not in given
-    plan = recipe.Recipe(**_pick(given, _RECIPE), **recorded, chooses_precision=is_open)
+    recorded = _pick(folder.record, ("muon", "short_strings"))
+    plan = recipe.Recipe(**_pick(given, _RECIPE), **recorded, chooses_precision=chooses)
     status.begin(f"Loading {start}" if start else "Making the tokenizer and the model")
     with backend.use_all_devices():
         if make:
@@ -248,7 +254,7 @@ def _train(
         else:
             model, noise = model_choice.new_model(folder, pairs, given, plan)
             given = noise | given
-    recipe.set_precision(model, given.get("precision", "float32"))
+    recipe.set_precision(model, precision or "float32")
     model_choice.keep_choices(model, folder)
     model.set_search_defaults(**_pick(given, _TASK))
     status.begin("Preparing the batches")

@@ -110,7 +110,7 @@ def test_learns_to_spell_backwards_and_exports(encoder, decoder, tmp_path):
 
     outputs = model.generate(unseen)
     assert np.mean([a == b for a, b in zip(outputs, unseen.values(), strict=True)]) >= 0.95
-    _, saved_model = assert_exports_agree(model, list(unseen), tmp_path)
+    _, saved_model = assert_exports_agree(model, list(unseen), tmp_path, text=True)
     served = saved_model.serve({"text": [*unseen, "A?Ж", ""]})["text"]
     assert [text.decode() for text in served] == [*outputs, *model.generate(["a?ж", ""])]
 

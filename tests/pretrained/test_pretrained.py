@@ -77,7 +77,7 @@ def test_both_exports_take_and_return_text(models, case, tmp_path, monkeypatch):
     monkeypatch.setattr(onnx_file, "_LARGEST_FILE", 0)  # as for a model of over 2 GB
     (tmp_path / "model.onnx.0123456789ab.data").write_bytes(b"of an earlier export")
     texts = [*TEXTS, *AWKWARD, " "]
-    _, saved_model = assert_exports_agree(models[case], texts, tmp_path)
+    _, saved_model = assert_exports_agree(models[case], texts, tmp_path, text=True)
     served = [text.decode() for text in saved_model.serve({"text": texts})["text"]]
     assert served == [result.hypotheses[0].text for result in models[case].search(texts)]
 

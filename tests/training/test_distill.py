@@ -57,7 +57,8 @@ def test_a_shallow_student_has_the_outer_layers_of_an_ensemble_s_first_member(tm
     halves = make_half("Encoder", "transformer", 8), make_half("Decoder", "transformer", 8, 3)
     first = shake(ks.Seq2Seq(*halves, TOKENIZER))
     other = small_transformer(tokenizer=TOKENIZER, stack={"num_layers": 1})
-    student = student_of(ks.ensemble(first, other), tmp_path)
+    assert student_of(first, tmp_path).decoder.num_layers == 1
+    student = student_of(ks.ensemble(first, other), tmp_path, decoder_layers=2)
     assert isinstance(student.decoder, ks.SSRUDecoder)
     assert_same_weights(student.encoder, first.encoder)
     assert_same_weights(student.target_embedding, first.target_embedding)

@@ -105,7 +105,8 @@ def export_onnx(
         write_onnx(proto, metadata, draft)
         del proto  # a copy of every weight
         try:
-            exported = OnnxFileGenerator(draft)
+            exported = OnnxFileGenerator(draft, whole=True)
+            in_python = OnnxFileGenerator(draft) if bare_search.ENTRY in metadata else exported
         except InputError as error:
             raise ExportError(str(error)) from error
         with exact_products():
@@ -118,8 +119,8 @@ def export_onnx(
                 verify(traced_generator(model, tokenizer=manifest.tokenizer), exported)
         if text and not manifest.transcribes:
             # Against its own search, which in 8 bits is not quite the model's.
-            verify_text(exported, probes, probes.serve(exported, **probes.option_inputs))
-        del exported  # it holds the files open
+            verify_text(in_python, probes, probes.serve(exported, **probes.option_inputs))
+        del exported, in_python  # they hold the files open
         current = {each.replace(path.with_name(each.name)) for each in data_files(draft)}
     for stale in set(data_files(path)) - current:
         stale.unlink()
@@ -222,8 +223,8 @@ def convert(
 
 
 def _from_text(search: text_io.Search, manifest: Manifest, inputs: Tensors) -> Tensors:
-    """Given `source_ids`, the one search takes those in place of the texts. So `OnnxGenerator`
-    can do with this file all that it does with any other.
+    """Given `source_ids`, the one search takes those in place of the texts. So a client can
+    do with this file all that it does with any other.
     """
     given_ids = tf.shape(inputs["source_ids"])[0] > 0
     batch = tf.shape(inputs["text"])[0]

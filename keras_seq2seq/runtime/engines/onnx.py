@@ -36,29 +36,33 @@ class OnnxFileGenerator(Generator):
         workers: int | None = 1,
         threads: int | None = None,
         providers: Sequence[str] = ON_CPU,
+        whole: bool = False,
     ) -> None:
-        """A session keeps its threads. So without `workers`, it opens once there is work."""
+        """A session keeps its threads. So without `workers`, it opens once there is work.
+
+        With `whole` it searches in the file's own graph, even if that has a `bare_search`.
+        """
         if not Path(path).is_file():
             raise FileNotFoundError(f"There is no ONNX file at {path}.")
         check_positive(workers=workers, threads=threads)
         self._path, self._providers, self._identity = path, list(providers), _identity_of(path)
         metadata = onnx_metadata(Path(path))
         super().__init__(Manifest.from_metadata(metadata, str(path)), workers)
-        self._bare_search = {k: v for k, v in metadata.items() if k == bare_search.ENTRY}
+        self._bare_search = None if whole else metadata.get(bare_search.ENTRY)
         if workers:
             self._open(threads or (threads_for(1) if workers == 1 else 1))
 
     def _open(self, threads: int) -> None:
         self._session = None  # first, or the weights would be held twice
-        self._session = self._new_session(threads, bare=True)
+        self._session = self._new_session(threads, self._bare_search)
         self._input_names = _input_names(self._session)
 
-    def _new_session(self, threads: int, bare: bool) -> onnxruntime.InferenceSession:
+    def _new_session(self, threads: int, bare: str | None) -> onnxruntime.InferenceSession:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = threads
         settings.log_severity_level = 3  # it warns about every optional input
         try:
-            found = bare_search.read(Path(self._path), self._bare_search) if bare else None
+            found = bare_search.read(Path(self._path), bare) if bare else None
             model, weights = found or (str(self._path), {})
             if values := [*map(onnxruntime.OrtValue.ortvalue_from_numpy, weights.values())]:
                 settings.add_external_initializers(list(weights), values)  # a session copies them
@@ -114,7 +118,7 @@ class OnnxFileGenerator(Generator):
 
     @cached_property
     def _whole_graph(self) -> onnxruntime.InferenceSession:
-        return self._new_session(threads_for(1), bare=False)
+        return self._new_session(threads_for(1), None)
 
 
 def _input_names(session: onnxruntime.InferenceSession) -> tuple[list[str], set[str]]:

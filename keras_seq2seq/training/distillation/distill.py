@@ -80,7 +80,7 @@ def distill(teacher: Any, data: Any, out: PathLike, **options: Any) -> "Seq2Seq"
         _check_count(sources, status)
         valid = as_corpus(given["valid"], **reading) if "valid" in given else None
         tests = [as_corpus(each, **reading) for each in _test_sets(given.get("test", []))]
-        start_backend(status)
+        start_backend(status, for_bfloat16=given.get("precision") != "float32")
         status.begin("Loading the teacher")
         model = load(teacher) if is_path(teacher) else teacher
         manifest = _manifest(model)

@@ -34,6 +34,8 @@ from keras_seq2seq.training.model_choice import Given, upsampling_for
 
 _ENCODER_LAYERS, _DECODER_LAYERS = 6, 2
 _SHALLOWER = 3  # times than a donor's decoder, or it would be little faster
+# A run goes on with these, whatever the defaults are by then. By their names in its record.
+_KEPT = {"decoder_layers": "decoder.num_layers", "dropout": "decoder.dropout"}
 _MANY_PAIRS = 200_000  # from here on, `small` is worth its cost
 _TYING = ("tie_embeddings", "scale_embeddings", "logit_scale", "logit_bias", "share_bos_eos")
 _FOLLOWED = ("task", "split_sentences", "protect", "glossary")  # they mean the same in any tokens
@@ -53,6 +55,7 @@ def make_student(
     teacher: Any, manifest: Manifest, pairs: Sequence[Any], folder: RunFolder, given: Given
 ) -> Seq2Seq:
     """`manifest` is the teacher's, with the options that it wrote the targets with."""
+    given = {x: folder.record[key] for x, key in _KEPT.items() if key in folder.record} | given
     preset = given.get("preset", "tiny" if len(pairs) < _MANY_PAIRS else "small")
     donor = _donor(teacher, preset, given)
     tokenizer = manifest.text_tokenizer() if donor else _tokenizer(manifest, pairs, folder, given)
