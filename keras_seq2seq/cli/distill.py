@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     number(student, "--dropout", "default: 0.1", float)
 
     training = parser.add_argument_group("training, as in train")
-    number(training, "--epochs", "in the whole run (default: 15, from 10,000 sources)")
+    number(training, "--epochs", "in the whole run (default: as in train)")
     number(training, "--steps", "batches in the whole run")
     number(training, "--max-minutes", "for the training alone, from this start", float)
     number(training, "--patience", "stop after N validations without a new best")

@@ -11,7 +11,6 @@ from keras_seq2seq.backend import choice
 from keras_seq2seq.corpus.pairs import READING_OPTIONS, Corpus, as_corpus, read_pairs
 from keras_seq2seq.corpus.parts import is_path
 from keras_seq2seq.corpus.unpaired import distinct_sources
-from keras_seq2seq.data.short_strings import ShortStrings
 from keras_seq2seq.errors import (
     ExportError,
     InputError,
@@ -48,7 +47,6 @@ OPTIONS = (*READING_OPTIONS, *SEARCH, *_STUDENT, *_TRAINING, "valid", "test", "e
 _DIGESTS = {"teacher": "another teacher", "sources": "other sources"}
 
 _FEWEST_SOURCES, _FEW_SOURCES = 10, 10_000
-_EPOCHS = 25  # a teacher's outputs have little noise, so a student gains for longer than usual
 
 
 def distill(teacher: Any, data: Any, out: PathLike, **options: Any) -> "Seq2Seq":
@@ -268,9 +266,6 @@ def _train(
     from keras_seq2seq.training.distillation.student import make_student
 
     options = _pick(given, _TRAINING) | ({"valid": valid} if valid else {})
-    has_limit = not given.keys().isdisjoint(_LIMITS)
-    if len(pairs) >= _FEW_SOURCES and not (has_limit or ShortStrings.of(pairs)):
-        options["epochs"] = _EPOCHS
     return train_model(
         lambda: make_student(teacher, manifest, pairs, folder, given), pairs, folder.path, options
     )
