@@ -16,7 +16,7 @@ class Editor:
     """Replaces nodes anywhere in a graph whose values all have different names."""
 
     def __init__(self, graph: GraphProto) -> None:
-        self._graph = graph
+        self._graph = self.graph_now = graph  # the second holds the node that a rule sees
         self._makers = {name: node for node in all_nodes(graph) for name in node.output}
         self._stored = {x.name: x for each in all_graphs(graph) for x in each.initializer}
         for given in graph.input:  # a caller can override its stored value
@@ -91,7 +91,7 @@ class Editor:
                 node.input[:] = [replaced.get(name, name) for name in node.input]
             for subgraph in subgraphs(node):
                 self._replace_in(subgraph, rule, replaced)
-            self._new = []
+            self._new, self.graph_now = [], graph
             if (values := rule(self, node)) is None:
                 continue
             for value, name in zip(values, node.output, strict=True):

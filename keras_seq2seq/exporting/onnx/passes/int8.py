@@ -30,6 +30,7 @@ def quantize_products(
     add, constant = editor.add, editor.constant
     logits = {node.input[0] for node in all_nodes(graph) if node.op_type == "LogSoftmax"}
     factored: dict[str, tuple[str, str]] = {}  # a product as its rows and their positive factors
+    unknown: dict[tuple[str, float], str] = {}
 
     def is_large(name: str, least: int = _WORTH_MULTIPLYING) -> bool:
         shape = weights[name].shape if name in weights else ()
@@ -42,10 +43,42 @@ def quantize_products(
         weights.update(zip(names, (integers if by_row else integers.T, scales), strict=True))
         return names
 
-    def lookup(table: str, ids: str) -> str:
-        integers, scales = quantized(table, True)
+    def by_rows(table: str) -> tuple[str, str] | None:
+        if is_large(table):
+            return quantized(table, True)
+        if (flip := editor.maker(table, "Transpose")) and is_large(flip.input[0]):
+            integers, scales = quantized(flip.input[0], False)
+            return add("Transpose", integers), scales
+        return None
+
+    def scaled(rows: str, factors: str) -> str:
+        factored[result := add("Mul", rows, factors)] = rows, factors
+        return result
+
+    def lookup(integers: str, scales: str, ids: str) -> str:
         rows = add("Cast", add("Gather", integers, ids), to=TensorProto.FLOAT)
-        return add("Mul", rows, add("Unsqueeze", add("Gather", scales, ids), constant([-1])))
+        return scaled(rows, add("Unsqueeze", add("Gather", scales, ids), constant([-1])))
+
+    def rounded_product(x: str, integers: str) -> str:
+        """Of a matrix that the graph itself holds in 8 bits, and inputs in their range."""
+        half, one, two = (constant(each, np.float32) for each in (0.5, 1, 2))  # 1 would be dropped
+        zero = constant(128, np.uint8)
+        return scaled_product(add("QuantizeLinear", x, one, zero), integers, half, two, zero)
+
+    def scaled_product(x: str, integers: str, step: str, scales: str, zero: str) -> str:
+        if for_onnxruntime:
+            return add(_FUSED, x, integers, step, scales, zero, domain="com.microsoft")
+        y = add("Cast", add("MatMulInteger", x, integers, zero), to=TensorProto.FLOAT)
+        return add("Mul", y, add("Mul", at_run_time(step, x), scales))
+
+    def at_run_time(number: str, x: str) -> str:
+        """ONNX Runtime joins a product and its scaling only if it cannot multiply the two scales
+        beforehand. So this makes a positive number seem to depend on the size of `x`.
+        """
+        if (key := (editor.graph_now.output[0].name, editor.value(number))) not in unknown:
+            size = add("Cast", add("Size", x), to=TensorProto.FLOAT)
+            unknown[key] = add("Max", add("Neg", size), number)
+        return unknown[key]
 
     def product(x: str, integers: str, scales: str, last: bool) -> str:
         if many_rows:
@@ -56,7 +89,8 @@ def quantize_products(
             if x in factored:
                 x, row_factors = factored[x]
         largest = add("ReduceMax", x if relu else add("Abs", x), constant([-1]))
-        largest = add("Max", largest, constant(1e-30, np.float32))
+        if relu:  # any other row of zeros gets some integers, and a factor of 0
+            largest = add("Max", largest, constant(1e-30, np.float32))
         step = constant(1 / (255 if relu else 127), np.float32)
         zero = constant(0 if relu else 128, np.uint8)
         x = add("QuantizeLinear", add("Div", x, largest), step, zero)
@@ -65,18 +99,11 @@ def quantize_products(
             # This scales in place. It rounds a lone row differently, so no layer may follow it.
             scale = add("Mul", largest, step)
             return add(_FUSED, x, integers, scale, scales, zero, domain="com.microsoft")
-        if for_onnxruntime:
-            y = add(_FUSED, x, integers, step, scales, zero, domain="com.microsoft")
-        else:
-            y = add("Cast", add("MatMulInteger", x, integers, zero), to=TensorProto.FLOAT)
-            y = add("Mul", y, add("Mul", step, scales))
-        result = add("Mul", y, largest)
-        factored[result] = y, largest
-        return result
+        return scaled(scaled_product(x, integers, step, scales, zero), largest)
 
     def rule(editor: Editor, node: NodeProto) -> list[str] | None:
-        if node.op_type == "Gather" and is_large(node.input[0]) and not attribute(node, "axis"):
-            return [lookup(*node.input)]
+        if node.op_type == "Gather" and not attribute(node, "axis"):
+            return (table := by_rows(node.input[0])) and [lookup(*table, node.input[1])]
         if node.op_type != "MatMul":
             return None
         (x, matrix), last = node.input, node.output[0] in logits
@@ -90,6 +117,11 @@ def quantize_products(
         if (flip := editor.maker(matrix, "Transpose")) and is_large(flip.input[0]):
             integers, scales = quantized(flip.input[0], True)
             return [product(x, add("Transpose", integers), scales, last)]
+        stored = cast.input[0] if (cast := editor.maker(matrix, "Cast")) else ""
+        if stored in weights and weights[stored].dtype == "int8":
+            return [rounded_product(x, stored)]
+        if x in factored and editor.maker(factored[x][0], "Cast", "Gather"):  # fewer to scale
+            return [add("Mul", add("MatMul", factored[x][0], matrix), factored[x][1])]
         return None
 
     editor.replace(rule)
