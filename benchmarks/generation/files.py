@@ -50,6 +50,7 @@ class Files:
         ks.export_saved_model(self.model, path)
 
     def _ctranslate2(self, path, precision):
+        self.model.tokenizer.save(self.folder / "tokenizer.json")
         source = self.name
         if source != T5:
             source = self.folder / "weights.npz"

@@ -19,7 +19,9 @@ class Cell(NamedTuple):
 
 
 class Timing(NamedTuple):
-    speeds: list[float]  # output tokens a second, without the end token, in each round
+    speeds: list[
+        float
+    ]  # output tokens a second, without the end token, in each round; or characters
     outputs: list[list[int]]
     mebibytes: int  # the process's peak so far
 

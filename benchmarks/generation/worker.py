@@ -3,6 +3,7 @@
 The peers run in the reference environment, so each system imports only what it needs.
 """
 
+import base64
 import json
 import os
 import re
@@ -29,6 +30,8 @@ def saved_model(path, workers, threads):
 
 def _ours(generator):
     def generate(sources, **options):
+        if isinstance(sources[0], str):  # as a user has it, with the file's own checks
+            return generator.generate(sources, **options)
         as_theirs = dict(length_penalty=1, early_stopping=1, allow_unknown=True)
         results = generator.search(sources, **as_theirs, **options)
         return [result.hypotheses[0].ids for result in results]
@@ -54,7 +57,24 @@ def ctranslate2(path, workers, threads):
         )
         return [[ids[token] for token in result.hypotheses[0]] for result in results]
 
-    return generate
+    return _with_text(generate, Path(path).with_name("tokenizer.json"))
+
+
+def _with_text(generate, path):
+    """Lets a peer take texts too, with SentencePiece."""
+    import sentencepiece
+
+    tokenizer = json.loads(path.read_bytes())
+    side, model = tokenizer["source"], base64.b64decode(tokenizer["vocabularies"][0]["model"])
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
+
+    def either(sources, **options):
+        if not isinstance(sources[0], str):
+            return generate(sources, **options)
+        rows = [side["prefix_ids"] + ids + side["suffix_ids"] for ids in pieces.encode(sources)]
+        return pieces.decode(generate(rows, **options))
+
+    return either
 
 
 def transformers(path, workers, threads):
