@@ -19,7 +19,7 @@ from keras_seq2seq.search.ops import assume_shape, branch, flat_places, true_row
 from keras_seq2seq.tensors import Tensor
 
 BLOCK_SIZE = 32
-LIMIT = 127  # of the components that rank, which a file rounds to 8 bits
+LIMIT = 127  # of the components that rank, in 8 bits
 _MARGIN = 7  # rough logits must put a missed token this many standard errors below the others
 
 
@@ -47,10 +47,12 @@ class Preview(NamedTuple):
         """The further a hypothesis lags behind the best of its beam, the less it matters."""
         rank, size = self.integers.shape
         components = tf.matmul(features * self.scales, self.basis) + self.origin
-        rough = tf.matmul(components[:, :rank], tf.cast(self.integers, tf.float32))
+        rounded = tf.round(tf.maximum(tf.minimum(components[:, :rank], LIMIT), -LIMIT))
+        rough = tf.matmul(rounded, tf.cast(self.integers, tf.float32))
         highest, tokens = ops.top_in_blocks(rough, size, BLOCK_SIZE, self.scored)
         tokens = tf.minimum(tokens, self.vocab_size - 1)
-        logits, cutoff = self.some(features, tokens), highest[:, -1:] * self.unit
+        logits, above = self.some(features, tokens), (highest - highest[:, -1:]) * self.unit
+        cutoff = tf.reduce_mean(logits - above, axis=1, keepdims=True)  # rough ones are centred
         log_probs = tf.nn.log_softmax(tf.concat([logits, cutoff + self.tail], 1))
 
         limits = [float(LIMIT * (i < rank)) for i in range(len(self.errors))]

@@ -6,6 +6,7 @@ import tensorflow as tf
 import keras_seq2seq as ks
 from keras_seq2seq.errors import ExportError
 from keras_seq2seq.exporting.onnx import previewing
+from keras_seq2seq.exporting.onnx.passes.graphs import all_nodes
 from keras_seq2seq.exporting.verification import verify_scores
 from keras_seq2seq.models.interface import manifest_of, network_of
 from keras_seq2seq.runtime.engines.onnx import OnnxFileGenerator
@@ -46,14 +47,19 @@ def small_layers_get_a_preview():
 
 @pytest.fixture(scope="module")
 def model():
-    return with_structure(wide_model(tie_embeddings="inputs"))
+    model = with_structure(wide_model(tie_embeddings="inputs"))
+    bias = network_of(model).projection.bias
+    bias.assign(bias - 15 + 4 * (np.arange(4810) == 4809))  # the last block is padded with zeros
+    return model
 
 
 @pytest.fixture(scope="module")
 def path(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("int8") / "model.onnx"
     ks.export_onnx(model, path, quantize="int8", max_length=6)
-    assert [80, 4832] in [each.dims for each in onnx.load(path).graph.initializer]  # the preview
+    graph = onnx.load(path).graph
+    assert [80, 4832] in [each.dims for each in graph.initializer]  # the preview
+    assert all(node.op_type != "Round" for node in all_nodes(graph))  # it multiplies integers
     return path
 
 
@@ -101,12 +107,15 @@ def test_a_neighbours_constraints_change_nothing(path, prefix):
 
 
 def test_a_preview_is_unsure_of_features_unlike_those_that_it_has_seen():
-    layer, random = network_of(wide_model()).projection, np.random.default_rng(0)
+    layer = network_of(wide_model(logit_scale=0.9, logit_bias=True)).projection  # a tied one
+    layer.bias.assign(layer.bias - 40)
+    random = np.random.default_rng(0)
     seen, other = (random.normal(size=(1000, 30)) @ random.normal(size=(30, 320)) for _ in "ab")
     seen, other = (tf.constant(each, tf.float32) for each in (seen, other))
     preview = previewing._with_tail(previewing._fitted(layer, seen.numpy()[100:]), seen[100:])
     likely = preview.likely(seen[:100])
     assert np.mean(likely.sure) > 0.8
+    assert {len(set(row)) for row in likely.tokens.numpy()} == {64}
     exact = np.take_along_axis(log_softmax(layer(seen[:100])), likely.tokens.numpy(), 1)
     assert np.abs(likely.log_probs - exact).mean() < 0.05
     np.testing.assert_allclose(exact.max(axis=1), log_softmax(layer(seen[:100])).max(axis=1))

@@ -41,7 +41,7 @@ def preview_for(network: Network, manifest: Manifest) -> Preview | None:
     with network.generating(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You are using a softmax")  # over the first key
         features = _sampled_features(network, manifest, _HELD_OUT + _SAMPLES * width)
-        if not np.isfinite(features).all():
+        if not (np.isfinite(features).all() and np.isfinite(layer(features[:1])).all()):
             return None
         held_out, usual = tf.constant(features[:_HELD_OUT]), features[_HELD_OUT:]
         preview = _with_tail(_fitted(layer, usual), tf.constant(usual[:_HELD_OUT]))
@@ -93,9 +93,10 @@ def _sampled_features(network: Network, manifest: Manifest, count: int) -> np.nd
         last = forced[position] if position < len(forced) else last
         features, own = decoding.features(tf.constant(last), tf.constant(position), state)
         state = state._replace(per_hypothesis=own)
-        logits = network.projection(features) + unending
-        last = tf.random.stateless_categorical(logits, 1, [0, position], tf.int32)[:, 0]
-        last = np.minimum(last, manifest.vocab_size - 1)  # NaN draws one past the end
+        if len(forced) <= position + 1 < len(forced) - 1 + steps:
+            logits = network.projection(features) + unending
+            last = tf.random.stateless_categorical(logits, 1, [0, position], tf.int32)[:, 0]
+            last = np.minimum(last, manifest.vocab_size - 1)  # NaN draws one past the end
         found.append(features)
     return np.stack(found[-steps:], axis=1).reshape(len(sources) * steps, -1)
 
@@ -110,7 +111,8 @@ def _fitted(layer: keras.layers.Layer, features: np.ndarray) -> Preview:
     scales = 1 / np.sqrt(np.mean(features**2, axis=0) + 1e-12)
     inputs = np.c_[features * scales, np.ones(len(features))]
     bias = layer(tf.zeros([1, width])).numpy()
-    matrix = np.r_[layer(tf.linalg.diag(1 / scales)).numpy() - bias, bias]
+    matrix = np.r_[layer(tf.linalg.diag(1 / scales)) - bias, bias]
+    matrix -= matrix.mean(axis=1, keepdims=True)  # so padding ranks as an average token
     vocab_size, rank = matrix.shape[1], width // _NARROWER
 
     root = np.linalg.cholesky(inputs.T @ inputs / len(inputs) + _RIDGE * np.eye(width + 1))
@@ -155,5 +157,8 @@ def _logits_of(layer: keras.layers.Layer, features: Tensor, tokens: Tensor) -> T
         table, features = tf.convert_to_tensor(layer.embedding.table), features * layer.scale
     else:
         table = tf.transpose(layer.kernel)
-    logits = tf.squeeze(tf.matmul(tf.gather(table, tokens), features[:, :, None]), 2)
-    return logits if layer.bias is None else logits + tf.gather(layer.bias, tokens)
+    rows = tf.cast(tf.gather(table, tokens), tf.float32)
+    logits = tf.squeeze(tf.matmul(rows, features[:, :, None]), 2)
+    if layer.bias is None:
+        return logits
+    return logits + tf.cast(tf.gather(layer.bias, tokens), tf.float32)

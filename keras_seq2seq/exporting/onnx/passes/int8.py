@@ -60,7 +60,7 @@ def quantize_products(
         return scaled(rows, add("Unsqueeze", add("Gather", scales, ids), constant([-1])))
 
     def rounded_product(x: str, integers: str) -> str:
-        """Of a matrix that the graph itself holds in 8 bits, and inputs in their range."""
+        """Of a matrix that the graph itself holds in 8 bits, and inputs that it rounds to them."""
         half, one, two = (constant(each, np.float32) for each in (0.5, 1, 2))  # 1 would be dropped
         zero = constant(128, np.uint8)
         return scaled_product(add("QuantizeLinear", x, one, zero), integers, half, two, zero)
@@ -118,13 +118,21 @@ def quantize_products(
             integers, scales = quantized(flip.input[0], True)
             return [product(x, add("Transpose", integers), scales, last)]
         stored = cast.input[0] if (cast := editor.maker(matrix, "Cast")) else ""
-        if stored in weights and weights[stored].dtype == "int8":
-            return [rounded_product(x, stored)]
+        if stored in weights and weights[stored].dtype == "int8" and (raw := _unrounded(editor, x)):
+            return [rounded_product(raw, stored)]
         if x in factored and editor.maker(factored[x][0], "Cast", "Gather"):  # fewer to scale
             return [add("Mul", add("MatMul", factored[x][0], matrix), factored[x][1])]
         return None
 
     editor.replace(rule)
+
+
+def _unrounded(editor: Editor, name: str) -> str | None:
+    """What a value was before it was clipped and rounded to 8 bits, if it was."""
+    low, high = editor.maker(name, "Round", "Max"), editor.maker(name, "Round", "Max", "Min")
+    if low and high and [editor.value(each.input[1]) for each in (low, high)] == [-127, 127]:
+        return str(high.input[0])
+    return None
 
 
 def product_by_rows(editor: Editor, x: str, matrix: str, *zero: str, signed: bool = True) -> str:
