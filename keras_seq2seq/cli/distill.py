@@ -30,7 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="run it, and time both models, as int8 ONNX files (default: on)",
     )
 
-    student = parser.add_argument_group("the student")
+    student = parser.add_argument_group(
+        "the student", "For words and other short strings, it is the model that train would make."
+    )
     student.add_argument(
         "--preset", choices=PRESETS, help="default: tiny, or small from 200,000 sources"
     )

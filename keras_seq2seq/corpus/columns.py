@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from keras_seq2seq.corpus.reading import Column, Reading
@@ -22,6 +23,9 @@ USUAL_NAMES = (
     ("question", "answer"),
     ("prompt", "completion"),
     ("prompt", "response"),
+    *product(
+        ("word", "spelling", "orthography"), ("pronunciation", "phonemes", "ipa", "transcription")
+    ),
 )
 _NAME_ENDING = re.compile(r"(?<=\w)([ _-]?(text|sentence|segment|string|term)| ?\([^()]*\))$")
 _NUMBER = re.compile(r"(?i)[-+−]?(\d++([.,]\d*+)?|\.\d++)(e[-+]?\d++)? ?%?")

@@ -21,6 +21,7 @@ from keras_seq2seq.errors import InputError, first_few, notify
 SAMPLE_ROWS = 1000
 TOO_FEW_COLUMNS = "too few columns"
 _HEADER_DEPTH = 10  # how many filled rows are searched for a header
+_MANY_ROWS = 50
 _CELL_OVERHEAD = 8  # bytes, even of an empty one
 
 Cells = tuple[int, Sequence[str]]
@@ -40,6 +41,7 @@ def table_rows(table: Table, reading: Reading) -> Rows:
     if not sample:
         return lambda: (row for row in table.cells() if isinstance(row[1], str))
     header = find_header(sample, reading) or _header_over_clips(sample, reading)
+    header = header or _header_in_capitals(sample, reading)
     if header is None and reading.header:
         raise InputError(f"{table.name} has no header on {table.unit} {reading.header} (--header).")
     header_number, names = header or (0, [])
@@ -89,6 +91,20 @@ def _header_over_clips(sample: Sequence[Cells], reading: Reading) -> Cells | Non
         return None
     above = takewhile(lambda row: not any(names_clip(cell, reading) for cell in row[1]), sample)
     return next((row for row in above if _filled(row[1]) > 1), None)
+
+
+def _header_in_capitals(sample: Sequence[Cells], reading: Reading) -> Cells | None:
+    """Whatever its language, it alone has capitals, above two columns of many rows."""
+    rows = [row for row in sample if _filled(row[1]) > 1]
+    if reading.header is not None or reading.notes or len(rows) <= _MANY_ROWS:
+        return None
+    (_, names), *body = rows
+    columns = [i for i, name in enumerate(names) if name.strip()][:2]
+    for i in columns:
+        below = "".join(cells[i] for _, cells in body if i < len(cells))
+        if not (names[i].strip()[0].isupper() and below.islower()):
+            return None
+    return rows[0]
 
 
 def _picked(

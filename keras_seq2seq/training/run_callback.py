@@ -146,6 +146,8 @@ class RunCallback(RunHooks):
                 self._folder.say(f"No new best in {patience} validations, so the run ends.")
             self._best.save_final_model(self._score if self.validation else None)
         self._folder.unlock()
+        if self._signals.received:  # after the last epoch's end had looked
+            self._signals.leave()
 
     def close(self) -> None:
         self._signals.release()

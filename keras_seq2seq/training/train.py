@@ -287,7 +287,7 @@ def _describe(model: "Seq2Seq", run: "Run", pairs: int, status: Status) -> None:
         f"{pairs:,} pairs, {batches.steps_per_epoch:,} steps an epoch, "
         f"{parameters:,} trainable parameters{held_out}"
     )
-    why = "as was asked" if "task" in settings.set_by_user else "which --task overrides"
+    why = "as it was set" if "task" in settings.set_by_user else "which --task overrides"
     status.say(f"The model's task is {settings.search_defaults.task}, {why}.")
     if batches.rewritten:
         count = len(batches.rewritten.indices)

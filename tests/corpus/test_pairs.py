@@ -125,6 +125,16 @@ def test_a_usual_header_picks_its_columns(write):
     assert ks.read_pairs(write("a.tsv", "id\ttarget\tsource\n1\tb\ta\n")) == [("a", "b")]
 
 
+def test_a_linguists_header_in_any_language(write):
+    words = [(f"abil{i}", "a b i l") for i in range(50)]
+    body = "".join(f"{word};{phonemes}\n" for word, phonemes in words)
+    assert ks.read_pairs(write("a.csv", f"word;IPA\n{body}")) == words
+    with pytest.warns(Notice, match="line 1 as the header, with the source under 'Cuvânt'"):
+        assert ks.read_pairs(write("b.csv", f"Cuvânt;Pronunție\n{body}")) == words
+    for rows in ("Arad;a r a d\n", "Arad;Arad\nCluj;Cluj\n"):
+        assert len(ks.read_pairs(write("c.csv", rows + body))) == 50 + rows.count("\n")
+
+
 def test_a_header_of_languages_under_a_title(write):
     path = write("a.csv", "My phrases;;\n\nid;English;German\n1;a;b\n2;c;d\n")
     with pytest.warns(Notice, match="line 3 as the header and line 1 as a title"):

@@ -46,7 +46,7 @@ def test_a_character_gets_a_token_if_that_pays(tokenizer, tmp_path, more, lora, 
 @pytest.mark.parametrize(
     ("flags", "added", "task"),
     [
-        (["--no-add-characters", "--task", "map"], 0, "map, as was asked"),
+        (["--no-add-characters", "--task", "map"], 0, "map, as it was set"),
         pytest.param([], 1, "translate, which", marks=pytest.mark.slow),
         pytest.param(["--add-characters"], 2, "translate, which", marks=pytest.mark.slow),
     ],

@@ -82,6 +82,15 @@ def test_a_signal_saves_in_mid_epoch(begun, runs, model, capsys, number, error):
     assert "Resuming from step 6." in capsys.readouterr().err
 
 
+def test_a_signal_after_the_last_epoch_is_not_lost(begun, model):
+    interrupt = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: signal.raise_signal(signal.SIGINT)
+    )
+    with pytest.raises(KeyboardInterrupt):
+        fit(new_run(begun, model), model, 2, interrupt)
+    assert new_run(begun, model).step == 2 * STEPS
+
+
 @pytest.mark.slow
 def test_signals_are_still_held_after_keras_s_own_validation(begun, model):
     run, batch = new_run(begun, model), next(iter(ks.make_dataset(VALID, TOKENIZER)))

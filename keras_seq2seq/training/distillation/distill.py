@@ -133,7 +133,7 @@ def _check_count(sources: Mapping[str, Any], status: Status) -> None:
     status.say(f"{len(sources):,} distinct sources from {first_few(names)}.")
     if len(sources) < _FEW_SOURCES:
         status.say(
-            "That is few. A student knows only what its sources show, and for natural language it "
+            "That is few. A student knows only what its sources show, and for sentences it "
             "needs tens of thousands. They need no targets, so any text like its inputs will do."
         )
 

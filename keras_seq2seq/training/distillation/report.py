@@ -60,7 +60,7 @@ def compare(
     with atomic_path(folder / REPORT_FILE) as draft:
         draft.write_text(json.dumps(found, indent=2) + "\n", encoding="utf-8")
     status.say("\n".join(["", *_table(found["teacher"], found["student"]), ""]))
-    advice = "" if len(tests) > 1 else " To see its score on other text, such as news, give --test."
+    advice = "" if tests else " To see its score on any other text, give --test."
     status.say(f"A student knows only text like its sources.{advice}")
 
 

@@ -86,10 +86,11 @@ def make_student(
     event = Distilled(prefix_of(framing), *own_languages(framing, manifest.provenance))
     settings_of(student).provenance = manifest.provenance.then(event)
     encoder, decoder = student.encoder, student.decoder
+    start = " It starts from " + ("the teacher's weights." if donor else "random weights.")
     folder.say(
         f"The student has {encoder.num_layers} + {decoder.num_layers} layers of width "
-        f"{decoder.hidden_dim}, the {kind} decoder and {tokenizer.vocab_size:,} tokens. It starts "
-        + ("from the teacher's weights." if donor else "from random weights.")
+        f"{decoder.hidden_dim}, the {kind} decoder and {tokenizer.vocab_size:,} tokens."
+        + ("" if folder.started else start)
     )
     return student
 
