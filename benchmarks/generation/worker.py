@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import time
+import warnings
 from pathlib import Path
 
 
@@ -29,6 +30,8 @@ def saved_model(path, workers, threads):
 
 
 def _ours(generator):
+    warnings.filterwarnings("ignore", ".*hit the length limit")  # a warm-up's is short
+
     def generate(sources, **options):
         if isinstance(sources[0], str):  # as a user has it, with the file's own checks
             return generator.generate(sources, **options)

@@ -17,13 +17,13 @@ import sacrebleu  # noqa: E402
 
 import keras_seq2seq as ks  # noqa: E402
 
-SIZE = dict(num_layers=4, hidden_dim=128, num_heads=4, intermediate_dim=256)
-FIRST_STAGE = dict(peak=6e-3, dropout=0.25, subword_sampling=0.1)
+SIZE = dict(num_layers=4, hidden_dim=128, num_heads=4, intermediate_dim=512)
+FIRST_STAGE = dict(peak=6e-3, dropout=0.25, subword_sampling=0.05)
 # It is short and has little noise, so that the model meets text as it will when it generates.
 LAST_STAGE = dict(peak=6e-4, dropout=0.15, subword_sampling=0.0, epochs=2)
 SEARCH = dict(beam_size=5, early_stopping=1)  # it ends once five outputs have, as fairseq's does
 SEARCH |= dict(split_sentences=False, protect=False, repair=False)  # the model alone, as published
-LENGTH_PENALTIES = (0.6, 1.0, 1.4, 1.8)
+LENGTH_PENALTIES = (0.6, 0.8, 1.0, 1.2, 1.4, 1.7, 2.0)
 
 
 def muon(peak, steps):
@@ -75,7 +75,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/multi30k"))
-    parser.add_argument("--epochs", type=int, default=68, help="of the first stage")
+    parser.add_argument("--epochs", type=int, default=32, help="of the first stage")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     pairs, valid, test = (
@@ -89,9 +89,10 @@ def main():
     model = train(folder, *data, model.get_weights(), args.seed + 1, **LAST_STAGE)
     print(f"parameters: {sum(weight.numpy().size for weight in model.trainable_weights):,}")
 
-    scores = {x: bleu(model, valid, **SEARCH, length_penalty=x).score for x in LENGTH_PENALTIES}
-    best = max(scores, key=scores.get)
-    print(f"validation: BLEU = {scores[best]:.2f} with length_penalty {best}")
+    # The penalty that gives the references' length. The one with the best BLEU follows its noise.
+    scores = {x: bleu(model, valid, **SEARCH, length_penalty=x) for x in LENGTH_PENALTIES}
+    best = min(scores, key=lambda x: abs(scores[x].ratio - 1))
+    print(f"validation, with length_penalty {best}: {scores[best]}")
     ks.export_onnx(model, args.out / "model.onnx", **SEARCH, length_penalty=best)
     print(f"test: {bleu(ks.OnnxGenerator(args.out / 'model.onnx'), test)}")
 

@@ -134,7 +134,7 @@ def _fitted(layer: keras.layers.Layer, features: np.ndarray) -> Preview:
     return Preview(
         whole=layer,
         some=partial(_logits_of, layer),
-        scored=int(np.clip(vocab_size // 512, 64, 256)),
+        scored=int(np.clip(vocab_size // 250, 64, 256)),
         vocab_size=vocab_size,
         **{name: tf.constant(each, tf.float32) for name, each in floats.items()},
         errors=tf.constant(errors / gains, tf.float32),
