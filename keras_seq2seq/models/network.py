@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import keras
@@ -87,11 +86,10 @@ class Network:
         inputs: Mapping[str, Tensor],
         rule: LengthRule,
         transposed: Sequence[Tensor] = (),
-        preview: Any = None,
     ) -> dict[str, Tensor]:
         """From an export's inputs to its manifest's `outputs`. What it traces runs anywhere.
 
-        `transposed` stands for the tables of `tied_embeddings`. A `preview` is of the output layer.
+        `transposed` stands for the tables of `tied_embeddings`.
         """
         from keras_seq2seq.search.graph import generate  # these need TensorFlow
         from keras_seq2seq.speech_graph.pipeline import transcribe
@@ -101,10 +99,9 @@ class Network:
                 stack.enter_context(embedding.reading(columns))
             if manifest.transcribes:
                 return transcribe(self.search_by_row, manifest, inputs)
-            return generate(partial(self.search, preview=preview), manifest, inputs, rule)
+            return generate(self.search, manifest, inputs, rule)
 
-    def search(self, source: Sequence[Tensor], request: Request, preview: Any = None) -> Hypotheses:
-        request = request._replace(preview=preview)
+    def search(self, source: Sequence[Tensor], request: Request) -> Hypotheses:
         with self.generating():
             if not is_stock(self.encoder):
                 return self.decoding.search(*self.encode(source), request)
