@@ -103,7 +103,7 @@ def trimmed(case, args):
     ]
     print("| System | Tokens | Sentences/s | BLEU |\n" + "|---" * 4 + "|")
     for (own, system), timings in zip(entrants, zip(*by_round, strict=True), strict=True):
-        speeds = [each.speed * count / sum(map(len, each.outputs)) for each in timings]
+        speeds = [each.sentences_a_second for each in timings]
         print(
             f"| {system.name} | {own.tokenizer.vocab_size:,} | {statistics.median(speeds):.1f} "
             f"| {own.bleu(timings[0].outputs):.2f} |"

@@ -19,11 +19,6 @@ from keras_seq2seq.corpus.pairs import read_sources
 LINES = {32: 1000, 1: 100}  # for each batch size
 
 
-def sentences_a_second(system, cell, sources):
-    timing = system.run(cell, sources)
-    return timing.speed * len(sources) / sum(map(len, timing.outputs))
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("student", type=Path)
@@ -41,7 +36,7 @@ if __name__ == "__main__":
         for system, cell in entrants:
             system.use_its_best(cell, texts[:lines])
         by_round = [
-            [sentences_a_second(*each, texts[:lines]) for each in entrants]
+            [system.run(cell, texts[:lines]).sentences_a_second for system, cell in entrants]
             for _ in range(args.rounds)
         ]
         slow, fast = map(statistics.median, zip(*by_round, strict=True))

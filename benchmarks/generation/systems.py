@@ -19,15 +19,17 @@ class Cell(NamedTuple):
 
 
 class Timing(NamedTuple):
-    speeds: list[
-        float
-    ]  # output tokens a second, without the end token, in each round; or characters
+    speeds: list[float]  # in each round, output tokens a second without the end, or characters
     outputs: list[list[int]]
     mebibytes: int  # the process's peak so far
 
     @property
     def speed(self):
         return statistics.median(self.speeds)
+
+    @property
+    def sentences_a_second(self):
+        return self.speed * len(self.outputs) / sum(map(len, self.outputs))
 
 
 class System:

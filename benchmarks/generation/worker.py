@@ -4,6 +4,7 @@ The peers run in the reference environment, so each system imports only what it 
 """
 
 import base64
+import functools
 import json
 import os
 import re
@@ -64,16 +65,20 @@ def ctranslate2(path, workers, threads):
 
 
 def _with_text(generate, path):
-    """Lets a peer take texts too, with SentencePiece."""
-    import sentencepiece
+    """Lets a peer take texts too. On ids, SentencePiece must not count in its peak memory."""
 
-    tokenizer = json.loads(path.read_bytes())
-    side, model = tokenizer["source"], base64.b64decode(tokenizer["vocabularies"][0]["model"])
-    pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
+    @functools.cache
+    def loaded():
+        import sentencepiece
+
+        tokenizer = json.loads(path.read_bytes())
+        model = base64.b64decode(tokenizer["vocabularies"][0]["model"])
+        return tokenizer["source"], sentencepiece.SentencePieceProcessor(model_proto=model)
 
     def either(sources, **options):
         if not isinstance(sources[0], str):
             return generate(sources, **options)
+        side, pieces = loaded()
         rows = [side["prefix_ids"] + ids + side["suffix_ids"] for ids in pieces.encode(sources)]
         return pieces.decode(generate(rows, **options))
 
