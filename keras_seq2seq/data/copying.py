@@ -194,7 +194,9 @@ class PairRewriter:
 
     def _shuffled(self, pair: AlignedPair) -> list[Link]:
         """The links, some of them joined. Content words tend to come last, and are taken first."""
-        free = [link for link in pair.links if not self._is_in_special_token(pair, link)]
+        free = pair.links
+        if self._special.search(pair.source) or self._special.search(pair.target):
+            free = [link for link in free if not self._is_in_special_token(pair, link)]
         links = free[:1]
         for link in free[1:]:
             last = links[-1]

@@ -302,8 +302,7 @@ class Generator(Generating, ABC):
 
     def workers_for(self, batches: int) -> int:
         """Those that it was given, or else as many as the work can use."""
-        wanted = workers_for(batches)
-        if self._chosen is not None and wanted > self._chosen:
+        if self._chosen is not None and (wanted := workers_for(batches)) > self._chosen:
             self._chosen = wanted  # a change may take time, so a short call makes none
             self._take_workers(wanted)
         return self._workers

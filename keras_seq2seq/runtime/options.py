@@ -253,9 +253,11 @@ class SearchOptions(SimpleNamespace):
     """A checked value for every option, as attributes that cannot be set."""
 
     def __init__(self, **given: Any) -> None:
+        self._take({name: option.default for name, option in OPTIONS.items()}, given)
+
+    def _take(self, checked: Mapping[str, Any], given: Mapping[str, Any]) -> None:
         check_names(given)
-        values = {name: x.checked(name, given.get(name, x.default)) for name, x in OPTIONS.items()}
-        super().__init__(**values)
+        vars(self).update(checked, **{x: OPTIONS[x].checked(x, given[x]) for x in given})
         if self.n_best > self.beam_size and not self.sampling:
             raise InputError(
                 f"n_best={self.n_best} is more than beam_size={self.beam_size}. Raise beam_size."
@@ -265,7 +267,8 @@ class SearchOptions(SimpleNamespace):
         raise AttributeError(f"Use replace({name}=...).")
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**vars(self) | changes)
+        (copy := self.__new__(type(self)))._take(vars(self), changes)
+        return copy
 
     @property
     def sampling(self) -> bool:

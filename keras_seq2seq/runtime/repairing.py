@@ -93,7 +93,7 @@ class Attempts:
         try:
             self.next_rows = [
                 self._maker.with_passage(
-                    replace(rows[0], ends=(before * (i == 1), after * (i == len(passages)))), each
+                    rows[0]._replace(ends=(before * (i == 1), after * (i == len(passages)))), each
                 )
                 for i, each in enumerate(passages, 1)
             ]
@@ -124,7 +124,7 @@ def _verdict(maker: RowMaker, row: Row, result: Result) -> _Verdict:
         Failure.SPAN: not intact,
         Failure.PAST_WINDOW: summarizes and len(source) > (manifest.window or len(source)),
     }
-    hidden = bytes(map(max, row.passage.kinds, rewritten.edited))
+    hidden = _either(row.passage.kinds, rewritten.edited)
     numbers, usual = [], checks.usual_length(len(source), manifest.length_rule.ratio)
     if repairs and source and not row.truncated:
         repeats, source_repeats = checks.repeats(ids), checks.repeats(source)
@@ -137,11 +137,15 @@ def _verdict(maker: RowMaker, row: Row, result: Result) -> _Verdict:
                 written = compiled("".join(rewriter.stand_ins.look_alike)).sub("|", written)
             visible = blanked(row.passage.text, hidden, "|")
             numbers = checks.changed_numbers(visible, written)
-            hidden = bytes(map(max, hidden, checks.NUMBERS.kinds(visible)))
+            hidden = _either(hidden, checks.number_kinds(visible))
             failed[Failure.NUMBER] = bool(numbers)
             failed[Failure.SHORT] = checks.is_short(len(ids), usual)
             failed[Failure.DOUBT] = checks.may_be_short(len(ids), usual, len(row.passage.text))
     return _Verdict(Failure(sum(each for each in failed if failed[each])), numbers, usual, hidden)
+
+
+def _either(marks: bytes, others: bytes) -> bytes:
+    return bytes(map(max, marks, others)) if any(others) else marks
 
 
 def _repaired(maker: RowMaker, row: Row, verdict: _Verdict) -> list[Passage]:

@@ -32,6 +32,8 @@ STATUSES = {
 
 
 def status_of(failures: int) -> Status:
+    if not failures:  # the usual case, and flags are slow
+        return Status.FINISHED
     return next((status for each, status in STATUSES.items() if each & failures), Status.FINISHED)
 
 
@@ -102,6 +104,8 @@ def better(plain: Result, shown: Result, term_margin: float) -> Result:
 
 def join_results(parts: Sequence[Result], gaps: Sequence[str]) -> Result:
     """The nth output joins each sentence's nth, or its best where it has no more."""
+    if len(parts) == 1 and not gaps[0] and parts[0].hypotheses[0].ids:
+        return parts[0]
     if failed := [part for part in parts if part.error]:
         return failed[0]
     hypotheses = []

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -52,8 +52,7 @@ class Passage(NamedTuple):
     unfinished: bool = False  # its sentence goes on, so its output must not end with a full stop
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     """A source, or one of its sentences. Only that of a text has a `passage`."""
 
     source: np.ndarray
@@ -122,9 +121,9 @@ class RowMaker:
         complete, translates = options.task != Task.SUMMARIZE, options.task == Task.TRANSLATE
         rules = Rules(options.glossary, options.protect, complete, translates, free)
         tag, source = self.manifest.rewriter.without_tag(source)
-        row = replace(row, rules=rules, tag=tag)
+        row = row._replace(rules=rules, tag=tag)
         return [
-            self._sentence(replace(row, seed=(number + SEED_STEP * i) % 2**31, gap=gap), part)
+            self._sentence(row._replace(seed=(number + SEED_STEP * i) % 2**31, gap=gap), part)
             for i, (part, gap) in enumerate(
                 sentences.split(source, options.split_sentences and free)
             )
@@ -132,7 +131,7 @@ class RowMaker:
 
     def with_passage(self, row: Row, passage: Passage) -> Row:
         rewritten = self.manifest.rewriter.rewrite(passage.text, passage.kinds, row.rules)
-        row = replace(row, passage=passage, rewritten=rewritten)
+        row = row._replace(passage=passage, rewritten=rewritten)
         return self._with_source(row, row.read)
 
     def showing_terms(self, row: Row) -> Row | None:
@@ -140,7 +139,7 @@ class RowMaker:
         if not (row.forced and row.rewritten.shown):
             return None
         text = row.tag + row.rewritten.shown
-        shown = replace(row, source=self.manifest.sources.prepare(text, self.manifest.tokenizer))
+        shown = row._replace(source=self.manifest.sources.prepare(text, self.manifest.tokenizer))
         fits = len(shown.source) <= self._longest_source and not self._excess(shown)
         return shown if fits else None
 
@@ -209,9 +208,8 @@ class RowMaker:
     def _sentence(self, row: Row, text: str) -> Row:
         rewriter, rules = self.manifest.rewriter, row.rules
         if self.manifest.graph_tokenizes:
-            return replace(
-                row, source=np.frombuffer(checked_text(row.tag + text).encode(), np.uint8)
-            )
+            encoded = checked_text(row.tag + text).encode()
+            return row._replace(source=np.frombuffer(encoded, np.uint8))
         kinds = rewriter.kinds(text)
         if rules.protect:
             text, kinds = readable(text, kinds)
@@ -220,7 +218,7 @@ class RowMaker:
         # Only the best output is checked, and no free search writes the unknown token.
         forced = self.options.n_best > 1 or not rewriter.stand_ins.numbered
         passage = Passage(text[start:end], kinds[start:end], forced and self.manifest.can_steer)
-        return self.with_passage(replace(row, ends=(text[:start], text[end:])), passage)
+        return self.with_passage(row._replace(ends=(text[:start], text[end:])), passage)
 
     def _with_source(self, row: Row, source: Any) -> Row:
         manifest = self.manifest
@@ -243,7 +241,7 @@ class RowMaker:
                 f"Its output would need {len(given)} terms and spans of {sum(map(len, given))} "
                 f"tokens in all. The limits are {MAX_TERMS} and {MAX_TERM_TOKENS}. Split it."
             )
-        row = replace(row, source=prepared[: self._longest_source], truncated=too_long)
+        row = row._replace(source=prepared[: self._longest_source], truncated=too_long)
         if excess := self._excess(row):
             raise refusal(excess)
         return row

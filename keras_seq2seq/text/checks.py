@@ -88,6 +88,11 @@ def changed_numbers(source: str, output: str) -> list[tuple[int, int]]:
     ]
 
 
+def number_kinds(text: str) -> bytes:
+    """For each character, the kind of the number that covers it, or 0."""
+    return bytes(NUMBERS.kinds(text) if compiled(DIGIT).search(text) else len(text))
+
+
 def _numbers(text: str) -> list[_Number]:
     digit, numbers = compiled(DIGIT), []
     for start, end, kind in NUMBERS.find(text) if digit.search(text) else ():

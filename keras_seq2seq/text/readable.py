@@ -62,6 +62,8 @@ def core_of(text: str, kinds: bytes) -> tuple[int, int]:
         start += 1
     while start < end and is_outer(end - 1, SpanKind.OPENING_TAG, SpanKind.CLOSING_TAG):
         end -= 1
+    if not any(kinds):
+        return start, end
     tags = [i for i, x in enumerate(kinds) if x in (SpanKind.OPENING_TAG, SpanKind.CLOSING_TAG)]
     inner = [kinds[i] for i in tags if start <= i < end]
     if inner and inner[-1] == SpanKind.OPENING_TAG and not is_in(STOPS, text[end - 1]):

@@ -173,7 +173,7 @@ class Rewriter:
             taken[start:end] = [1] * (end - start)
         rest = blanked(sentence, taken, " ")
         odd = self.source.lost(rest) if protect else bytearray(len(rest))
-        for i, character in enumerate(rest if protect else ""):
+        for i, character in enumerate(rest if protect and not rest.isascii() else ""):
             if not character.isascii() and self._is_rare(character):
                 odd[i] = 1
         if any(kept) or any(odd) or not all(term.ids for term in terms):

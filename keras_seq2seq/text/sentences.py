@@ -18,6 +18,7 @@ from keras_seq2seq.text.spans import SpanKind, span_kinds
 
 MERE_SPACE = f"[{SPACE}--\t]"  # a tab parts cells
 NO_END, AN_END = 1, 2
+_OTHER_GAP = rf"[\t{NEWLINE}|]|\A{WHITE}|{WHITE}\Z"
 
 _STOP = "[.!?…؟।॥։።۔]"
 _CLOSERS = r"""(?:["'’”»«“)\]]|\[[0-9]+\]|</[A-Za-z0-9]+>|\[/[A-Za-z0-9]+\])*"""
@@ -87,10 +88,11 @@ def _edges(text: str) -> list[tuple[int, int]]:
 
 
 def _sentence_gaps(text: str) -> list[tuple[int, int]]:
+    ends = list(ENDS.find(text))
+    if not (ends or compiled(_OTHER_GAP).search(text)):
+        return []
     spans, dots = span_kinds(text), ABBREVIATIONS.kinds(text)
-    breaks = {
-        end for start, end, _ in ENDS.find(text) if not spans[start] and dots[start] != NO_END
-    }
+    breaks = {end for start, end, _ in ends if not spans[start] and dots[start] != NO_END}
     outside = blanked(text, spans.replace(bytes([SpanKind.BAR]), b"\0"), "x")
     gaps = []
     for run in compiled(f"[{WHITE}|]+").finditer(outside):

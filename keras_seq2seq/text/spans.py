@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from keras_seq2seq.text.characters import LETTER, NEWLINE, SPACE, WHITE, Patterns, Rule
+from keras_seq2seq.text.characters import LETTER, NEWLINE, SPACE, WHITE, Patterns, Rule, compiled
 
 
 class SpanKind(IntEnum):
@@ -94,10 +94,16 @@ SPANS = Patterns(
 )
 
 
+# Every rule needs one of these. Most sentences have none, and looking for one is far quicker.
+CLUE = r"[^\p{L}0-9 .,:;!?'\"()\-]|www\."
+
+
 def spans_in(text: str) -> list[str]:
     return sorted(text[start:end] for start, end, _ in SPANS.find(text))
 
 
 def span_kinds(text: str) -> bytes:
     """For each character, the kind of the span that covers it, or 0."""
+    if not compiled(CLUE).search(text):
+        return bytes(len(text))
     return bytes(SPANS.kinds(text)).replace(bytes([SpanKind.PROSE]), b"\0")

@@ -5,11 +5,14 @@ import json
 
 import pytest
 import regex
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from keras_seq2seq.text import checks
+from keras_seq2seq.text.characters import compiled
 from keras_seq2seq.text.readable import core_of, readable
 from keras_seq2seq.text.sentences import clauses
-from keras_seq2seq.text.spans import span_kinds
+from keras_seq2seq.text.spans import CLUE, SPANS, span_kinds
 
 
 def spans_of(text):
@@ -130,3 +133,10 @@ def test_repeats_are_runs_that_came_shortly_before():
 def test_where_a_sentence_is_cut(parts):
     text = ("" if parts[0][-1] == "，" else " ").join(parts)
     assert [text[slice(*each)] for each in clauses(text, span_kinds(text))] == parts
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from([*"wsbé19 .,:;!?'\"()-", "www", "www.", "http:"]), max_size=12))
+def test_no_span_goes_without_a_clue(parts):
+    text = "".join(parts)
+    assert compiled(CLUE).search(text) or not any(SPANS.kinds(text))
