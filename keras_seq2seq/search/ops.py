@@ -74,26 +74,33 @@ def assume_shape(tensor: Tensor, shape: Any) -> Tensor:
 
 
 def top_tokens(scores: Tensor, vocab_size: int, count: Tensor) -> tuple[Tensor, Tensor]:
-    """The `count` highest in each row of [hypotheses, vocab_size], and their tokens.
-
-    It looks only in the blocks with the highest maxima. In TensorFlow and ONNX Runtime, top-k
-    compares one number at a time, and a maximum whole vectors.
-    """
+    """The `count` highest in each row of [hypotheses, vocab_size], and their tokens."""
     size = next((size for size in _BLOCK_SIZES if vocab_size % size == 0), None)
     if size is None or vocab_size < _FEWEST:
         return tuple(tf.math.top_k(scores, count))
+    return top_in_blocks(scores, vocab_size, size, count)
+
+
+def top_in_blocks(
+    scores: Tensor, vocab_size: int, size: int, count: Tensor, in_order: bool = True
+) -> tuple[Tensor, Tensor]:
+    """Looks only in the blocks with the highest maxima. In TensorFlow and ONNX Runtime, top-k
+    compares one number at a time, and a maximum whole vectors.
+    """
     blocks = tf.reshape(scores, [-1, vocab_size // size, size])
     searched = tf.minimum(count, vocab_size // size)
-    _, best = tf.math.top_k(tf.reduce_max(blocks, axis=2), searched)
-    near, tokens = (
-        tf.reshape(each, [-1, searched * size])
-        for each in (
-            tf.gather(blocks, best, batch_dims=1),
-            best[:, :, None] * size + tf.range(size),
-        )
-    )
-    highest, places = tf.math.top_k(near, count)
-    return highest, tf.gather(tokens, places, batch_dims=1)
+    _, best = tf.math.top_k(tf.reduce_max(blocks, axis=2), searched, in_order)
+    near = tf.reshape(tf.gather(blocks, best, batch_dims=1), [-1, searched * size])
+    highest, places = tf.math.top_k(near, count, in_order)
+    among = places // size
+    return highest, (tf.gather(best, among, batch_dims=1) - among) * size + places
+
+
+def any_given(*inputs: Tensor) -> Tensor:
+    """Whether any is not empty. It is a constant if their shapes tell."""
+    sizes = [tf.size(each) for each in inputs if 0 not in each.shape]
+    known = any(each.shape.num_elements() for each in inputs)
+    return tf.constant(known) if known or not sizes else sum(sizes[1:], sizes[0]) > 0
 
 
 def branch(condition: Tensor, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.runtime.prompts import MAX_PREFIX_TOKENS, prefix_start
-from keras_seq2seq.search.ops import count, gather_each, not_empty
+from keras_seq2seq.search.ops import any_given, branch, count, gather_each, not_empty
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
@@ -58,15 +58,19 @@ def reframed(
 ) -> tuple[Tensor, Tensor]:
     """Takes [batch, length] sources. Also returns for which of them the inputs were valid."""
     own, start = sides_of(tokenizer).source.prefix_ids, prefix_start(tokenizer)
-    places, valid = tf.fill(tf.shape(ids)[:1], start), True
+    places, valid, prefix = tf.fill(tf.shape(ids)[:1], start), True, inputs["source_prefix_ids"]
     if languages := Languages.of(tokenizer):
         name = inputs["source_language" if languages.forced else "target_language"]
         token, valid = language_of(name, languages.ids_by_name)
         ids, added = _with_tag(ids, token, languages, len(own), tokenizer.pad_id)
         places += added
-    ids, fine = _with_prefix(ids, places, own[start:], inputs["source_prefix_ids"], tokenizer)
+    ids, fine = branch(
+        any_given(prefix),
+        lambda: _with_prefix(ids, places, own[start:], prefix, tokenizer),
+        lambda: (ids, tf.fill(tf.shape(places), True)),
+    )
     if languages and not languages.forced:  # a tag there would follow the one that counts
-        first = not_empty(inputs["source_prefix_ids"], tokenizer.pad_id, axes=2)
+        first = not_empty(prefix, tokenizer.pad_id, axes=2)
         first = tf.cast(first[:, : len(languages.before_tag) + 1], tf.int32)
         valid &= tf.equal(count(count(_is_tag(first, languages)) > 0), 0)
     return ids, fine & valid

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.runtime import options as table
-from keras_seq2seq.runtime.manifest import LengthRule, Manifest
+from keras_seq2seq.runtime.manifest import ARRAY_INPUTS, LengthRule, Manifest
 from keras_seq2seq.runtime.options import Number, SearchSwitch
 from keras_seq2seq.runtime.sources.base import CheckedSources
 from keras_seq2seq.search.contract import Request
-from keras_seq2seq.search.ops import count, not_empty
+from keras_seq2seq.search.ops import any_given, branch, count, not_empty
 from keras_seq2seq.search.prompts import forced_tokens
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.characters import continues_a_word
@@ -19,6 +20,17 @@ from keras_seq2seq.text.stand_ins import ConstraintKind
 from keras_seq2seq.text.tokenizer import sides_of
 
 _LONGEST_TAG = 2  # tokens, with the space before it
+
+
+class _AskedTokens(NamedTuple):
+    """Those that an output must not have, must start with or must hold, as in a `Request`."""
+
+    suppress_ids: Tensor
+    prefix_ids: Tensor
+    constraint_ids: Tensor
+    constraint_kinds: Tensor
+    required: Tensor  # [batch], the tokens in a row's constraints
+    valid: Tensor  # [batch]
 
 
 def make_request(
@@ -29,23 +41,11 @@ def make_request(
     batch, pad_id = tf.size(sources.valid), manifest.pad_id
     first_ids, known_language = forced_tokens(inputs, manifest.tokenizer)
 
-    def given(name: str, rank: int) -> Tensor:
-        return inputs.get(name, tf.zeros([0] * rank, tf.int64))
-
-    suppress_ids, fine = check_ids(given("suppress_ids", 1)[None], [table.MAX_SUPPRESSED], manifest)
-    valid &= sources.valid & fine[0] & known_language
-    prefixes, fine = _check_rows(
-        given("prefix_ids", 2), batch, [manifest.max_target_length], manifest
-    )
-    valid &= fine
-    constraint_ids, fine = _check_rows(
-        given("constraint_ids", 3), batch, [table.MAX_TERMS, table.MAX_TERM_TOKENS], manifest
-    )
-    kinds, known = _check_kinds(given("constraint_kinds", 2), tf.shape(constraint_ids)[:2])
-    valid &= known
-    required = count(tf.reshape(constraint_ids != pad_id, [batch, -1]))
-    valid &= fine & (required <= table.MAX_TERM_TOKENS)
-    seeds = tf.concat([given("row_seeds", 1), tf.cast(tf.range(batch), tf.int64)], 0)[:batch]
+    asked = _asked_tokens(inputs, batch, manifest)
+    prefixes, required = asked.prefix_ids, asked.required
+    valid &= sources.valid & known_language & asked.valid
+    seeds = inputs.get("row_seeds", tf.zeros([0], tf.int64))
+    seeds = tf.concat([seeds, tf.cast(tf.range(batch), tf.int64)], 0)[:batch]
     valid &= (seeds >= 0) & (seeds < 2**31)
 
     forced = count(prefixes != pad_id) + required
@@ -72,19 +72,41 @@ def make_request(
         beam_sizes=options.beam_size + tf.where(wanted, required, 0),
         options=options,
         suppress_ids=tf.concat(
-            [suppress_ids[0], [tf.where(options.allow_unknown, pad_id, unknown_id)]], 0
+            [asked.suppress_ids, [tf.where(options.allow_unknown, pad_id, unknown_id)]], 0
         ),
         prefix_ids=tf.concat([*before, prefixes, after], 1),
-        constraint_ids=tf.where(wanted[:, None, None], constraint_ids, pad_id),
+        constraint_ids=tf.where(wanted[:, None, None], asked.constraint_ids, pad_id),
         row_seeds=tf.where(valid, seeds, tf.constant(0, tf.int64)),
         forced_length=len(first_ids),
         continuing=_continuing_tokens(manifest),
         visible=_visible_tokens(manifest),
-        constraint_kinds=tf.where(wanted[:, None], kinds, 0),
+        constraint_kinds=tf.where(wanted[:, None], asked.constraint_kinds, 0),
         roles=manifest.rewriter.stand_ins.roles if manifest.tokenizer else None,
         unknown_id=unknown_id if manifest.tokenizer else -1,
     )
     return request, valid
+
+
+def _asked_tokens(inputs: Mapping[str, Tensor], batch: Tensor, manifest: Manifest) -> _AskedTokens:
+    """Most calls ask for none, and skip the checks."""
+    pad_id, names = manifest.pad_id, _AskedTokens._fields[:4]
+    given = [inputs.get(name, tf.zeros([0] * ARRAY_INPUTS[name], tf.int64)) for name in names]
+
+    def checked(suppressed: Tensor, prefixes: Tensor, terms: Tensor, kinds: Tensor) -> _AskedTokens:
+        suppressed, few = check_ids(suppressed[None], [table.MAX_SUPPRESSED], manifest)
+        prefixes, short = _check_rows(prefixes, batch, [manifest.max_target_length], manifest)
+        terms, fine = _check_rows(terms, batch, [table.MAX_TERMS, table.MAX_TERM_TOKENS], manifest)
+        kinds, known = _check_kinds(kinds, tf.shape(terms)[:2])
+        required = count(tf.reshape(terms != pad_id, [batch, -1]))
+        valid = few[0] & short & fine & known & (required <= table.MAX_TERM_TOKENS)
+        return _AskedTokens(suppressed[0], prefixes, terms, kinds, required, valid)
+
+    def none() -> _AskedTokens:
+        zeros, padding = tf.zeros([batch], tf.int32), tf.fill([batch, 1], pad_id)
+        ids = tf.constant([pad_id]), padding, tf.expand_dims(padding, 2)
+        return _AskedTokens(*ids, tf.expand_dims(zeros, 1), zeros, tf.fill([batch], True))
+
+    return branch(any_given(*given), lambda: checked(*given), none)
 
 
 def rows_that_fit(
@@ -129,8 +151,9 @@ def check_options(
         dtype = tf.int32 if option.whole else tf.float32
         default = tf.constant(getattr(manifest.defaults, name), dtype)
         given = inputs.get(name, default)
-        # ONNX has no "at least" that is false for NaN, hence the last test.
-        in_range = (given >= option.low) & (given <= option.high) & tf.equal(given, given)
+        in_range = (given >= option.low) & (given <= option.high)
+        if not option.whole:  # ONNX has no "at least" that is false for NaN
+            in_range &= tf.equal(given, given)
         setattr(options, name, tf.where(in_range, tf.cast(given, dtype), default))
         valid &= in_range
     for name in table.options_of_kind(SearchSwitch):

@@ -272,3 +272,20 @@ def test_keys_and_values_in_8_bits_keep_many_small_weights_and_large_means():
         change(proto.graph)
     assert operators(proto.graph)["MatMulInteger"] == 2
     np.testing.assert_allclose(run(proto, **inputs), function(*inputs.values()), atol=0.05)
+
+
+@pytest.mark.parametrize(("widths", "reshapes"), [((4, 4), 2), ((4, 8), 3)])
+def test_merged_projections_of_one_width_get_their_heads_at_once(widths, reshapes):
+    def function(x, a, b):
+        def body(i, x):
+            first, second = (tf.reshape(x @ w, [-1, 2, 1, 2]) for w in (a, b))
+            mixed = tf.sin(first) + tf.reduce_max(second, axis=0)
+            return i + 1, tf.reshape(mixed, [-1, 4])
+
+        return tf.while_loop(lambda i, _: i < 2, body, (0, x))[1]
+
+    x, weights = normal(3, 4), {"a": normal(4, widths[0]), "b": normal(2, 4, widths[1])[1]}
+    proto, _ = tuned(function, x, **weights)
+    (loop,) = (node for node in proto.graph.node if node.op_type == "Loop")
+    assert operators(subgraphs(loop)[0])["Reshape"] == reshapes
+    np.testing.assert_allclose(run(proto, x=x), function(tf.constant(x), **weights), atol=1e-5)

@@ -16,6 +16,7 @@ from keras_seq2seq.exporting.onnx.passes.fusing import (
     fold_factors,
     fuse_norms,
     merge_projections,
+    split_heads_first,
 )
 from keras_seq2seq.exporting.onnx.passes.graphs import (
     Weights,
@@ -46,6 +47,7 @@ def tune(
     clean(graph)
     fold_factors(graph, weights)
     merge_projections(graph, weights)
+    split_heads_first(graph)
     if speech and not speech.masked and speech.positions >= LONG:  # so every window is long
         attend_in_blocks(graph, speech.positions)
         if int8:

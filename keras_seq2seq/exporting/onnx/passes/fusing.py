@@ -1,5 +1,6 @@
 """Fewer operators: one for each norm, and one product for a step's queries, keys and values."""
 
+import math
 from collections import Counter, defaultdict
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
@@ -116,6 +117,26 @@ def merge_projections(graph: GraphProto, weights: Weights) -> None:
         return [parts[name]]
 
     editor.replace(rule)
+
+
+def split_heads_first(graph: GraphProto) -> None:
+    """A step's merged queries, keys and values get their heads in one `Reshape`, and not three."""
+    parts: dict[tuple[str, ...], list[str]] = {}
+
+    def rule(editor: Editor, node: NodeProto) -> list[str] | None:
+        split = node.op_type == "Reshape" and editor.maker(node.input[0], "Split")
+        if not (split and attribute(split, "axis") == -1 and len(split.input) == 2):
+            return None
+        shape, sizes = editor.value(node.input[1]), editor.value(split.input[1])
+        if not (shape and sizes and shape[0] == -1 and set(sizes) == {math.prod(shape[1:])}):
+            return None
+        if (key := (split.input[0], str(shape))) not in parts:
+            wider = editor.constant([-1, len(sizes) * shape[1], *shape[2:]])
+            heads, n = editor.add("Reshape", split.input[0], wider), len(sizes)
+            parts[key] = editor.add_with_outputs(n, "Split", heads, axis=1, num_outputs=n)
+        return [parts[key][list(split.output).index(node.input[0])]]
+
+    Editor(graph).replace(rule)
 
 
 def _projection(editor: Editor, name: str, weights: Weights) -> Projection | None:

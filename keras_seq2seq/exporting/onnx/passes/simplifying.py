@@ -47,9 +47,10 @@ def _widened(editor: Editor, name: str) -> str | None:
     if concat := editor.maker(name, "Concat"):
         parts = [_widened(editor, part) or "" for part in concat.input]
         return editor.add("Concat", *parts, axis=attribute(concat, "axis")) if all(parts) else None
-    if cast := editor.maker(name, "Cast"):
-        is_size = editor.maker(cast.input[0], "Shape") or editor.maker(cast.input[0], "Size")
-        return cast.input[0] if is_size and attribute(cast, "to") == TensorProto.INT32 else None
+    if (cast := editor.maker(name, "Cast")) and (x := cast.input[0]):
+        top = editor.maker(x, "TopK")
+        is_wide = editor.maker(x, "Shape") or editor.maker(x, "Size") or top and top.output[1] == x
+        return x if is_wide and attribute(cast, "to") == TensorProto.INT32 else None
     value = editor.value(name)
     return editor.constant(value) if np.array(value).dtype.kind == "i" else None
 
