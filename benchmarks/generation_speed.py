@@ -18,14 +18,15 @@ from pathlib import Path
 
 import sacrebleu
 from cpu import cpu_name
-from generation.files import T5, Files, TinyFiles, TrimmedFiles
+from generation.files import T5, Files, LargeFiles, TinyFiles, TrimmedFiles
 from generation.operators import shares
 from generation.systems import Cell, System, in_turn
 
 import keras_seq2seq as ks
 from keras_seq2seq.corpus.pairs import read_sources
 
-PARTS = ("speed", "trimmed", "growth", "start", "profile", "quality")
+PARTS = ("speed", "busy", "trimmed", "growth", "start", "profile", "quality")
+MODELS = ("t5", "tiny", "large")  # the last takes 12 GB to export
 PRECISIONS = ("int8", "float32")
 NEWS = "wmt/newstest2014"
 
@@ -33,7 +34,7 @@ NEWS = "wmt/newstest2014"
 @dataclass
 class Case:
     files: Files
-    sources: list[list[int]]
+    sources: list[str]
     references: list[str]
     lines: dict[int, int]  # for each batch size
     tokenizer: ks.Tokenizer
@@ -41,30 +42,21 @@ class Case:
     @classmethod
     def read(cls, files, stem, lines):
         tokenizer = ks.OnnxGenerator(files.path("onnx", "int8")).tokenizer
-        sources = [tokenizer.encode(text) for text, _ in read_sources(f"{stem}.en")]
-        return cls(
-            files, sources, [text for text, _ in read_sources(f"{stem}.de")], lines, tokenizer
-        )
+        both = ([text for text, _ in read_sources(f"{stem}.{x}")] for x in ("en", "de"))
+        return cls(files, *both, lines, tokenizer)
 
     def systems(self, precision, *others):
         return [System(name, self.files, precision) for name in ("ctranslate2", "onnx", *others)]
 
-    def bleu(self, outputs):
-        texts = [self.tokenizer.decode(ids) for ids in outputs]
+    def bleu(self, texts):
         return sacrebleu.corpus_bleu(texts, [self.references[: len(texts)]]).score
 
 
 def speed(case, args):
-    print(
-        "| Precision | Beam | Batch | System | Workers x threads | Tokens/s | Range | Ratio ",
-        end="",
-    )
-    print("| BLEU | Peak MiB | File MB |\n" + "|---" * 11 + "|")
-    is_t5 = case.files.name == T5
-    others = {
-        "int8": ["standard_onnx"] * is_t5,
-        "float32": ["saved_model"] + ["transformers"] * (is_t5 and args.transformers),
-    }
+    print("| Precision | Beam | Batch | System | Workers x threads | Sentences/s ", end="")
+    print("| Range | Ratio | BLEU | Peak MiB | File MB |\n" + "|---" * 11 + "|")
+    with_transformers = case.files.name == T5 and args.transformers
+    others = {"int8": [], "float32": ["saved_model"] + ["transformers"] * with_transformers}
     for precision, batch_size in product(args.precisions, args.batch_sizes):
         systems = case.systems(precision, *others[precision])
         sources = case.sources[: case.lines[batch_size]]
@@ -75,8 +67,8 @@ def speed(case, args):
             for system, timing in zip(systems, timings, strict=True):
                 print(
                     f"| {precision} | {beam_size} | {batch_size} | {system.name} "
-                    f"| {system.setting[0]} x {system.setting[1]} | {timing.speed:,.0f} "
-                    f"| {min(timing.speeds):,.0f}-{max(timing.speeds):,.0f} "
+                    f"| {system.setting[0]} x {system.setting[1]} | {timing.speed:,.1f} "
+                    f"| {min(timing.speeds):,.1f}-{max(timing.speeds):,.1f} "
                     f"| {timing.speed / timings[0].speed:.2f} | {case.bleu(timing.outputs):.2f} "
                     f"| {timing.mebibytes:,} | {case.files.megabytes(system.name, precision):.1f} |"
                 )
@@ -84,8 +76,26 @@ def speed(case, args):
             system.stop()
 
 
+def busy(case, args):
+    """Single sentences with beam 4 in int8, while another process keeps one core busy."""
+    systems, sources = case.systems("int8"), case.sources[: case.lines[1] // 2]
+    print("| Threads | CTranslate2, sentences/s | ONNX |\n" + "|---" * 3 + "|")
+    neighbour = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+    try:
+        for threads in (1, len(os.sched_getaffinity(0))):
+            for system in systems:
+                system.use(1, threads)
+                system.run(Cell(4, 1, length=2), sources[:1])
+            theirs, ours = in_turn(systems, Cell(4, 1), sources, args.rounds)
+            print(f"| {threads} | {theirs.speed:.1f} | {ours.speed:.1f} |")
+    finally:
+        neighbour.kill()
+    for system in systems:
+        system.stop()
+
+
 def trimmed(case, args):
-    """The main case. A cut vocabulary spells in more tokens, so this counts sentences."""
+    """The main case, with a cut vocabulary."""
     if case.files.name != T5:
         return
     count, stem = case.lines[32], args.data / NEWS
@@ -103,7 +113,7 @@ def trimmed(case, args):
     ]
     print("| System | Tokens | Sentences/s | BLEU |\n" + "|---" * 4 + "|")
     for (own, system), timings in zip(entrants, zip(*by_round, strict=True), strict=True):
-        speeds = [each.sentences_a_second for each in timings]
+        speeds = [each.speed for each in timings]
         print(
             f"| {system.name} | {own.tokenizer.vocab_size:,} | {statistics.median(speeds):.1f} "
             f"| {own.bleu(timings[0].outputs):.2f} |"
@@ -118,14 +128,13 @@ def growth(case, args):
         system.use(1, 1)
     for beam_size in (1, 4):
         short, long = (
-            in_turn(systems, Cell(beam_size, 1, length, length), case.sources[:1], args.rounds)
+            in_turn(systems, Cell(beam_size, 1, length), case.sources[:1], args.rounds)
             for length in (64, 512)
         )
         for system, first, second in zip(systems, short, long, strict=True):
-            print(
-                f"| {beam_size} | 1 | {system.name} | {1000 / first.speed:.2f} "
-                f"| {1000 / second.speed:.2f} | {first.speed / second.speed:.2f} |"
-            )
+            early, late = 1000 / (64 * first.speed), 1000 / (512 * second.speed)
+            print(f"| {beam_size} | 1 | {system.name} | {early:.2f} | {late:.2f} ", end="")
+            print(f"| {late / early:.2f} |")
     for system in systems:
         system.stop()
 
@@ -142,11 +151,11 @@ def start(case, args):
 
 
 def profile(case, args):
-    ordered = sorted(case.sources[: case.lines[32]], key=len)
-    middle, options = ordered[len(ordered) // 2 :][:32], {"early_stopping": 1, "max_length": 128}
+    ordered = sorted(map(case.tokenizer.encode, case.sources[: case.lines[32]]), key=len)
+    middle = ordered[len(ordered) // 2 :][:32]
     for precision in args.precisions:
         path = case.files.path("onnx", precision)
-        found = shares(path, middle, case.tokenizer.pad_id, beam_size=4, **options)
+        found = shares(path, middle, case.tokenizer.pad_id, beam_size=4)
         print(f"{precision}: " + ", ".join(f"{kind} {share:.0%}" for kind, share in found.items()))
 
 
@@ -162,11 +171,20 @@ def quality(case, args):
         system.stop()
 
 
+def large(args):
+    system, sources = System("onnx", LargeFiles(args.folder / "large"), "int8"), [[*range(9, 39)]]
+    system.use(1, len(os.sched_getaffinity(0)))
+    for beam_size in (1, 4):
+        (timing,) = in_turn([system], Cell(beam_size, 1, length=32), sources, 2 * args.rounds)
+        print(f"Beam {beam_size}: {32 * timing.speed:.1f} tokens/s, {timing.mebibytes:,} MiB")
+    system.stop()
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--folder", type=Path, required=True, help="for the converted models")
-    parser.add_argument("--models", nargs="+", choices=("t5", "tiny"), default=("t5", "tiny"))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS[:2])
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
     parser.add_argument("--batch-sizes", nargs="+", type=int, choices=(32, 1), default=(32, 1))
@@ -185,9 +203,12 @@ if __name__ == "__main__":
         ),
     }
     for name in args.models:
+        if name == "large":
+            large(args)
+            continue
         files, stem, lines = cases[name]
         case = Case.read(files, args.data / stem, lines)
-        for part in (speed, trimmed, growth, start, profile, quality):
+        for part in (speed, busy, trimmed, growth, start, profile, quality):
             if part.__name__ in args.parts:
                 print(f"\n## {name}: {part.__name__}\n")
                 part(case, args)

@@ -28,7 +28,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
 
     teacher = System("ctranslate2", Files(T5, args.folder / "t5"), "int8")
-    student = System("onnx", SimpleNamespace(path=lambda *_: args.student), "int8")
+    student = System("onnx", SimpleNamespace(path=lambda *_: args.student, folder=Path()), "int8")
     texts = [text for text, _ in read_sources(args.sources)]
     print(f"{cpu_name()}\n| Batch | Teacher, sentences/s | Student | Ratio |\n" + "|---" * 4 + "|")
     for batch_size, lines in LINES.items():
@@ -36,7 +36,7 @@ if __name__ == "__main__":
         for system, cell in entrants:
             system.use_its_best(cell, texts[:lines])
         by_round = [
-            [system.run(cell, texts[:lines]).sentences_a_second for system, cell in entrants]
+            [system.run(cell, texts[:lines]).speed for system, cell in entrants]
             for _ in range(args.rounds)
         ]
         slow, fast = map(statistics.median, zip(*by_round, strict=True))

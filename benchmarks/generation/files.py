@@ -39,12 +39,8 @@ class Files:
             path = Path(hf_hub_download(path, "model.safetensors"))
         return sum(each.stat().st_size for each in (path, *path.rglob("*"))) / 1e6
 
-    def _onnx(self, path, precision, target="onnxruntime"):
-        quantize = "int8" if precision == "int8" else None
-        ks.export_onnx(self.model, path, text=False, target=target, quantize=quantize)
-
-    def _standard_onnx(self, path, precision):
-        self._onnx(path, precision, target=None)
+    def _onnx(self, path, precision):
+        ks.export_onnx(self.model, path, quantize="int8" if precision == "int8" else None)
 
     def _saved_model(self, path, precision):
         ks.export_saved_model(self.model, path)
@@ -74,7 +70,7 @@ class TinyFiles(Files):
 
         keras.utils.set_random_seed(0)
         pairs = ks.read_pairs(self._data / "train.en", self._data / "train.de")
-        halves = ks.TransformerEncoder(), ks.TransformerDecoder()
+        halves = (x(positions="sinusoidal") for x in (ks.TransformerEncoder, ks.TransformerDecoder))
         model = ks.Seq2Seq(*halves, ks.Tokenizer.train(pairs))
         train(
             model, ks.Run(self.folder / "run", model, pairs, learn_copying=True), Recipe(epochs=3)
@@ -83,6 +79,29 @@ class TinyFiles(Files):
 
     def _other_weights(self):
         return preset_weights(self.model)
+
+
+class LargeFiles(Files):
+    """NLLB-600M's sizes, with random weights and no tokenizer.
+
+    The table's singular values fall, as a trained one's do. Without that it would get no preview.
+    """
+
+    def __init__(self, folder):
+        super().__init__("large", folder)
+
+    @functools.cached_property
+    def model(self):
+        sizes = dict(num_layers=12, hidden_dim=1024, num_heads=16, intermediate_dim=4096)
+        halves = (
+            x(**sizes, positions="sinusoidal")
+            for x in (ks.TransformerEncoder, ks.TransformerDecoder)
+        )
+        model = ks.Seq2Seq(*halves, vocab_size=256_206)
+        table, random = model.target_embedding.table, np.random.default_rng(0)
+        falling = 0.5 * np.arange(1, 1025, dtype="float32") ** -0.2 * 0.99 ** np.arange(1024)
+        table.assign(random.standard_normal(table.shape, "float32") * falling.astype("float32"))
+        return model
 
 
 class TrimmedFiles(Files):

@@ -14,37 +14,40 @@ from generation.files import REFERENCE_PYTHON
 class Cell(NamedTuple):
     beam_size: int
     batch_size: int
-    min_length: int = 1
-    max_length: int = 128
+    length: int = 0  # of every output, if it is fixed
 
 
 class Timing(NamedTuple):
-    speeds: list[float]  # in each round, output tokens a second without the end, or characters
-    outputs: list[list[int]]
+    speeds: list[float]  # in each round, sources a second
+    outputs: list
     mebibytes: int  # the process's peak so far
 
     @property
     def speed(self):
         return statistics.median(self.speeds)
 
-    @property
-    def sentences_a_second(self):
-        return self.speed * len(self.outputs) / sum(map(len, self.outputs))
-
 
 class System:
     def __init__(self, name, files, precision):
         self.name, self.path, self._processes = name, files.path(name, precision), {}
+        self._tokenizer = files.folder / "tokenizer.json"
 
     def use(self, workers, threads):
         """Each setting has a process of its own."""
         self.setting = workers, threads
         if self.setting in self._processes:
             return
-        runtime = self.name.removeprefix("standard_")
-        python = sys.executable if runtime in ("onnx", "saved_model") else REFERENCE_PYTHON
+        python = sys.executable if self.name in ("onnx", "saved_model") else REFERENCE_PYTHON
         script = Path(__file__).with_name("worker.py")
-        command = [python, script, runtime, self.path, str(workers), str(threads)]
+        command = [
+            python,
+            script,
+            self.name,
+            self.path,
+            self._tokenizer,
+            str(workers),
+            str(threads),
+        ]
         pipe = subprocess.PIPE
         self._processes[self.setting] = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, text=True
@@ -59,7 +62,7 @@ class System:
         # The first turn warms up. With short outputs, no one long row keeps a worker waiting.
         for setting in [(1, cores), (cores if cell.batch_size > 1 else 1, 1)] * 2:
             self.use(*setting)
-            speeds[setting] = self.run(cell._replace(max_length=16), usual).speed
+            speeds[setting] = self.run(cell._replace(length=12), usual).speed
         self.use(*max(speeds, key=speeds.get))
 
     def run(self, cell, sources):
@@ -69,7 +72,7 @@ class System:
         process = self._processes[self.setting]
         print(json.dumps(request), file=process.stdin, flush=True)
         seconds, outputs, mebibytes = json.loads(process.stdout.readline())
-        return Timing([sum(map(len, outputs)) / seconds], outputs, mebibytes)
+        return Timing([len(outputs) / seconds], outputs, mebibytes)
 
     def stop(self):
         while self._processes:

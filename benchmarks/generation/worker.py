@@ -4,7 +4,6 @@ The peers run in the reference environment, so each system imports only what it 
 """
 
 import base64
-import functools
 import json
 import os
 import re
@@ -12,6 +11,8 @@ import sys
 import time
 import warnings
 from pathlib import Path
+
+LONGEST = 256  # tokens in a peer's output
 
 
 def onnx(path, workers, threads):
@@ -31,14 +32,11 @@ def saved_model(path, workers, threads):
 
 
 def _ours(generator):
-    warnings.filterwarnings("ignore", ".*hit the length limit")  # a warm-up's is short
+    warnings.filterwarnings("ignore", "Source")  # notices of outputs that fail a check
 
-    def generate(sources, **options):
-        if isinstance(sources[0], str):  # as a user has it, with the file's own checks
-            return generator.generate(sources, **options)
-        as_theirs = dict(length_penalty=1, early_stopping=1, allow_unknown=True)
-        results = generator.search(sources, **as_theirs, **options)
-        return [result.hypotheses[0].ids for result in results]
+    def generate(sources, length, **options):
+        fixed = dict(min_length=length, max_length=length, repair=False) if length else {}
+        return generator.generate(sources, **options, **fixed)
 
     return generate
 
@@ -50,39 +48,33 @@ def ctranslate2(path, workers, threads):
     tokens = json.loads(Path(path, "shared_vocabulary.json").read_bytes())
     ids = {token: i for i, token in enumerate(tokens)}
 
-    def generate(sources, batch_size, beam_size, min_length, max_length):
+    def generate(sources, batch_size, beam_size, length):
         results = translator.translate_batch(  # which sorts by length
             [[tokens[i] for i in source] for source in sources],
             max_batch_size=batch_size,
             beam_size=beam_size,
             length_penalty=1,
-            min_decoding_length=min_length,
-            max_decoding_length=max_length,
+            min_decoding_length=length or 1,
+            max_decoding_length=length or LONGEST,
         )
         return [[ids[token] for token in result.hypotheses[0]] for result in results]
 
-    return _with_text(generate, Path(path).with_name("tokenizer.json"))
+    return generate
 
 
-def _with_text(generate, path):
-    """Lets a peer take texts too. On ids, SentencePiece must not count in its peak memory."""
+def with_text(generate, path):
+    """Gives a peer SentencePiece, with the model of our tokenizer."""
+    import sentencepiece
 
-    @functools.cache
-    def loaded():
-        import sentencepiece
+    tokenizer = json.loads(Path(path).read_bytes())
+    model, side = base64.b64decode(tokenizer["vocabularies"][0]["model"]), tokenizer["source"]
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
 
-        tokenizer = json.loads(path.read_bytes())
-        model = base64.b64decode(tokenizer["vocabularies"][0]["model"])
-        return tokenizer["source"], sentencepiece.SentencePieceProcessor(model_proto=model)
+    def translate(texts, **options):
+        rows = [side["prefix_ids"] + pieces.encode(text) + side["suffix_ids"] for text in texts]
+        return [pieces.decode(ids) for ids in generate(rows, **options)]
 
-    def either(sources, **options):
-        if not isinstance(sources[0], str):
-            return generate(sources, **options)
-        side, pieces = loaded()
-        rows = [side["prefix_ids"] + ids + side["suffix_ids"] for ids in pieces.encode(sources)]
-        return pieces.decode(generate(rows, **options))
-
-    return either
+    return translate
 
 
 def transformers(path, workers, threads):
@@ -95,7 +87,7 @@ def transformers(path, workers, threads):
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(path).eval()
     pad, end = model.config.pad_token_id, model.config.eos_token_id
 
-    def generate(sources, batch_size, beam_size, min_length, max_length):
+    def generate(sources, batch_size, beam_size, length):
         def run(indices):
             rows = [torch.tensor(sources[i]) for i in indices]
             ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=pad)
@@ -104,8 +96,8 @@ def transformers(path, workers, threads):
                     ids,
                     attention_mask=ids != pad,
                     num_beams=beam_size,
-                    min_new_tokens=min_length,
-                    max_new_tokens=max_length,
+                    min_new_tokens=length or 1,
+                    max_new_tokens=length or LONGEST,
                     **{"length_penalty": 1.0, "early_stopping": True} if beam_size > 1 else {},
                 )
             return [row[1 : [*row, end].index(end)] for row in found.tolist()]
@@ -124,12 +116,16 @@ def peak_mebibytes():
 
 
 if __name__ == "__main__":
-    system, path, workers, threads = sys.argv[1:]
+    system, path, tokenizer, workers, threads = sys.argv[1:]
     load = {each.__name__: each for each in (onnx, saved_model, ctranslate2, transformers)}[system]
     generate = load(path, int(workers), int(threads))
+    if load in (ctranslate2, transformers):
+        generate = with_text(generate, tokenizer)
     for line in sys.stdin:
         request = json.loads(line)
         start = time.perf_counter()
-        outputs = [ids for call in request["calls"] for ids in generate(call, **request["options"])]
+        outputs = [
+            each for call in request["calls"] for each in generate(call, **request["options"])
+        ]
         seconds = time.perf_counter() - start
         print(json.dumps([seconds, outputs, peak_mebibytes()]), flush=True)
