@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import keras
@@ -86,10 +87,11 @@ class Network:
         inputs: Mapping[str, Tensor],
         rule: LengthRule,
         transposed: Sequence[Tensor] = (),
+        preview: Any = None,
     ) -> dict[str, Tensor]:
         """From an export's inputs to its manifest's `outputs`. What it traces runs anywhere.
 
-        `transposed` stands for the tables of `tied_embeddings`.
+        `transposed` stands for the tables of `tied_embeddings`. A `preview` is of the output layer.
         """
         from keras_seq2seq.search.graph import generate  # these need TensorFlow
         from keras_seq2seq.speech_graph.pipeline import transcribe
@@ -99,9 +101,10 @@ class Network:
                 stack.enter_context(embedding.reading(columns))
             if manifest.transcribes:
                 return transcribe(self.search_by_row, manifest, inputs)
-            return generate(self.search, manifest, inputs, rule)
+            return generate(partial(self.search, preview=preview), manifest, inputs, rule)
 
-    def search(self, source: Sequence[Tensor], request: Request) -> Hypotheses:
+    def search(self, source: Sequence[Tensor], request: Request, preview: Any = None) -> Hypotheses:
+        request = request._replace(preview=preview)
         with self.generating():
             if not is_stock(self.encoder):
                 return self.decoding.search(*self.encode(source), request)

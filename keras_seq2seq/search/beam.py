@@ -54,7 +54,7 @@ def beam_search(step: Step, state: DecoderState, request: Request, ids: SpecialI
         logits, per_hypothesis = step(beams.ids[:, -1], position, own)
         if request.rules:
             logits, notes = request.rules(logits, beams, position, notes)
-        scores = selector.score(logits, beams)
+        scores = selector.score(logits, beams, position)
 
         def fast_path() -> tuple[BeamState, Finished]:
             topk = scores.topk

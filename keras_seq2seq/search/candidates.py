@@ -3,6 +3,7 @@
 Without logits processors only each hypothesis's top few tokens are looked at. With any, all are.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -21,7 +22,7 @@ _NEVER = 2 * MAX_LENGTH  # a position that no search reaches
 class TokenScores(NamedTuple):
     """The model's own scores for the next token, before any token is ruled out."""
 
-    log_probs: Tensor  # [hypotheses, vocabulary]
+    log_probs: Callable[[], Tensor]  # [hypotheses, vocabulary]
     top_log_probs: Tensor  # [hypotheses, n]
     top_tokens: Tensor  # [hypotheses, n]
     rows: Tensor  # 0, 1, ... for each row
@@ -42,10 +43,21 @@ class CandidateSelector:
         self._fast_width = tf.minimum(self._beam_size, request.vocab_size)
         self.widest_beam = tf.reduce_max(request.beam_sizes)
         self._count = 2 * self.widest_beam  # at most half of the candidates can end
+        if request.preview:
+            is_wide = 2 * self._top_count > request.preview.scored
+            self._whole_until = tf.where(is_wide, _NEVER, self._processors.apply_until(_NEVER))
 
-    def score(self, logits: Tensor, beams: Beams) -> TokenScores:
-        log_probs = tf.nn.log_softmax(logits)
-        scores, tokens = top_tokens(log_probs, self._request.vocab_size, self._top_count)
+    def score(self, outputs: Tensor, beams: Beams, position: Tensor) -> TokenScores:
+        """Takes the step's logits or, with a preview, its features."""
+        if preview := self._request.preview:
+            ruled = position < tf.gather(self._whole_until, beams.rows)
+            log_probs, scores, tokens = preview.ranked(
+                outputs, beams.cum_log_probs, ruled, self._top_count
+            )
+        else:
+            every = tf.nn.log_softmax(outputs)
+            scores, tokens = top_tokens(every, self._request.vocab_size, self._top_count)
+            log_probs = lambda: every  # noqa: E731
         rows = tf.range(tf.size(beams.rows))
         topk = self._topk(beams, rows, scores, tokens, self._fast_width)
         return TokenScores(log_probs, scores, tokens, rows, topk)
@@ -62,7 +74,7 @@ class CandidateSelector:
     def select(self, scores: TokenScores, beams: Beams, position: Tensor) -> Candidates:
         candidates = branch(
             self._processors.apply_at(position),
-            lambda: self._among_all_tokens(scores.log_probs, beams, position),
+            lambda: self._among_all_tokens(scores.log_probs(), beams, position),
             lambda: self._among_top_tokens(scores, beams, position),
         )
         for part, rank in zip(tf.nest.flatten(candidates), (2, 1, 1, 1, 2, 2, 2), strict=True):

@@ -64,6 +64,7 @@ class Request(NamedTuple):
     # Changes each step's logits: (logits, beams, position, notes) -> (logits, notes). Its `notes`
     # are any tensors with a row for each source, which the search carries along and returns.
     rules: Any = None
+    preview: Any = None  # with a `Preview`, a step gives the features in place of their logits
 
     @property
     def vocab_size(self) -> int:

@@ -21,6 +21,7 @@ from keras_seq2seq.exporting import text_io
 from keras_seq2seq.exporting.onnx.passes import tune
 from keras_seq2seq.exporting.onnx.passes.fusing import norms_marked
 from keras_seq2seq.exporting.onnx.passes.graphs import Weights
+from keras_seq2seq.exporting.onnx.previewing import preview_for
 from keras_seq2seq.exporting.verification import (
     check_file_name,
     exact_products,
@@ -41,6 +42,7 @@ from keras_seq2seq.runtime.options import OPTIONS
 from keras_seq2seq.runtime.prompts import TEXT_INPUTS
 from keras_seq2seq.search.graph import input_specs, specs_of
 from keras_seq2seq.search.ops import not_empty
+from keras_seq2seq.search.preview import Preview
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text_graph.arrays import indices
 from keras_seq2seq.text_graph.batching import Tensors
@@ -94,13 +96,14 @@ def export_onnx(
     model, probes, text = prepared(model, **options)
     manifest, path = probes.manifest, Path(path).resolve()
     with atomic_path(path) as draft:
-        proto, weights = convert(model, manifest, text, inputs)
+        preview = preview_for(network_of(model), manifest) if quantize else None
+        proto, weights = convert(model, manifest, text, inputs, preview)
         speech = manifest.audio if manifest.transcribes else None
         tuned = partial(tune, for_onnxruntime=bool(target), int8=bool(quantize), speech=speech)
         store_weights(proto, tuned(proto, weights), draft)
         metadata = manifest.to_metadata()
         if text and manifest.sources.tokenized and model.count_params() <= _MOST_WEIGHTS_FOR_BARE:
-            bare, weights = convert(model, manifest, text=False)
+            bare, weights = convert(model, manifest, text=False, preview=preview)
             metadata[bare_search.ENTRY] = _bare_search(bare, tuned(bare, weights), proto.graph)
         write_onnx(proto, metadata, draft)
         del proto  # a copy of every weight
@@ -177,7 +180,11 @@ def _write_beside(path: Path, arrays: Iterable[tuple[str, np.ndarray]]) -> list[
 
 
 def convert(
-    model: Seq2Seq, manifest: Manifest, text: bool, required: Iterable[str] = ()
+    model: Seq2Seq,
+    manifest: Manifest,
+    text: bool,
+    required: Iterable[str] = (),
+    preview: Preview | None = None,
 ) -> tuple[onnx.ModelProto, Weights]:
     """Returns the graph as it is before any pass, and the weights, which are among its inputs.
 
@@ -199,7 +206,7 @@ def convert(
         inputs = dict(zip(specs, tensors, strict=True))
         state = [(variable, inputs.pop(name)) for name, variable in variables.items()]
         with keras.StatelessScope(state), _calls_inlined(), norms_marked():
-            search = partial(network.graph, manifest, rule=manifest.length_rule)
+            search = partial(network.graph, manifest, rule=manifest.length_rule, preview=preview)
             if takes_text:
                 return _from_text(search, manifest, inputs)
             return text_io.with_best_text(manifest, search(inputs)) if text else search(inputs)

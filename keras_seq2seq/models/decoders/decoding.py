@@ -43,8 +43,14 @@ class Autoregressive:
 
     def step(self, last_ids: Tensor, position: Tensor, state: DecoderState) -> tuple[Tensor, Any]:
         """Returns the next token's logits, and the next `state.per_hypothesis`."""
-        features, per_hypothesis = self._decoder.step(self._tokens.embed(last_ids), position, state)
+        features, per_hypothesis = self.features(last_ids, position, state)
         return self._tokens.project(features), per_hypothesis
+
+    def features(
+        self, last_ids: Tensor, position: Tensor, state: DecoderState
+    ) -> tuple[Tensor, Any]:
+        """A step without the output layer."""
+        return self._decoder.step(self._tokens.embed(last_ids), position, state)
 
     def search(self, memory: Tensor, memory_mask: Tensor, request: Request) -> Hypotheses:
         from keras_seq2seq.search.beam import beam_search  # it needs TensorFlow
@@ -57,7 +63,8 @@ class Autoregressive:
             memory = ops.pad(memory, [*padding, [0, 0]])
             memory_mask = ops.pad(ops.cast(memory_mask, "int32"), padding) > 0
         state = self._decoder.initial_state(memory, memory_mask)
-        return beam_search(self.step, state, request, self._tokens.ids)
+        step = self.features if request.preview else self.step
+        return beam_search(step, state, request, self._tokens.ids)
 
     def default_objective(self) -> Objective:
         return SmoothedCrossentropy(), [TokenAccuracy(self._tokens.ids.pad)]

@@ -61,6 +61,8 @@ class OnnxFileGenerator(Generator):
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = threads
         settings.log_severity_level = 3  # it warns about every optional input
+        # In its arena, the weights that it has packed would keep their room.
+        settings.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
         try:
             found = bare_search.read(Path(self._path), bare) if bare else None
             model, weights = found or (str(self._path), {})

@@ -81,12 +81,17 @@ class LogitsProcessors:
             name: tf.not_equal(getattr(request.options, name), option.default)
             for name, option in options_of_kind(Processor).items()
         }
-        always = self.constrained | request.options.sampling
-        self._throughout = reduce(operator.or_, self._is_on.values(), always)
+        self._for_all = reduce(operator.or_, self._is_on.values(), request.options.sampling)
+        self._throughout = self._for_all | self.constrained
 
     def apply_at(self, position: Tensor) -> Tensor:
         """Whether any processor, or sampling, needs every token's score at that position."""
         return self._throughout | (position < self._longest_prefix)
+
+    def apply_until(self, never: int) -> Tensor:
+        """[batch]: the position from which a source by itself would need none."""
+        has_terms = tf.reduce_max(self._terms.lengths, axis=1) > 0
+        return tf.where(self._for_all | has_terms, never, self.prefix_lengths)
 
     def context(self, model_log_probs: Tensor, beams: Beams, position: Tensor) -> Context:
         width = tf.shape(beams.cum_log_probs)[1]

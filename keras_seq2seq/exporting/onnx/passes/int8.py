@@ -43,10 +43,33 @@ def quantize_products(
         weights.update(zip(names, (integers if by_row else integers.T, scales), strict=True))
         return names
 
-    def lookup(table: str, ids: str) -> str:
-        integers, scales = quantized(table, True)
+    def by_rows(table: str) -> tuple[str, str] | None:
+        if is_large(table):
+            return quantized(table, True)
+        if (flip := editor.maker(table, "Transpose")) and is_large(flip.input[0]):
+            integers, scales = quantized(flip.input[0], False)
+            return add("Transpose", integers), scales
+        return None
+
+    def scaled(rows: str, factors: str) -> str:
+        factored[result := add("Mul", rows, factors)] = rows, factors
+        return result
+
+    def lookup(integers: str, scales: str, ids: str) -> str:
         rows = add("Cast", add("Gather", integers, ids), to=TensorProto.FLOAT)
-        return add("Mul", rows, add("Unsqueeze", add("Gather", scales, ids), constant([-1])))
+        return scaled(rows, add("Unsqueeze", add("Gather", scales, ids), constant([-1])))
+
+    def rounded_product(x: str, integers: str) -> str:
+        """Of a matrix that the graph itself holds in 8 bits, and inputs that it rounds to them."""
+        half, one, two = (constant(each, np.float32) for each in (0.5, 1, 2))  # 1 would be dropped
+        zero = constant(128, np.uint8)
+        return scaled_product(add("QuantizeLinear", x, one, zero), integers, half, two, zero)
+
+    def scaled_product(x: str, integers: str, step: str, scales: str, zero: str) -> str:
+        if for_onnxruntime:
+            return add(_FUSED, x, integers, step, scales, zero, domain="com.microsoft")
+        y = add("Cast", add("MatMulInteger", x, integers, zero), to=TensorProto.FLOAT)
+        return add("Mul", y, add("Mul", at_run_time(step, x), scales))
 
     def at_run_time(number: str, x: str) -> str:
         """ONNX Runtime joins a product and its scaling only if it cannot multiply the two scales
@@ -76,18 +99,11 @@ def quantize_products(
             # This scales in place. It rounds a lone row differently, so no layer may follow it.
             scale = add("Mul", largest, step)
             return add(_FUSED, x, integers, scale, scales, zero, domain="com.microsoft")
-        if for_onnxruntime:
-            y = add(_FUSED, x, integers, step, scales, zero, domain="com.microsoft")
-        else:
-            y = add("Cast", add("MatMulInteger", x, integers, zero), to=TensorProto.FLOAT)
-            y = add("Mul", y, add("Mul", at_run_time(step, x), scales))
-        result = add("Mul", y, largest)
-        factored[result] = y, largest
-        return result
+        return scaled(scaled_product(x, integers, step, scales, zero), largest)
 
     def rule(editor: Editor, node: NodeProto) -> list[str] | None:
-        if node.op_type == "Gather" and is_large(node.input[0]) and not attribute(node, "axis"):
-            return [lookup(*node.input)]
+        if node.op_type == "Gather" and not attribute(node, "axis"):
+            return (table := by_rows(node.input[0])) and [lookup(*table, node.input[1])]
         if node.op_type != "MatMul":
             return None
         (x, matrix), last = node.input, node.output[0] in logits
@@ -101,9 +117,22 @@ def quantize_products(
         if (flip := editor.maker(matrix, "Transpose")) and is_large(flip.input[0]):
             integers, scales = quantized(flip.input[0], True)
             return [product(x, add("Transpose", integers), scales, last)]
+        stored = cast.input[0] if (cast := editor.maker(matrix, "Cast")) else ""
+        if stored in weights and weights[stored].dtype == "int8" and (raw := _unrounded(editor, x)):
+            return [rounded_product(raw, stored)]
+        if x in factored and editor.maker(factored[x][0], "Cast", "Gather"):  # fewer to scale
+            return [add("Mul", add("MatMul", factored[x][0], matrix), factored[x][1])]
         return None
 
     editor.replace(rule)
+
+
+def _unrounded(editor: Editor, name: str) -> str | None:
+    """What a value was before it was clipped and rounded to 8 bits, if it was."""
+    low, high = editor.maker(name, "Round", "Max"), editor.maker(name, "Round", "Max", "Min")
+    if low and high and [editor.value(each.input[1]) for each in (low, high)] == [-127, 127]:
+        return str(high.input[0])
+    return None
 
 
 def product_by_rows(editor: Editor, x: str, matrix: str, *zero: str, signed: bool = True) -> str:
