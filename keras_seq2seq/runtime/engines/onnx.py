@@ -25,6 +25,13 @@ from keras_seq2seq.text.tokenizer import Tokenizer
 
 ON_CPU = ("CPUExecutionProvider",)
 _MANY_SCORES = 2**20  # in one head's attention
+_SETTINGS = {
+    # In its arena, the weights that it has packed would keep their room.
+    "session.use_device_allocator_for_initializers": "1",
+    # A thread that waits longer for its next job takes the core from a busy neighbour, and then
+    # loses it in the middle of a job. One that never waits takes a fifth longer on an idle machine.
+    "session.intra_op.spin_duration_us": "50",
+}
 
 
 class OnnxFileGenerator(Generator):
@@ -61,8 +68,8 @@ class OnnxFileGenerator(Generator):
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = threads
         settings.log_severity_level = 3  # it warns about every optional input
-        # In its arena, the weights that it has packed would keep their room.
-        settings.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
+        for key, value in _SETTINGS.items():
+            settings.add_session_config_entry(key, value)
         try:
             found = bare_search.read(Path(self._path), bare) if bare else None
             model, weights = found or (str(self._path), {})
