@@ -42,6 +42,11 @@ def count(flags: Tensor) -> Tensor:
     return tf.reduce_sum(tf.cast(flags, tf.int32), axis=-1)
 
 
+def extents(ids: Tensor, pad_id: int) -> Tensor:
+    """Each row's length without the padding at its end."""
+    return tf.reduce_max(tf.where(ids != pad_id, tf.range(tf.shape(ids)[1]) + 1, 0), 1)
+
+
 def longest(lengths: Tensor, among: Tensor) -> Tensor:
     """At least 1."""
     return tf.maximum(tf.reduce_max(tf.where(among, lengths, 0)), 1)

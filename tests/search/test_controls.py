@@ -101,6 +101,8 @@ def test_each_row_has_its_own_prefix_and_a_whole_one_is_scored(model, runtime):
         for source, prefix in zip(SOURCES, prefixes, strict=True)
     ]
     assert best_ids(runtime, prefixes=prefixes, beam_size=2, max_length=7) == expected
+    (gapped,) = runtime.generate(SOURCES[:1], prefixes=[[5, 0, 8]], min_length=3)
+    assert gapped[:3:2] == [5, 8]
 
     pairs = list(zip(SOURCES, [[4, 4, 4, EOS], [EOS], [3] * 30 + [EOS], [8, EOS]], strict=True))
     tokens = [token_log_probs(model, source, [target])[0] for source, target in pairs]

@@ -80,11 +80,8 @@ class TokenSources(Sources):
     def check(self, inputs: Mapping[str, Tensor], manifest: Any) -> CheckedSources:
         import tensorflow as tf
 
-        from keras_seq2seq.search.ops import count, not_empty
+        from keras_seq2seq.search.ops import count, extents, not_empty
         from keras_seq2seq.search.prompts import names_a_language, reframed, with_typed_tag
-
-        def extents_of(ids: Tensor) -> Tensor:
-            return tf.reduce_max(tf.where(ids != self.pad_id, tf.range(tf.shape(ids)[1]) + 1, 0), 1)
 
         ids = not_empty(inputs["source_ids"], self.pad_id, axes=2)
         known = (ids >= 0) & (ids < self.vocab_size)
@@ -99,15 +96,15 @@ class TokenSources(Sources):
             own &= ids != added_id
         blank = (count(own) == 0) & (count(content) <= len(self.added_ids))
 
-        extents = extents_of(ids)
-        valid = (count(~known) == 0) & (extents <= manifest.max_source_length)
+        ends = extents(ids, self.pad_id)
+        valid = (count(~known) == 0) & (ends <= manifest.max_source_length)
         if manifest.tokenizer:
             ids, fine = reframed(ids, inputs, manifest.tokenizer)
-            extents = extents_of(ids)
-            valid &= fine & (extents <= manifest.max_source_length)
+            ends = extents(ids, self.pad_id)
+            valid &= fine & (ends <= manifest.max_source_length)
             if manifest.needs_language:
                 valid &= blank | names_a_language(ids, inputs, manifest.tokenizer)
-        return CheckedSources([ids], count(ids != self.pad_id), extents, valid, blank)
+        return CheckedSources([ids], count(ids != self.pad_id), ends, valid, blank)
 
 
 def checked_ids(given: Any, vocab_size: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from keras_seq2seq.runtime.options import NO_SCORE, Processor, options_of_kind
 from keras_seq2seq.search.constraints import Terms, next_tokens
 from keras_seq2seq.search.contract import Request, SpecialIds
 from keras_seq2seq.search.hypotheses import Beams
-from keras_seq2seq.search.ops import assume_shape, branch, count, gather_rows, multi_hot
+from keras_seq2seq.search.ops import assume_shape, branch, extents, gather_rows, multi_hot
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.stand_ins import Roles
 
@@ -75,7 +75,7 @@ class LogitsProcessors:
         self.constrained = tf.constant(False)
         if not request.rules:  # which leave no room for constraints, so the graph leaves them out
             self.constrained = tf.reduce_max(self._terms.lengths) > 0
-        self.prefix_lengths = count(request.prefix_ids != ids.pad)
+        self.prefix_lengths = extents(request.prefix_ids, ids.pad)  # padding inside one is free
         self._longest_prefix = tf.reduce_max(self.prefix_lengths)
         self._is_on = {
             name: tf.not_equal(getattr(request.options, name), option.default)
