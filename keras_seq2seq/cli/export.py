@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     else:  # the format knows which folders it may replace
         check_writable(args.out)
     model = open_model(args.model)
-    log(f"Exporting {args.model} and checking the result...")
+    log(f"Exporting {args.model} and checking the result, which can take minutes...")
     print(chosen.export(model, args.out, **given, **arguments.search_options(args)))
 
 

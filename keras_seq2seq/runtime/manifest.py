@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -116,7 +116,7 @@ class Manifest:
     window: int | None = None  # the most source tokens that it was trained on, if that is known
     needs_language: bool = False  # it has several target languages, and nobody has chosen one
 
-    @cached_property
+    @property
     def rewriter(self) -> Rewriter:
         rules = self.term_style, self.spaces_stand_ins, self.folds_capitals
         return _rewriter(self.text_tokenizer(), *rules)

@@ -48,7 +48,11 @@ def small_layers_get_a_preview():
 @pytest.fixture(scope="module")
 def model():
     model = with_structure(wide_model(tie_embeddings="inputs"))
-    bias = network_of(model).projection.bias
+    gain, layer = model.decoder.norm.weights[0], network_of(model).projection
+    outliers = np.where(np.arange(320) < 3, 100.0, 1.0)  # as T5 has
+    gain.assign(gain * outliers)
+    layer.kernel.assign(layer.kernel * (outliers[:, None] == 1))
+    bias = layer.bias
     bias.assign(bias - 15 + 4 * (np.arange(4810) == 4809))  # the last block is padded with zeros
     return model
 
@@ -56,7 +60,7 @@ def model():
 @pytest.fixture(scope="module")
 def path(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("int8") / "model.onnx"
-    ks.export_onnx(model, path, quantize="int8", max_length=6)
+    ks.export_onnx(model, path, quantize="int8", target="onnxruntime", max_length=6)
     graph = onnx.load(path).graph
     assert [168, 4832] in [each.dims for each in graph.initializer]  # the preview
     assert all(node.op_type != "Round" for node in all_nodes(graph))  # it multiplies integers
@@ -82,6 +86,7 @@ def test_the_preview_finds_the_models_best_tokens(model, path):
     "options",
     [
         {"prefixes": [[7, 4000, 9]]},
+        {"prefixes": [[7, 0, 4000]]},  # padding leaves a place free
         {"constraints": [[[7, 4000]]]},
         {"beam_size": 70, "n_best": 70},
         {"temperature": 5.0},
@@ -120,6 +125,13 @@ def test_a_preview_is_unsure_of_features_unlike_those_that_it_has_seen():
     assert np.abs(likely.log_probs - exact).mean() < 0.05
     np.testing.assert_allclose(exact.max(axis=1), log_softmax(layer(seen[:100])).max(axis=1))
     assert not np.any(preview.likely(other).sure)
+
+    mixed = tf.concat([seen[:2], other[:2]], 0)
+    _, scores, tokens = preview.ranked(mixed, tf.zeros([4, 1]), tf.zeros([4], tf.bool), 5)
+    expected = log_softmax(layer(mixed))
+    np.testing.assert_array_equal(tokens[2:], np.argsort(-expected[2:])[:, :5])
+    np.testing.assert_allclose(scores[2:], -np.sort(-expected[2:])[:, :5], atol=1e-3)
+    np.testing.assert_array_equal(tokens[:2, 0], expected[:2].argmax(axis=1))
 
 
 def test_a_layer_without_large_components_gets_no_preview():

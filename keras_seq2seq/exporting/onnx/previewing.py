@@ -5,6 +5,7 @@ tokens serves about as well as real text.
 """
 
 import warnings
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -28,6 +29,7 @@ _SAMPLES, _MOST_SAMPLES = 8, 4096  # for each feature, and in all, beside the he
 _HELD_OUT = 512
 _RIDGE = 1e-3  # after a layer norm, one direction of the features never varies
 _BENEFIT_OF_DOUBT = 7  # standard errors; with none, t5-small loses about five times as much
+_OUTLIERS = 16
 _LARGEST_INTEGER = 64  # two of them add up to what `passes.int8.quantize_rows` allows
 _LEAST_SURE, _MOST_LOST, _MOST_ERROR = 0.5, 0.02, 0.1
 
@@ -114,6 +116,7 @@ def _fitted(layer: keras.layers.Layer, features: np.ndarray) -> Preview:
     inputs = np.c_[features * scales, np.ones(len(features))]
     bias = layer(tf.zeros([1, width])).numpy()
     matrix = np.r_[layer(tf.linalg.diag(1 / scales)) - bias, bias]
+    whole = _with_outliers_apart(layer, scales, matrix)
     matrix -= matrix.mean(axis=1, keepdims=True)  # so padding ranks as an average token
     vocab_size, rank = matrix.shape[1], 128 + width // 64 * 8
 
@@ -139,7 +142,7 @@ def _fitted(layer: keras.layers.Layer, features: np.ndarray) -> Preview:
     integers = np.pad(integers, [(0, 0), (0, -vocab_size % BLOCK_SIZE)])
     floats = dict(scales=scales, basis=(basis * gains)[:-1], origin=(basis * gains)[-1])
     return Preview(
-        whole=layer,
+        whole=whole,
         some=partial(_logits_of, layer),
         scored=int(np.clip(vocab_size // 500, 64, 256)),
         vocab_size=vocab_size,
@@ -149,6 +152,25 @@ def _fitted(layer: keras.layers.Layer, features: np.ndarray) -> Preview:
         unit=float(unit),
         tail=0.0,
     )
+
+
+def _with_outliers_apart(
+    layer: keras.layers.Layer, scales: np.ndarray, matrix: np.ndarray
+) -> Callable[[Tensor], Tensor]:
+    """The layer, whose `matrix` takes features times their `scales`.
+
+    A few of T5's features are a hundred times as large as the rest, which 8 bits then round away.
+    With a product of their own, the whole layer's scores agree with those of the scored tokens.
+    """
+    outliers = np.argsort(scales)[:_OUTLIERS]
+    is_usual = np.isin(np.arange(len(scales)), outliers, invert=True).astype(np.float32)
+    rows = tf.constant(matrix[outliers])
+
+    def whole(features: Tensor) -> Tensor:
+        largest = tf.gather(features, outliers, axis=1) * scales[outliers]
+        return layer(features * is_usual) + tf.matmul(largest, rows)
+
+    return whole
 
 
 def _with_tail(preview: Preview, features: Tensor) -> Preview:
