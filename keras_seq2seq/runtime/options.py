@@ -252,12 +252,11 @@ def options_of_kind(*kinds: type[Option]) -> dict[str, Any]:
 class SearchOptions(SimpleNamespace):
     """A checked value for every option, as attributes that cannot be set."""
 
-    def __init__(self, **given: Any) -> None:
-        self._take({name: option.default for name, option in OPTIONS.items()}, given)
-
-    def _take(self, checked: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    def __init__(self, base: "SearchOptions | None" = None, /, **given: Any) -> None:
+        """What is not given comes from `base`, or else is at its default."""
         check_names(given)
-        vars(self).update(checked, **{x: OPTIONS[x].checked(x, given[x]) for x in given})
+        values = vars(base) if base else {name: x.default for name, x in OPTIONS.items()}
+        super().__init__(**values | {x: OPTIONS[x].checked(x, given[x]) for x in given})
         if self.n_best > self.beam_size and not self.sampling:
             raise InputError(
                 f"n_best={self.n_best} is more than beam_size={self.beam_size}. Raise beam_size."
@@ -267,8 +266,7 @@ class SearchOptions(SimpleNamespace):
         raise AttributeError(f"Use replace({name}=...).")
 
     def replace(self, **changes: Any) -> Self:
-        (copy := self.__new__(type(self)))._take(vars(self), changes)
-        return copy
+        return type(self)(self, **changes)
 
     @property
     def sampling(self) -> bool:
