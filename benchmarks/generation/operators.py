@@ -15,6 +15,7 @@ def shares(path, sources, pad_id, **options):
     """The share of each kind of work in one batch. The first run only warms up."""
     inputs = {name: np.array(value) for name, value in options.items()}
     inputs["source_ids"] = pad(sources, (len(sources), max(map(len, sources))), pad_id, np.int64)
+    inputs["text"] = np.zeros([0, 0], np.uint8)  # the ids take its place
     with tempfile.TemporaryDirectory() as folder:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads, settings.log_severity_level = 1, 3
