@@ -26,7 +26,7 @@ import keras_seq2seq as ks
 from keras_seq2seq.corpus.pairs import read_sources
 
 PARTS = ("speed", "busy", "trimmed", "growth", "start", "profile", "quality")
-MODELS = ("t5", "tiny", "large")  # the last takes 12 GB to export
+MODELS = ("t5", "tiny", "large")  # the last takes 8 GB to export
 PRECISIONS = ("int8", "float32")
 NEWS = "wmt/newstest2014"
 

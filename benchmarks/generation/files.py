@@ -84,7 +84,7 @@ class TinyFiles(Files):
 class LargeFiles(Files):
     """NLLB-600M's sizes, with random weights and no tokenizer.
 
-    The table's singular values fall, as a trained one's do. Without that it would get no preview.
+    The table's singular values fall steeply, which is the best case for a preview.
     """
 
     def __init__(self, folder):
