@@ -1,6 +1,6 @@
 """Picking, counting and branching, in ops that tf2onnx converts and that take any size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -101,11 +101,15 @@ def top_in_blocks(
     return highest, (tf.gather(best, among, batch_dims=1) - among) * size + places
 
 
-def any_given(*inputs: Tensor) -> Tensor:
-    """Whether any is not empty. It is a constant if their shapes tell."""
-    sizes = [tf.size(each) for each in inputs if 0 not in each.shape]
-    known = any(each.shape.num_elements() for each in inputs)
-    return tf.constant(known) if known or not sizes else sum(sizes[1:], sizes[0]) > 0
+def may_be_given(inputs: Mapping[str, Tensor], *names: str) -> Tensor:
+    """False if all of those inputs are absent or empty.
+
+    Where options are fixed it is always True, since LiteRT cannot convert their checks in a branch.
+    """
+    if "max_memory" not in inputs:
+        return tf.constant(True)
+    sizes = [tf.size(inputs[name]) for name in names if name in inputs]
+    return sum(sizes[1:], sizes[0]) > 0 if sizes else tf.constant(False)
 
 
 def branch(condition: Tensor, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:

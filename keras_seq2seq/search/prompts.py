@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_seq2seq.runtime.prompts import MAX_PREFIX_TOKENS, prefix_start
-from keras_seq2seq.search.ops import any_given, branch, count, gather_each, not_empty
+from keras_seq2seq.search.ops import branch, count, gather_each, may_be_given, not_empty
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.languages import Languages
 from keras_seq2seq.text.tokenizer import Tokenizer, sides_of
@@ -65,7 +65,7 @@ def reframed(
         ids, added = _with_tag(ids, token, languages, len(own), tokenizer.pad_id)
         places += added
     ids, fine = branch(
-        any_given(prefix),
+        may_be_given(inputs, "source_prefix_ids"),
         lambda: _with_prefix(ids, places, own[start:], prefix, tokenizer),
         lambda: (ids, tf.fill(tf.shape(places), True)),
     )

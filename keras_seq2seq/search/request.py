@@ -12,7 +12,7 @@ from keras_seq2seq.runtime.manifest import ARRAY_INPUTS, LengthRule, Manifest
 from keras_seq2seq.runtime.options import Number, SearchSwitch
 from keras_seq2seq.runtime.sources.base import CheckedSources
 from keras_seq2seq.search.contract import Request
-from keras_seq2seq.search.ops import any_given, branch, count, not_empty
+from keras_seq2seq.search.ops import branch, count, may_be_given, not_empty
 from keras_seq2seq.search.prompts import forced_tokens
 from keras_seq2seq.tensors import Tensor
 from keras_seq2seq.text.characters import continues_a_word
@@ -106,7 +106,7 @@ def _asked_tokens(inputs: Mapping[str, Tensor], batch: Tensor, manifest: Manifes
         ids = tf.constant([pad_id]), padding, tf.expand_dims(padding, 2)
         return _AskedTokens(*ids, tf.expand_dims(zeros, 1), zeros, tf.fill([batch], True))
 
-    return branch(any_given(*given), lambda: checked(*given), none)
+    return branch(may_be_given(inputs, *names), lambda: checked(*given), none)
 
 
 def rows_that_fit(

@@ -1,6 +1,6 @@
 import tensorflow as tf
 
-from keras_seq2seq.search.ops import any_given, branch
+from keras_seq2seq.search.ops import branch, may_be_given
 
 
 def traced(condition):
@@ -21,13 +21,9 @@ def test_a_constant_condition_leaves_no_branch():
     assert float(function(2.0)) == 6
 
 
-def test_inputs_whose_shapes_tell_need_no_branch():
-    def known(*shapes):
-        specs = map(tf.TensorSpec, shapes)
-        found = []
-        tf.function(lambda *x: found.append(any_given(*x))).get_concrete_function(*specs)
-        return tf.get_static_value(found[0])
-
-    assert [known([0], [None, 0]), known([None], [2]), known([None], [0])] == [False, True, None]
-    function = tf.function(any_given, input_signature=[tf.TensorSpec([None])] * 2)
-    assert [bool(function(*x)) for x in (([], []), ([], [1.0]))] == [False, True]
+def test_only_empty_inputs_skip_their_checks_and_never_where_options_are_fixed():
+    arrays = {"empty": tf.zeros([3, 0]), "full": tf.zeros([1])}
+    inputs = arrays | {"max_memory": tf.constant(3.0)}
+    cases = [["absent"], ["empty", "absent"], ["empty", "full"]]
+    assert [bool(may_be_given(inputs, *names)) for names in cases] == [False, False, True]
+    assert may_be_given(arrays, "empty")
