@@ -57,7 +57,8 @@ class TokenSources(Sources):
         return [pad(sources, (rows, length), self.pad_id, np.int64)]
 
     def random(self, length: int, generator: np.random.Generator) -> np.ndarray:
-        return generator.choice(np.setdiff1d(np.arange(self.vocab_size), [self.pad_id]), length)
+        ids = np.arange(self.vocab_size)
+        return generator.choice(ids[ids != self.pad_id], length)
 
     def embedding(self, hidden_dim: int, scale: bool, **kwargs: Any) -> Any:
         from keras_seq2seq.layers.embeddings import TokenEmbedding
